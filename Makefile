@@ -1,0 +1,88 @@
+# Each directory under user/ describes itself in a build.mk; tests and packaging are included last.
+VERSION := 0.1.0
+
+BUILD   ?= build
+CLANG   ?= clang
+BPFTOOL ?= $(shell PATH="$$PATH:/usr/sbin:/sbin" command -v bpftool || echo bpftool)
+CFLAGS  ?= -O2 -g
+
+TRIPLET := $(shell $(CC) -dumpmachine)
+ARCH    := $(if $(filter aarch64%,$(TRIPLET)),arm64,x86)
+GEN     := $(BUILD)/gen
+
+WARNINGS := -Wall -Wextra $(if $(WERROR),-Werror)
+INCLUDES := -Iuser -I. -isystem $(GEN)
+DEFINES  := -D_GNU_SOURCE -DTRACEKIT_VERSION='"$(VERSION)"'
+ALL_CFLAGS  = -std=gnu11 $(WARNINGS) -Wshadow -Wmissing-prototypes $(INCLUDES) $(DEFINES) \
+	-fstack-protector-strong $(CPPFLAGS) $(CFLAGS)
+ALL_LDFLAGS = -pthread -Wl,--as-needed -Wl,-z,relro,-z,now $(LDFLAGS)
+BPF_CFLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g $(WARNINGS) -Wno-unused-parameter \
+	-D__TARGET_ARCH_$(ARCH) -I. -fdebug-prefix-map=$(CURDIR)=.
+
+ifndef V
+Q := @
+say = @printf '  %-6s %s\n' '$(1)' '$(2)'
+endif
+
+.DEFAULT_GOAL := all
+.DELETE_ON_ERROR:
+.SECONDARY:
+.SECONDEXPANSION:
+MAKEFLAGS += --no-builtin-rules
+
+# $(call module,DIR,SOURCES BUILT IN $(GEN)): user/DIR, less its main.c, as an archive. A program
+# takes from an archive only what it uses, which keeps walltime on libc alone.
+define module
+$(1)_OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out %/main.c, \
+	$(wildcard user/$(1)/*.c user/$(1)/*/*.c))) $(patsubst $(GEN)/%.c,$(BUILD)/obj/gen/%.o,$(2))
+ARCHIVES += $(BUILD)/lib/$(1).a
+$(BUILD)/lib/$(1).a: $$($(1)_OBJECTS)
+$$($(1)_OBJECTS) $(BUILD)/obj/user/$(1)/main.o: | $$$$($(1)_HEADERS)
+GENERATED += $$($(1)_HEADERS)
+endef
+
+# $(call command,NAME,DIR,OTHER MODULES). DIR_LIBS lists a module's libraries, and DIR_HEADERS
+# the generated headers that it includes.
+define command
+COMMANDS += $(1)
+$(BUILD)/bin/$(1): $(BUILD)/obj/user/$(2)/main.o $(patsubst %,$(BUILD)/lib/%.a,$(2) $(3))
+	$$(call say,LINK,$$@)
+	@mkdir -p $$(@D)
+	$(Q)$$(CC) $$(CFLAGS) $$(ALL_LDFLAGS) -o $$@ $$^ $$(foreach m,$(2) $(3),$$($$(m)_LIBS))
+endef
+
+include $(wildcard user/*/build.mk)
+
+.PHONY: all clean
+all: $(COMMANDS:%=$(BUILD)/bin/%)
+
+clean:
+	rm -rf $(BUILD)
+
+$(BUILD)/obj/%.o: %.c
+	$(call say,CC,$<)
+	@mkdir -p $(@D)
+	$(Q)$(CC) $(ALL_CFLAGS) -MD -MP -c -o $@ $<
+
+$(BUILD)/obj/gen/%.o: $(GEN)/%.c
+	$(call say,CC,$<)
+	@mkdir -p $(@D)
+	$(Q)$(CC) $(ALL_CFLAGS) -MD -MP -c -o $@ $<
+
+$(BUILD)/lib/%.a:
+	@mkdir -p $(@D)
+	$(Q)rm -f $@ && $(AR) qcs $@ $^
+
+# Linking with bpftool drops the DWARF, which would otherwise be embedded in the command.
+$(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c
+	$(call say,BPF,$<)
+	@mkdir -p $(@D)
+	$(Q)$(CLANG) $(BPF_CFLAGS) -MD -MP -MT $@ -MF $(@:.o=.d) -c -o $(@:.o=.full.o) $<
+	$(Q)$(BPFTOOL) gen object $@ $(@:.o=.full.o)
+
+$(GEN)/%.skel.h: $(BUILD)/bpf/%.bpf.o
+	@mkdir -p $(@D)
+	$(Q)$(BPFTOOL) gen skeleton $< name $*_bpf > $@
+
+include $(wildcard tests/*.mk tools/*.mk)
+-include $(shell find $(BUILD)/obj $(BUILD)/bpf -name '*.d' 2>/dev/null)

@@ -1,0 +1,2 @@
+core_LIBS := -lbpf
+$(eval $(call module,core))
