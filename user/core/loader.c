@@ -1,0 +1,159 @@
+#include "core/loader.h"
+
+#include <bpf/bpf.h>
+#include <bpf/btf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "core/log.h"
+
+#define ITERATOR_READ_BYTES (32 * KIB)
+#define BACKUP_SUFFIX "_backup"
+
+static struct btf *kernel_types;
+
+PRINTF_LIKE(2, 0)
+static int print_libbpf(enum libbpf_print_level level, const char *format, va_list args)
+{
+    return log_is_verbose() && level != LIBBPF_DEBUG ? vfprintf(stderr, format, args) : 0;
+}
+
+static bool has_capability(int capability)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+
+    syscall(SYS_capget, &header, sets);
+    return sets[CAP_TO_INDEX(capability)].effective & (1U << capability % 32);
+}
+
+static bool read_kernel_types(void)
+{
+    if (!kernel_types)
+        kernel_types = btf__load_vmlinux_btf();
+    return kernel_types;
+}
+
+/* Rings and probes take descriptors by the hundred. */
+static void raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+
+    if (!getrlimit(RLIMIT_NOFILE, &limit)) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+int loader_prepare(void)
+{
+    libbpf_set_print(print_libbpf);
+    if (!has_capability(CAP_SYS_ADMIN) &&
+        !(has_capability(CAP_BPF) && has_capability(CAP_PERFMON))) {
+        log_error("tracing needs root, or CAP_BPF and CAP_PERFMON; run it with sudo");
+        return -EPERM;
+    }
+    if (access("/sys/kernel/btf/vmlinux", R_OK) && !read_kernel_types()) {
+        log_error("the kernel has no BTF (/sys/kernel/btf/vmlinux); mount /sys, or use a kernel "
+                  "built with CONFIG_DEBUG_INFO_BTF=y");
+        return -ENOENT;
+    }
+    raise_descriptor_limit();
+    return 0;
+}
+
+/* libbpf reports a file that it could not open as a feature that is missing. */
+static bool is_out_of_descriptors(void)
+{
+    int first = open("/", O_PATH | O_CLOEXEC), second = open("/", O_PATH | O_CLOEXEC);
+    bool is_out = second < 0 && errno == EMFILE;
+
+    if (first >= 0)
+        close(first);
+    if (second >= 0)
+        close(second);
+    return is_out;
+}
+
+int loader_explain(const char *action, int error)
+{
+    const char *remedy = "this needs Linux 5.15 or later with BPF tracing; --verbose says more";
+
+    if (error == -EMFILE || is_out_of_descriptors()) {
+        error = -EMFILE;
+        remedy = "raise the limit with ulimit -n";
+    } else if (error == -EPERM) {
+        remedy = "run it as root, outside a user namespace, and check for lockdown or seccomp";
+    } else if (error == -ENOMEM) {
+        remedy = "free some memory, or ask for smaller buffers";
+    }
+    log_error("cannot %s: %s; %s", action, strerror(-error), remedy);
+    return error;
+}
+
+bool loader_kernel_has(const char *name, unsigned kind)
+{
+    return read_kernel_types() && btf__find_by_name_kind(kernel_types, name, kind) > 0;
+}
+
+void loader_forget_kernel_types(void)
+{
+    btf__free(kernel_types);
+    kernel_types = NULL;
+}
+
+int loader_run_iterator(struct bpf_link *link, struct out *output)
+{
+    int fd = bpf_iter_create(bpf_link__fd(link));
+    char buffer[ITERATOR_READ_BYTES];
+    ssize_t got;
+
+    if (fd < 0)
+        return fd;
+    /* EAGAIN means that many objects in a row gave no output. */
+    while ((got = read(fd, buffer, sizeof(buffer))) > 0 ||
+           (got < 0 && (errno == EAGAIN || errno == EINTR)))
+        if (got > 0 && output)
+            out_bytes(output, buffer, (size_t)got);
+
+    int error = got < 0 ? -errno : output ? output->error : 0;
+    close(fd);
+    return error;
+}
+
+static uint64_t misses_of(const struct bpf_program *program)
+{
+    struct bpf_prog_info info = {0};
+    __u32 size_bytes = sizeof(info);
+
+    if (bpf_program__fd(program) < 0 ||
+        bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size_bytes))
+        return 0;
+    return info.recursion_misses;
+}
+
+/* A program with a twin named NAME_backup misses an event only if both were skipped. */
+uint64_t loader_count_skipped(struct bpf_object *object)
+{
+    struct bpf_program *program;
+    uint64_t total = 0;
+
+    bpf_object__for_each_program (program, object) {
+        const char *name = bpf_program__name(program);
+        char backup_name[128];
+
+        if (!bpf_program__autoload(program) || strstr(name, BACKUP_SUFFIX))
+            continue;
+        snprintf(backup_name, sizeof(backup_name), "%s" BACKUP_SUFFIX, name);
+
+        const struct bpf_program *backup = bpf_object__find_program_by_name(object, backup_name);
+        total += backup ? min_u64(misses_of(program), misses_of(backup)) : misses_of(program);
+    }
+    return total;
+}

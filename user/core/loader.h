@@ -1,0 +1,26 @@
+/* What every use of libbpf needs: checks, short errors, iterators and the kernel's skip counts. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "core/out.h"
+
+struct bpf_link;
+struct bpf_object;
+
+/* Checks privileges and BTF, and keeps libbpf quiet unless --verbose. Explains a failure. */
+int loader_prepare(void);
+/* Prints "cannot ACTION", the cause and a remedy. Returns `error`, a negative errno. */
+int loader_explain(const char *action, int error);
+
+/* Whether the kernel's BTF has this name, of a BTF_KIND_*. The first call reads the BTF. */
+bool loader_kernel_has(const char *name, unsigned kind);
+/* Frees what loader_kernel_has() read. */
+void loader_forget_kernel_types(void);
+
+/* Runs an iterator once, and appends what it writes to `output`, which may be NULL. */
+int loader_run_iterator(struct bpf_link *link, struct out *output);
+
+/* How often the kernel skipped the object's programs. Bystanders count, so it is an upper bound. */
+uint64_t loader_count_skipped(struct bpf_object *object);

@@ -1,0 +1,308 @@
+/*
+ * A producer reserves, then stamps, then commits. So if the clock read T before we looked at a
+ * ring, and all that the ring had reserved by then is committed, whatever it yields later is
+ * stamped after T: T is that ring's horizon. A ring with an uncommitted record keeps its old
+ * horizon. Records before the least horizon can be overtaken by nothing, and are delivered.
+ *
+ * Records stay in their ring until they are delivered, so memory is bounded by the rings' size.
+ */
+#include "core/merge.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/array.h"
+#include "core/util.h"
+
+/* Often enough to keep a producer supplied, seldom enough to leave it its cache line. */
+#define RECORDS_PER_RELEASE 256
+
+struct pending {
+    uint64_t mono_ns;
+    uint64_t position;
+    uint64_t keep_from; /* the least position of this record and of all that sort after it */
+};
+
+struct source {
+    struct ring ring;
+    uint64_t scanned_to;
+    uint64_t horizon_ns;
+    struct pending *queue; /* sorted; [next, count) are still to be delivered */
+    size_t next, count, capacity;
+};
+
+struct loss {
+    uint64_t reported, known, known_at_ns;
+};
+
+struct merge {
+    struct merge_sink sink;
+    struct source *sources;
+    size_t source_count;
+    struct source **heap; /* the sources with a record to deliver, earliest first */
+    size_t heap_count;
+    const struct ring_state *states;
+    struct loss *losses;
+    size_t cpu_count;
+    uint64_t next_gap_ns;
+    uint64_t horizon_ns, last_ns;
+    bool is_stalled;
+    struct merge_counts counts;
+};
+
+struct merge *merge_new(const struct ring *rings, size_t ring_count,
+                        const struct ring_state *states, size_t cpu_count,
+                        const struct merge_sink *sink)
+{
+    struct merge *merge = calloc(1, sizeof(*merge));
+
+    if (!merge)
+        return NULL;
+    merge->sources = calloc(ring_count, sizeof(*merge->sources));
+    merge->heap = calloc(ring_count, sizeof(struct source *));
+    merge->losses = calloc(cpu_count, sizeof(*merge->losses));
+    if (!merge->sources || !merge->heap || !merge->losses) {
+        merge_free(merge);
+        return NULL;
+    }
+    for (size_t i = 0; i < ring_count; i++)
+        merge->sources[i] =
+            (struct source){.ring = rings[i], .scanned_to = *rings[i].consumer_position};
+    merge->source_count = ring_count;
+    merge->states = states;
+    merge->cpu_count = cpu_count;
+    merge->sink = *sink;
+    return merge;
+}
+
+void merge_free(struct merge *merge)
+{
+    if (!merge)
+        return;
+    for (size_t i = 0; i < merge->source_count; i++)
+        free(merge->sources[i].queue);
+    free(merge->sources);
+    free(merge->heap);
+    free(merge->losses);
+    free(merge);
+}
+
+static const struct record *record_of(const struct source *source, const struct pending *pending)
+{
+    return ring_payload(&source->ring, pending->position);
+}
+
+static inline bool precedes(const struct source *a_source, const struct pending *a,
+                            const struct source *b_source, const struct pending *b)
+{
+    if (a->mono_ns != b->mono_ns)
+        return a->mono_ns < b->mono_ns;
+    return record_of(a_source, a)->sequence < record_of(b_source, b)->sequence;
+}
+
+/* An interrupt between reserve and stamp leaves a ring only nearly sorted, so this rarely loops. */
+static int enqueue(struct source *source, uint64_t position)
+{
+    const struct record *record = ring_payload(&source->ring, position);
+    struct pending added = {record->mono_ns, position, position};
+    size_t at = source->count;
+
+    if (at == source->capacity && ARRAY_RESERVE(source->queue, source->capacity, at + 1))
+        return -ENOMEM;
+    for (; at > source->next && precedes(source, &added, source, &source->queue[at - 1]); at--) {
+        source->queue[at] = source->queue[at - 1];
+        added.keep_from = source->queue[at].keep_from;
+    }
+    source->queue[at] = added;
+    source->count++;
+    return 0;
+}
+
+static int scan(struct merge *merge, struct source *source, uint64_t horizon_ns)
+{
+    uint64_t produced = ring_produced(&source->ring);
+
+    if (source->next) {
+        source->count -= source->next;
+        memmove(source->queue, source->queue + source->next,
+                source->count * sizeof(struct pending));
+        source->next = 0;
+    }
+    while (source->scanned_to < produced) {
+        uint32_t header = ring_header(&source->ring, source->scanned_to);
+
+        if (header & RING_BUSY) {
+            merge->is_stalled = true;
+            return 0;
+        }
+        if (!(header & RING_DISCARDED) && ring_payload_bytes(header) >= sizeof(struct record) &&
+            enqueue(source, source->scanned_to))
+            return -ENOMEM;
+        source->scanned_to += ring_footprint_bytes(header);
+    }
+    source->horizon_ns = max_u64(source->horizon_ns, horizon_ns);
+    return 0;
+}
+
+static void release(const struct source *source)
+{
+    uint64_t position =
+        source->next < source->count ? source->queue[source->next].keep_from : source->scanned_to;
+
+    if (position != *source->ring.consumer_position)
+        ring_release(&source->ring, position);
+}
+
+static void report_loss(struct merge *merge, unsigned cpu, uint64_t count, uint64_t mono_ns)
+{
+    merge->losses[cpu].reported += count;
+    merge->counts.lost += count;
+    merge->last_ns = max_u64(merge->last_ns, mono_ns);
+    if (merge->sink.lost)
+        merge->sink.lost(merge->sink.context, cpu, count, merge->last_ns);
+}
+
+/* A gap is normally told by the CPU's next record. These two find the gaps that have none yet. */
+static void read_losses(struct merge *merge)
+{
+    for (size_t cpu = 0; cpu < merge->cpu_count; cpu++) {
+        struct loss *loss = &merge->losses[cpu];
+
+        loss->known = __atomic_load_n(&merge->states[cpu].lost, __ATOMIC_ACQUIRE);
+        loss->known_at_ns = __atomic_load_n(&merge->states[cpu].last_lost_ns, __ATOMIC_RELAXED);
+    }
+    merge->next_gap_ns = 0;
+}
+
+static void report_gaps_before(struct merge *merge, uint64_t mono_ns)
+{
+    merge->next_gap_ns = UINT64_MAX;
+    for (unsigned cpu = 0; cpu < merge->cpu_count; cpu++) {
+        const struct loss *loss = &merge->losses[cpu];
+
+        if (loss->known <= loss->reported)
+            continue;
+        if (loss->known_at_ns < mono_ns)
+            report_loss(merge, cpu, loss->known - loss->reported, loss->known_at_ns);
+        else
+            merge->next_gap_ns = min_u64(merge->next_gap_ns, loss->known_at_ns);
+    }
+}
+
+static void deliver(struct merge *merge, struct source *source)
+{
+    const struct pending *pending = &source->queue[source->next++];
+    const struct record *record = record_of(source, pending);
+
+    if (pending->mono_ns > merge->next_gap_ns)
+        report_gaps_before(merge, pending->mono_ns);
+    if (record->cpu < merge->cpu_count) {
+        int32_t gap =
+            (int32_t)(record->lost_before - (uint32_t)merge->losses[record->cpu].reported);
+
+        if (gap > 0)
+            report_loss(merge, record->cpu, (uint64_t)gap, pending->mono_ns);
+    }
+    if (pending->mono_ns < merge->last_ns)
+        merge->counts.late++;
+    else
+        merge->last_ns = pending->mono_ns;
+    merge->counts.records++;
+    if (merge->sink.record)
+        merge->sink.record(merge->sink.context, record,
+                           ring_payload_bytes(ring_header(&source->ring, pending->position)));
+    if (source->next % RECORDS_PER_RELEASE == 0)
+        release(source);
+}
+
+static bool is_ready(const struct merge *merge, const struct source *source)
+{
+    return source->next < source->count && source->queue[source->next].mono_ns < merge->horizon_ns;
+}
+
+static bool goes_first(const struct source *a, const struct source *b)
+{
+    return precedes(a, &a->queue[a->next], b, &b->queue[b->next]);
+}
+
+static void sift_down(struct merge *merge, size_t at)
+{
+    struct source **heap = merge->heap, *moved = heap[at];
+
+    for (size_t child; (child = 2 * at + 1) < merge->heap_count; at = child) {
+        if (child + 1 < merge->heap_count && goes_first(heap[child + 1], heap[child]))
+            child++;
+        if (!goes_first(heap[child], moved))
+            break;
+        heap[at] = heap[child];
+    }
+    heap[at] = moved;
+}
+
+static void deliver_to_horizon(struct merge *merge)
+{
+    merge->heap_count = 0;
+    for (size_t i = 0; i < merge->source_count; i++)
+        if (is_ready(merge, &merge->sources[i]))
+            merge->heap[merge->heap_count++] = &merge->sources[i];
+    for (size_t i = merge->heap_count / 2; i--;)
+        sift_down(merge, i);
+
+    while (merge->heap_count) {
+        deliver(merge, merge->heap[0]);
+        if (!is_ready(merge, merge->heap[0]))
+            merge->heap[0] = merge->heap[--merge->heap_count];
+        sift_down(merge, 0);
+    }
+    report_gaps_before(merge, merge->horizon_ns);
+    for (size_t i = 0; i < merge->source_count; i++)
+        release(&merge->sources[i]);
+}
+
+static int run_round(struct merge *merge, uint64_t horizon_ns, bool is_last)
+{
+    uint64_t least_ns = horizon_ns;
+
+    merge->is_stalled = false;
+    for (size_t i = 0; i < merge->source_count; i++) {
+        if (scan(merge, &merge->sources[i], horizon_ns))
+            return -ENOMEM;
+        least_ns = min_u64(least_ns, merge->sources[i].horizon_ns);
+    }
+    merge->horizon_ns = is_last ? UINT64_MAX : max_u64(merge->horizon_ns, least_ns);
+    read_losses(merge);
+    if (merge->sink.round)
+        merge->sink.round(merge->sink.context, merge->horizon_ns);
+    deliver_to_horizon(merge);
+    return 0;
+}
+
+int merge_round(struct merge *merge, uint64_t now_ns)
+{
+    return run_round(merge, now_ns - min_u64(now_ns, MERGE_MARGIN_NS), false);
+}
+
+int merge_finish(struct merge *merge)
+{
+    return run_round(merge, UINT64_MAX, true);
+}
+
+uint64_t merge_horizon_ns(const struct merge *merge)
+{
+    return merge->horizon_ns;
+}
+
+bool merge_is_stalled(const struct merge *merge)
+{
+    return merge->is_stalled;
+}
+
+struct merge_counts merge_counts(const struct merge *merge)
+{
+    struct merge_counts counts = merge->counts;
+
+    for (size_t cpu = 0; cpu < merge->cpu_count; cpu++)
+        counts.lost_notes += __atomic_load_n(&merge->states[cpu].lost_notes, __ATOMIC_RELAXED);
+    return counts;
+}
