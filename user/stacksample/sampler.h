@@ -1,0 +1,69 @@
+/* Captures whole, named stacks from the kernel. Failures are explained on stderr. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "core/tracer.h"
+#include "stacksample/stacks.h"
+
+enum sample_mode {
+    MODE_CPU,
+    MODE_OFFCPU,
+    MODE_STALL,
+    MODE_WALL,
+    MODE_COUNT,
+};
+
+struct sample_process {
+    uint32_t pid;
+    uint64_t serial; /* new for each process and each exec, and never reused in one run */
+    const char *comm, *cmdline, *cgroup;
+};
+
+/* Its pointers last until the callback returns. */
+struct sample {
+    enum sample_mode mode;
+    /*
+     * The sample stands for the `weight_ns` that end at this time; one on the CPU weighs a period.
+     * A wait that lasts is reported in pieces of about a second, so none is much longer than that.
+     */
+    uint64_t mono_ns, weight_ns;
+    int64_t unix_ns;
+    uint32_t tid, cpu;
+    const struct sample_process *process;
+    const char *thread_name;
+    uint32_t stack;
+};
+
+struct sampler_options {
+    struct target_options *targets;
+    unsigned modes; /* a bit for each enum sample_mode; each gives samples of its own */
+    unsigned hertz;
+    uint64_t duration_ns; /* 0 for no limit */
+    uint64_t ring_bytes;  /* 0 for the default */
+    bool user_only, kernel_only, no_jvm_attach;
+    bool command_stdout_to_stderr;
+    struct stacks *stacks; /* borrowed */
+
+    void *context;
+    void (*sample)(void *context, const struct sample *sample);
+    /* These two may be NULL. A warning has already gone to stderr. */
+    void (*lost)(void *context, uint64_t count, int64_t unix_ns);
+    void (*warning)(void *context, const char *text);
+};
+
+struct sampler;
+
+/* Attaches and lets CMD run. On failure it returns NULL and sets the status to exit with. */
+struct sampler *sampler_start(const struct sampler_options *options, int *exit_status);
+/* As tracer_poll(). */
+bool sampler_poll(struct sampler *sampler, int timeout_ms);
+/* Delivers the last samples, and prints the line of samples, lost and truncated, with reasons. */
+void sampler_stop(struct sampler *sampler);
+void sampler_free(struct sampler *sampler);
+
+/* Between polls: moves to another store, so that a long run can free the old one. */
+void sampler_use_stacks(struct sampler *sampler, struct stacks *stacks);
+/* For the exit status and the wall clock. */
+struct tracer *sampler_tracer(const struct sampler *sampler);
