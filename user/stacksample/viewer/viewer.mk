@@ -1,0 +1,1 @@
+stacksample_LIBS += -lmicrohttpd
