@@ -1,0 +1,44 @@
+"""Medians and spread, for a machine whose speed drifts from one second to the next."""
+
+import math
+import statistics
+from collections.abc import Callable, Mapping, Sequence
+from typing import TypeVar
+
+T = TypeVar("T")
+Series = Sequence[float]
+
+
+def interleave(rounds: int, variants: Mapping[str, Callable[[], T]]) -> dict[str, list[T]]:
+    """Runs each variant once a round, so that a slow spell of the machine hits them all.
+
+    Every other round goes backwards, which cancels a steady drift and keeps neighbours together.
+    """
+    results: dict[str, list[T]] = {name: [] for name in variants}
+    for number in range(rounds):
+        for name in list(variants)[:: -1 if number % 2 else 1]:
+            results[name].append(variants[name]())
+    return results
+
+
+def median(series: Series) -> float:
+    return statistics.median(series)
+
+
+def quartiles(series: Series) -> tuple[float, float]:
+    """Each is a value that was measured, and the two lie as far from either end."""
+    ordered = sorted(series)
+    index = len(ordered) // 4
+    return ordered[index], ordered[-1 - index]
+
+
+def differences(series: Series, base: Series) -> list[float]:
+    """Round by round."""
+    return [value - other for value, other in zip(series, base, strict=True)]
+
+
+def ratios(series: Series, base: Series) -> list[float]:
+    """Round by round. A base that noise took to zero or below gives no usable ratio."""
+    return [
+        value / other if other > 0 else math.inf for value, other in zip(series, base, strict=True)
+    ]
