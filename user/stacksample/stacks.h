@@ -38,3 +38,6 @@ const struct frame *stacks_frame(const struct stacks *stacks, uint32_t frame);
 const uint32_t *stacks_stack(const struct stacks *stacks, uint32_t stack, size_t *count);
 
 size_t stacks_memory_bytes(const struct stacks *stacks);
+
+/* What follows a frame's name in text: "_[k]", or "" for plain code and markers. */
+const char *frame_suffix(enum frame_kind kind);
