@@ -1,0 +1,113 @@
+"""Runs cmocka programs and unittest files, several at a time, and ends with one count for all."""
+
+import argparse
+import os
+import signal
+import sys
+import threading
+import time
+
+from testfile import TestFile
+
+SLOWEST_SHOWN = 5
+CLEANUP_SECONDS = 5
+
+
+def counts(files):
+    passed, failed, skipped = (
+        sum(len(file.having(outcome)) for file in files)
+        for outcome in ("passed", "failed", "skipped")
+    )
+    return f"{passed} passed, {failed} failed" + (f", {skipped} skipped" if skipped else "")
+
+
+class Run:
+    def __init__(self, options):
+        self.options = options
+        self.files = [TestFile(path) for path in options.files]
+        self.waiting = list(self.files)
+        self.lock = threading.Lock()
+
+    def next_file(self, takes_guests):
+        with self.lock:
+            guests = [file for file in self.waiting if file.name.startswith("guest/")]
+            others = [file for file in self.waiting if file not in guests]
+            for file in guests + others if takes_guests else others:
+                self.waiting.remove(file)
+                return file
+
+    def work(self, takes_guests):
+        while file := self.next_file(takes_guests):
+            try:
+                file.run(self.options.timeout)
+            except Exception as error:  # or the file would go missing from the count
+                file.note("(runner)", "failed", f"{error!r}\n")
+            if os.environ.get("CI") and not self.options.allow_skips:
+                for name, reason in file.having("skipped").items():
+                    file.note(name, "failed", f"skipped, which CI does not allow: {reason}\n")
+            verdict = "FAIL" if file.having("failed") else "ok"
+            with self.lock:
+                print(f"{verdict:4} {file.seconds:6.1f} s  {file.name}: {counts([file])}")
+
+    def run_all(self):
+        # A guest's four CPUs fill a small host, so only the first worker boots guests.
+        workers = [
+            threading.Thread(target=self.work, args=(index == 0,), daemon=True)
+            for index in range(self.options.jobs)
+        ]
+        for worker in workers:
+            worker.start()
+        for worker in workers:
+            worker.join()
+
+    def interrupt(self, signal_number, _frame):
+        """SIGINT first, so that the tests can release their mounts and processes."""
+        self.waiting = []
+        for file in self.files:
+            file.kill(signal.SIGINT)
+        deadline = time.monotonic() + CLEANUP_SECONDS
+        while threading.active_count() > 1 and time.monotonic() < deadline:
+            time.sleep(0.05)
+        for file in self.files:
+            file.kill()
+        sys.exit(128 + signal_number)
+
+    def report(self):
+        for file in self.files:
+            for name, detail in file.having("failed").items():
+                print(f"\n=== FAILED {file.name}: {name}\n{detail.rstrip()}")
+            if file.having("failed") and file.output:
+                print(f"\n=== output of {file.name}\n{file.output.rstrip()}")
+        print()
+        for outcome in ("skipped", "failed"):
+            for file in self.files:
+                for name, detail in file.having(outcome).items():
+                    reason = f": {detail.strip()}" if outcome == "skipped" and detail else ""
+                    test = name.removeprefix(f"{file.path.stem}.")
+                    print(f"{outcome} {file.name}: {test}{reason}")
+        slowest = sorted(self.files, key=lambda file: -file.seconds)[:SLOWEST_SHOWN]
+        print("slowest:", ", ".join(f"{file.name} {file.seconds:.1f} s" for file in slowest))
+        print(counts(self.files))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("files", metavar="FILE", nargs="+")
+    parser.add_argument("--jobs", type=int, choices=range(1, 65), metavar="N", default=2)
+    parser.add_argument("--timeout", type=float, default=900, help="seconds for each file")
+    parser.add_argument("--allow-skips", action="store_true", help="even when CI is set")
+    run = Run(parser.parse_args())
+    sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")
+    # Handlers also keep the tests from inheriting "ignore", as they would in a background job.
+    for signal_number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
+        signal.signal(signal_number, run.interrupt)
+    run.run_all()
+    run.report()
+    if tally := os.environ.get("TRACEKIT_TALLY"):
+        with open(tally, "a") as file:
+            print(counts(run.files), file=file)
+    return 1 if any(file.having("failed") for file in run.files) else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
