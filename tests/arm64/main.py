@@ -73,7 +73,8 @@ def prepare_toolchain(folder, sysroot):
     """Returns a folder of cross tools. Debian's cannot be installed beside gcc-multilib."""
     tree, wrappers = Tree(folder, "amd64"), folder / "bin"
     # The sysroot has its own C library.
-    if tree.add([f"g++-{TRIPLET}"], leave_out=("libc6-", "linux-libc-dev")) or not wrappers.exists():
+    is_new = tree.add([f"g++-{TRIPLET}"], leave_out=("libc6-", "linux-libc-dev"))
+    if is_new or not wrappers.exists():
         # Only the cross tools' own libraries: the host's libc must stay the one in use.
         libraries = folder / "lib"
         shutil.rmtree(libraries, ignore_errors=True)
