@@ -13,6 +13,8 @@ include $(wildcard tools/bench/*.mk)
 .PHONY: bench bench-programs
 bench-programs: all $(BENCH_PROGRAMS)
 
-bench: bench-programs
+bench:
+	$(Q)tools/deps build bench
+	$(Q)$(MAKE) --no-print-directory bench-programs >&2
 	$(Q)TRACEKIT_BUILD=$(BUILD) PYTHONPATH=tools /usr/bin/python3 -B -m bench \
 		$(if $(QUICK),--quick) $(PARTS)

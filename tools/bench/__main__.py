@@ -33,7 +33,7 @@ def parse_arguments(known: dict[str, ModuleType]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="bench",
         description=__doc__,
-        epilog="parts:\n" + "\n".join(f"  {name:12}{title(known[name])}" for name in known),
+        epilog="parts:\n" + "\n".join(f"  {name:16}{title(known[name])}" for name in known),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("parts", nargs="*", metavar="PART", help="by default, all")

@@ -42,18 +42,52 @@ static inline FILE *open_result(const char *path)
     return file;
 }
 
-/* Keeps the workload from migrating, and leaves the other CPUs to the tracer. */
-static inline void pin_to_last_cpu(void)
+/* Keeps a workload from migrating. Counts down from the last CPU, to leave the first free. */
+static inline void pin_to_cpu(unsigned from_last)
 {
     cpu_set_t cpus;
-    int last = CPU_SETSIZE - 1;
+    int cpu = CPU_SETSIZE;
 
     if (sched_getaffinity(0, sizeof(cpus), &cpus))
         err(1, "sched_getaffinity");
-    while (!CPU_ISSET(last, &cpus))
-        last--;
+    for (int left = (int)from_last % CPU_COUNT(&cpus); left >= 0;) {
+        cpu--;
+        left -= CPU_ISSET(cpu, &cpus) != 0;
+    }
     CPU_ZERO(&cpus);
-    CPU_SET(last, &cpus);
+    CPU_SET(cpu, &cpus);
     if (sched_setaffinity(0, sizeof(cpus), &cpus))
         err(1, "sched_setaffinity");
 }
+
+static inline int compare_doubles(const void *a, const void *b)
+{
+    double left = *(const double *)a, right = *(const double *)b;
+
+    return (left > right) - (left < right);
+}
+
+/* Sorts the values. */
+static inline double quantile(double *values, size_t count, double share)
+{
+    qsort(values, count, sizeof(*values), compare_doubles);
+    return values[(size_t)((double)count * share)];
+}
+
+static inline void *allocate(size_t count, size_t size_bytes)
+{
+    void *memory = calloc(count, size_bytes);
+
+    if (!memory)
+        err(1, "calloc");
+    return memory;
+}
+
+/* After a call, keeps it from becoming a jump, so that the caller's frame stays. */
+#define KEEP_FRAME() __asm__ volatile("" ::: "memory")
+
+#ifdef __clang__
+#define NOINLINE __attribute__((noinline))
+#else
+#define NOINLINE __attribute__((noipa))
+#endif

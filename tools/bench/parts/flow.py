@@ -1,0 +1,105 @@
+"""flow: cost per call, and output at full speed."""
+
+from functools import partial
+
+from .. import peers
+from ..context import Bench
+from ..flowrun import run_flow
+from ..report import at_least, at_most
+from ..stats import differences, interleave
+from ..traces import count_lines
+from ..units import count, per_second, seconds
+from ..workloads import Workload
+
+
+def syscall_cost(bench: Bench) -> None:
+    calls = bench.pick(500_000, quick=20_000)
+    many, few = Workload(bench, "syscalls", calls), Workload(bench, "syscalls", 2000)
+    data, lost = bench.folder / "perf.data", []
+
+    def under_flow() -> float:
+        result = run_flow(bench, [], many, calls)
+        lost.append(result.counts.lost)
+        return result.call_s
+
+    def under_perf() -> float:
+        call_s = many.measure("call_s", peers.perf_record(peers.SYSCALL_EVENTS, data, many.argv))
+        data.unlink()
+        return call_s
+
+    runs = interleave(
+        bench.pick(9, quick=1),
+        {
+            "alone": lambda: many.measure("call_s"),
+            "flow": under_flow,
+            "perf": under_perf,
+            "strace": lambda: few.measure("call_s", peers.strace(bench.folder / "out", few.argv)),
+        },
+    )
+    added = {name: differences(runs[name], runs["alone"]) for name in runs}
+    bench.report.figure("a syscall, untraced", seconds, runs["alone"])
+    compare = partial(bench.report.compare, "added per syscall, text to a file", seconds)
+    compare(added["flow"], "`perf record -e 'raw_syscalls:*'`", added["perf"], at_most(0.4))
+    compare(added["flow"], "`strace -f -ttt -T`", added["strace"])
+    bench.report.figure("events lost in those runs", count, [sum(lost)], at_most(0))
+
+
+def full_speed(bench: Bench) -> None:
+    calls = bench.pick(4_000_000, quick=20_000)
+    workload = Workload(bench, "syscalls", calls)
+    variants = {
+        name: partial(run_flow, bench, ["--format", name], workload, calls)
+        for name in ("text", "json")
+    }
+    for name, runs in interleave(bench.pick(3, quick=1), variants).items():
+        label = f"{2 * calls:,} events as {name}, worst of {len(runs)} runs"
+        lost, late = max(run.counts.lost for run in runs), max(run.counts.late for run in runs)
+        bench.report.figure(f"{label}: lost", count, [lost], at_most(0))
+        bench.report.figure(f"{label}: late", count, [late], at_most(0))
+
+
+def line_rate(bench: Bench) -> None:
+    calls = bench.pick(250_000, quick=10_000)
+    data, text = bench.folder / "perf.data", bench.folder / "perf.txt"
+    workload = Workload(bench, "syscalls", calls)
+    bench.run(peers.perf_record(peers.SYSCALL_EVENTS, data, workload.argv))
+
+    def of_flow() -> float:
+        result = run_flow(bench, [], workload, calls)
+        return result.lines / result.cpu_s
+
+    def of_perf() -> float:
+        cpu_s = bench.run(["perf", "script", "-i", data], stdout=text).cpu_s
+        lines = count_lines(text)
+        text.unlink()
+        return lines / cpu_s
+
+    runs = interleave(bench.pick(5, quick=1), {"flow": of_flow, "perf": of_perf})
+    name = "lines per second of own CPU time"
+    bench.report.compare(name, per_second, runs["flow"], "`perf script`", runs["perf"], at_least(4))
+
+
+def function_cost(bench: Bench) -> None:
+    calls = bench.pick(30_000, quick=2000)
+    workload = Workload(bench, "functions", calls)
+    probe = f"{workload.argv[0]}:probed_leaf /pid == cpid/"
+    script = f"uprobe:{probe} {{ @entries = count(); }} uretprobe:{probe} {{ @exits = count(); }}"
+    options = ["-e", "none", "-f", "probed_leaf"]
+    runs = interleave(
+        bench.pick(7, quick=1),
+        {
+            "flow": lambda: run_flow(bench, options, workload, calls).call_s,
+            "peer": lambda: workload.measure("call_s", peers.bpftrace(script, workload.argv)),
+        },
+    )
+    name, peer = "a function call under `-f`", "bpftrace uprobe and uretprobe, only counting"
+    bench.report.compare(name, seconds, runs["flow"], peer, runs["peer"], at_most(1.2))
+
+
+def run(bench: Bench) -> None:
+    bench.need("perf", "strace", "bpftrace")
+    bench.report.note("One thread reads /dev/zero and writes /dev/null, 64 bytes at a time.")
+    syscall_cost(bench)
+    full_speed(bench)
+    line_rate(bench)
+    function_cost(bench)

@@ -1,0 +1,61 @@
+"""iotop-bpf: cost and memory."""
+
+import time
+
+from .. import peers
+from ..context import Bench
+from ..process import Argv
+from ..report import at_most
+from ..stats import differences, interleave
+from ..units import seconds, size
+from ..workloads import Workload, traced_shell
+
+INTERVAL_S = 1
+
+
+def added_cost(bench: Bench) -> None:
+    calls = Workload(bench, "syscalls", bench.pick(600_000, quick=20_000))
+    runs = interleave(
+        bench.pick(11, quick=1),
+        {
+            "ours": lambda: calls.measure("call_s", [bench.tool("iotop-bpf"), "--", *calls.argv]),
+            "alone": lambda: calls.measure("call_s"),
+            "peer": lambda: calls.measure("call_s", peers.bpftrace(peers.SUM_BYTES, calls.argv)),
+        },
+    )
+    ours, peer = (differences(runs[name], runs["alone"]) for name in ("ours", "peer"))
+    name = "added per read or write"
+    bench.report.compare(name, seconds, ours, "bpftrace `sum()`", peer, at_most(0.6))
+
+
+def memory_with_threads(bench: Bench, view: str) -> None:
+    threads = bench.pick(10_000, quick=100)
+    iotop: Argv = [bench.tool("iotop-bpf"), "-b", "-d", str(INTERVAL_S), "--by", view]
+    with traced_shell(bench, iotop) as (shell, tracer):
+        shell.run([bench.program("churn"), "live-threads", threads])
+        peak_bytes = tracer.stop().peak_rss_bytes
+    name = f"peak RSS with {threads:,} threads, by {view}"
+    bench.report.figure(name, size, [peak_bytes], at_most(32 << 20))
+
+
+def memory_with_processes(bench: Bench) -> None:
+    """The first reading comes after the 10,000 exited processes that the totals keep by design."""
+    early, late = bench.pick((20_000, 100_000), quick=(200, 1000))
+    iotop: Argv = [bench.tool("iotop-bpf"), "--json", "-d", str(INTERVAL_S)]
+    readings = []
+    with traced_shell(bench, iotop) as (shell, tracer):
+        for processes in early, late - early:
+            shell.run([bench.program("churn"), "processes", processes])
+            time.sleep(1.5 * INTERVAL_S)
+            readings.append(tracer.memory_bytes())
+        tracer.stop()
+    name = f"RSS after {late:,} short-lived processes"
+    bench.report.compare(name, size, readings[1:], f"after {early:,}", readings[:1], at_most(1.1))
+
+
+def run(bench: Bench) -> None:
+    bench.need("bpftrace")
+    added_cost(bench)
+    for view in "process", "thread":
+        memory_with_threads(bench, view)
+    memory_with_processes(bench)
