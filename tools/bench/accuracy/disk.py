@@ -61,7 +61,8 @@ def sum_rows(pattern: str, text: str) -> Charges:
 
 
 def of_pidstat(text: str) -> Charges:
-    return sum_rows(r"^\S+ +\d+ +\d+ +(?P<read>\S+) +(?P<written>\S+) +\S+ +\S+ +(?P<name>\S+)", text)
+    row = r"^\S+ +\d+ +\d+ +(?P<read>\S+) +(?P<written>\S+) +\S+ +\S+ +(?P<name>\S+)"
+    return sum_rows(row, text)
 
 
 def of_biotop(text: str) -> Charges:

@@ -2,7 +2,9 @@
 #include <cstdio>
 #include <stdexcept>
 
-extern "C" __attribute__((noinline)) int probed_thrower(int count)
+extern "C" __attribute__((noinline)) int probed_thrower(int count);
+
+int probed_thrower(int count)
 {
     if (count > 0)
         throw std::runtime_error("caught");
