@@ -1,0 +1,366 @@
+/* Logical I/O by syscall, Linux AIO included. */
+#pragma once
+
+#include "bpf/iotop_files.bpf.h"
+#include "bpf/syscall_hooks.bpf.h"
+
+/* One call carries at most this many messages or AIO requests, squared. */
+#define BATCH_STEP 64
+
+static __always_inline struct file *file_of(struct task_struct *task, u32 fd)
+{
+    struct fdtable *table = task->files->fdt;
+    struct file *file = NULL;
+
+    if (fd < table->max_fds)
+        bpf_probe_read_kernel(&file, sizeof(file), table->fd + fd);
+    return file;
+}
+
+/* Terminals have a dozen major numbers, but each one's private data points back at its file. */
+static __always_inline bool is_terminal(struct file *file)
+{
+    struct tty_file_private *private = BPF_CORE_READ(file, private_data);
+
+    return private && bpf_core_type_exists(struct tty_file_private) &&
+           BPF_CORE_READ(private, file) == file;
+}
+
+static __always_inline u64 type_of(struct file *file)
+{
+    struct inode *inode = BPF_CORE_READ(file, f_inode);
+
+    switch (BPF_CORE_READ(inode, i_mode) & S_IFMT) {
+    case S_IFREG:
+        /* Recent kernels give an eventfd and its kin this mode too. */
+        return BPF_CORE_READ((struct inode___io *)inode, i_flags) & S_ANON_INODE ? IO_OTHER
+                                                                                 : IO_FILE;
+    case S_IFBLK:
+        return IO_FILE;
+    case S_IFSOCK:
+        return IO_SOCKET;
+    case S_IFIFO:
+        return IO_PIPE;
+    case S_IFCHR:
+        return is_terminal(file) ? IO_TTY : IO_OTHER;
+    default:
+        return IO_OTHER;
+    }
+}
+
+static __always_inline void count_typed(struct task_struct *task, struct file *file, u64 type,
+                                        u64 direction, u64 size_bytes)
+{
+    struct thread *thread = thread_of(task);
+    u64 at = COUNT_BYTES(type, direction);
+
+    OPAQUE(at);
+    if (!thread || at >= COUNT_DISK_READ_BYTES)
+        return;
+    thread->counts.of[at] += size_bytes;
+    thread->counts.of[at + 1]++;
+    if (counts_files())
+        count_by_file((u64)file, 0, type, direction, size_bytes);
+}
+
+/* The running thread moved `size_bytes`. Plain reads and writes have their own inlined copy. */
+__noinline int count_transfer(u64 file, u64 direction, u64 size_bytes)
+{
+    count_typed(bpf_get_current_task_btf(), (void *)file, type_of((void *)file), direction,
+                size_bytes);
+    return 0;
+}
+
+__noinline int count_fd(u32 fd, u64 direction, u64 size_bytes)
+{
+    return count_transfer((u64)file_of(bpf_get_current_task_btf(), fd), direction, size_bytes);
+}
+
+/* `file` may be 0. */
+__noinline int count_sync(u64 file, bool is_timed)
+{
+    struct thread *thread = thread_of(bpf_get_current_task_btf());
+    u64 duration_ns = 0;
+
+    if (!thread)
+        return 0;
+    if (is_timed && thread->syncs_since_ns) {
+        duration_ns = bpf_ktime_get_ns() - thread->syncs_since_ns;
+        thread->syncs_since_ns = 0;
+        thread->counts.of[COUNT_TIMED_SYNCS]++;
+        thread->counts.of[COUNT_SYNC_NS] += duration_ns;
+    }
+    thread->counts.of[COUNT_SYNCS]++;
+    if (file && counts_files())
+        count_by_file(file, 0, IO_FILE, FILE_SYNC_NS, duration_ns);
+    return 0;
+}
+
+struct aio_key {
+    u64 iocb, data;
+    u64 tgid;
+};
+
+struct aio_request {
+    u32 fd, opcode;
+};
+
+/* A program may reuse a control block as soon as it is submitted. Entries are left to age out. */
+struct {
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(max_entries, 8192);
+    __type(key, struct aio_key);
+    __type(value, struct aio_request);
+} aio_requests SEC(".maps");
+
+static __always_inline void note_aio(u64 address, bool is_compat)
+{
+    struct aio_key key = {.tgid = bpf_get_current_pid_tgid() >> 32};
+    struct iocb_head iocb;
+
+    if (bpf_probe_read_user(&key.iocb, is_compat ? 4 : 8, (void *)address) ||
+        bpf_probe_read_user(&iocb, sizeof(iocb), (void *)key.iocb))
+        return;
+    key.data = iocb.data;
+    bpf_map_update_elem(&aio_requests, &key, &(struct aio_request){iocb.fd, iocb.opcode}, BPF_ANY);
+}
+
+static __always_inline bool find_aio(const struct aio_event *event, struct aio_request *request)
+{
+    struct aio_key key = {event->iocb, event->data, bpf_get_current_pid_tgid() >> 32};
+    const struct aio_request *noted = bpf_map_lookup_elem(&aio_requests, &key);
+    struct iocb_head iocb;
+
+    if (noted) {
+        *request = *noted;
+        return true;
+    }
+    /* Submitted before we attached, or long ago. Most programs leave the block as it was. */
+    if (bpf_probe_read_user(&iocb, sizeof(iocb), (void *)event->iocb) || iocb.data != event->data)
+        return false;
+    *request = (struct aio_request){iocb.fd, iocb.opcode};
+    return true;
+}
+
+static __always_inline void count_aio(u64 address)
+{
+    struct aio_event event;
+    struct aio_request request;
+
+    if (bpf_probe_read_user(&event, sizeof(event), (void *)address) ||
+        !find_aio(&event, &request)) {
+        count_unknown(1);
+        return;
+    }
+    if (event.result < 0)
+        return;
+    if (request.opcode == IOCB_CMD_PREAD || request.opcode == IOCB_CMD_PREADV)
+        count_fd(request.fd, IO_READ, event.result);
+    else if (request.opcode == IOCB_CMD_PWRITE || request.opcode == IOCB_CMD_PWRITEV)
+        count_fd(request.fd, IO_WRITE, event.result);
+    else if (request.opcode == IOCB_CMD_FSYNC || request.opcode == IOCB_CMD_FDSYNC)
+        count_sync((u64)file_of(bpf_get_current_task_btf(), request.fd), false);
+}
+
+/* The size that the kernel left in a struct mmsghdr, after its seven words. */
+static __always_inline u32 message_bytes(u64 address, bool is_compat)
+{
+    u32 size_bytes = 0;
+
+    if (bpf_probe_read_user(&size_bytes, 4, (void *)address + (is_compat ? 28 : 56)))
+        count_unknown(1);
+    return size_bytes;
+}
+
+/* Handles one element of a call's array, and returns its bytes if it is a message. */
+__noinline int batch_item(u32 kind, u64 array, u64 index)
+{
+    bool is_compat = arch_in_compat_syscall(&bpf_get_current_task_btf()->thread_info);
+
+    if (kind == CALL_AIO_SUBMIT)
+        note_aio(array + index * (is_compat ? 4 : 8), is_compat);
+    else if (kind == CALL_AIO_REAP)
+        count_aio(array + index * sizeof(struct aio_event));
+    else
+        return message_bytes(array + index * (is_compat ? 32 : 64), is_compat);
+    return 0;
+}
+
+/* Two short loops, since the verifier walks every turn of one and bpf_loop needs 5.17. */
+__noinline long batch_part(u32 kind, u64 array, u64 first, u64 count)
+{
+    u64 total_bytes = 0;
+
+#pragma nounroll
+    for (u64 i = 0; i < BATCH_STEP && first + i < count; i++)
+        total_bytes += (u32)batch_item(kind, array, first + i);
+    return total_bytes;
+}
+
+__noinline long batch(u32 kind, u64 array, u64 count)
+{
+    u64 total_bytes = 0;
+
+#pragma nounroll
+    for (u64 first = 0; first < BATCH_STEP * BATCH_STEP && first < count; first += BATCH_STEP)
+        total_bytes += batch_part(kind, array, first, count);
+    if (kind == CALL_AIO_REAP && count > BATCH_STEP * BATCH_STEP)
+        count_unknown(count - BATCH_STEP * BATCH_STEP);
+    return total_bytes;
+}
+
+/* Replaces socketcall's arguments with those of the call that it stands for. */
+static __always_inline u32 unwrap_socketcall(u64 *args)
+{
+    u32 call = args[0], words[4], kind;
+
+    if (call == SYS_SEND || call == SYS_SENDTO || call == SYS_SENDMSG)
+        kind = CALL_WRITE;
+    else if (call == SYS_RECV || call == SYS_RECVFROM)
+        kind = CALL_RECVFROM;
+    else if (call == SYS_RECVMSG)
+        kind = CALL_RECVMSG;
+    else if (call == SYS_RECVMMSG || call == SYS_SENDMMSG)
+        kind = call == SYS_RECVMMSG ? CALL_RECVMMSG : CALL_SENDMMSG;
+    else
+        return CALL_NONE;
+
+    words[3] = 0;
+    if (bpf_probe_read_user(words, call == SYS_SENDMSG || call == SYS_RECVMSG ? 12 : 16,
+                            (void *)args[1])) {
+        count_unknown(1);
+        return CALL_NONE;
+    }
+    for (int i = 0; i < 4; i++)
+        args[i] = words[i];
+    return kind;
+}
+
+static __always_inline void read_args(struct task_struct *task, u64 *args)
+{
+    arch_syscall_args((struct pt_regs *)bpf_task_pt_regs(task),
+                      arch_in_compat_syscall(&task->thread_info), args);
+}
+
+static __always_inline void count_copy(u32 from_fd, u32 to_fd, u64 size_bytes)
+{
+    count_fd(from_fd, IO_READ, size_bytes);
+    count_fd(to_fd, IO_WRITE, size_bytes);
+}
+
+/* A peek moves nothing: the same bytes are received again. */
+static __always_inline void count_receive(u32 fd, u64 flags, u64 size_bytes)
+{
+    if (!(flags & MSG_PEEK))
+        count_fd(fd, IO_READ, size_bytes);
+}
+
+static __always_inline u64 direction_of(struct file *file)
+{
+    return BPF_CORE_READ((struct file___io *)file, f_mode) & FMODE_WRITE ? IO_WRITE : IO_READ;
+}
+
+__noinline int leave_rare_call(u32 kind, long result)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    u64 args[6];
+
+    read_args(task, args);
+    /* A sync that fails may still have taken long. */
+    if ((kind == CALL_SYNC_FILE || kind == CALL_SYNC) && result != -EBADF && result != -EINVAL)
+        return count_sync(kind == CALL_SYNC_FILE ? (u64)file_of(task, args[0]) : 0, true);
+    if (result < 0)
+        return 0;
+    if (kind == CALL_SOCKETCALL)
+        kind = unwrap_socketcall(args);
+
+    if (kind == CALL_WRITE)
+        count_fd(args[0], IO_WRITE, result);
+    else if (kind == CALL_RECVFROM) /* with MSG_TRUNC, the result may exceed the buffer */
+        count_receive(args[0], args[3], (u64)result < args[2] ? (u64)result : args[2]);
+    else if (kind == CALL_RECVMSG)
+        count_receive(args[0], args[2], result);
+    else if (kind == CALL_RECVMMSG)
+        count_receive(args[0], args[3], batch(kind, args[1], result));
+    else if (kind == CALL_SENDMMSG)
+        count_fd(args[0], IO_WRITE, batch(kind, args[1], result));
+    else if (kind == CALL_SENDFILE)
+        count_copy(args[1], args[0], result);
+    else if (kind == CALL_SPLICE)
+        count_copy(args[0], args[2], result);
+    else if (kind == CALL_TEE)
+        count_copy(args[0], args[1], result);
+    else if (kind == CALL_VMSPLICE)
+        count_fd(args[0], direction_of(file_of(task, args[0])), result);
+    else if (kind == CALL_AIO_REAP)
+        batch(kind, args[3], result);
+    return 0;
+}
+
+static __always_inline u32 kind_of(u64 number, bool is_compat)
+{
+    OPAQUE(number);
+    if (number >= CALL_NUMBER_LIMIT)
+        return CALL_NONE;
+    return is_compat ? config.call_kinds[1][number] : config.call_kinds[0][number];
+}
+
+/* Runs after every syscall of every target: this is the cost that users see. */
+static __always_inline void leave_call(struct task_struct *task, struct pt_regs *regs, long result)
+{
+    bool is_compat = arch_in_compat_syscall(&task->thread_info);
+    u32 kind = kind_of(arch_syscall_number(regs), is_compat);
+    u64 args[6];
+
+    if (kind > CALL_WRITE) {
+        leave_rare_call(kind, result);
+    } else if (kind && result >= 0) {
+        arch_syscall_args(regs, is_compat, args);
+
+        struct file *file = file_of(task, args[0]);
+        count_typed(task, file, type_of(file), kind == CALL_READ ? IO_READ : IO_WRITE, result);
+    }
+}
+
+SYSCALL_EXIT_HOOK(leave_call)
+
+static __always_inline void enter_call(u64 number)
+{
+    /* Unlike SYSCALL_ENTER_HOOK this looks at the number first, as it nearly always ends there. */
+    OPAQUE(number);
+    if (number >= CALL_NUMBER_LIMIT || !config.watches_entry[number])
+        return;
+
+    struct task_struct *task = current_target();
+    if (!task)
+        return;
+
+    u32 kind = kind_of(number, arch_in_compat_syscall(&task->thread_info));
+    if (kind == CALL_SYNC_FILE || kind == CALL_SYNC) {
+        struct thread *thread = thread_of(task);
+
+        if (thread)
+            thread->syncs_since_ns = bpf_ktime_get_ns();
+    } else if (kind == CALL_AIO_SUBMIT) {
+        u64 args[6];
+
+        read_args(task, args);
+        batch(kind, args[2], args[1]);
+    } else if (kind == CALL_EXIT_GROUP && config.has_titles) {
+        send_title(task);
+    }
+}
+
+SEC("tp_btf/sys_enter")
+int BPF_PROG(sys_enter_btf, struct pt_regs *regs, long number)
+{
+    enter_call(number);
+    return 0;
+}
+
+SEC("tracepoint")
+int sys_enter_classic(struct classic_enter *ctx)
+{
+    enter_call(ctx->number);
+    return 1;
+}

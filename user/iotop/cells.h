@@ -1,0 +1,32 @@
+/* Figures as people read them, each one word. Batch text and the screen share them. */
+#pragma once
+
+#include "iotop/report.h"
+
+struct cell {
+    char text[40];
+};
+
+/* A count or a size becomes a rate unless the report holds totals. `suffix` follows only a rate. */
+struct cell cell_of_value(const struct report *report, enum unit unit, uint64_t value,
+                          const char *suffix);
+/* For any column but the user, the history and the name. */
+struct cell cell_of_row(const struct report *report, enum column_id id, const struct row *row,
+                        const char *suffix);
+/* The room that a column's cells take, without a suffix. */
+int cell_width(const struct report *report, enum column_id id);
+
+enum summary_line {
+    SUMMARY_LOGICAL,
+    SUMMARY_DISK,
+    SUMMARY_DEVICES,
+    SUMMARY_LINE_COUNT,
+};
+
+struct summary {
+    const char *label;
+    struct cell read, write;
+};
+
+/* A line of the header. What else there is to say is appended to `notes`. */
+struct summary summary_of(const struct report *report, enum summary_line line, struct out *notes);

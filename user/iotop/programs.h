@@ -1,0 +1,16 @@
+/* Chooses which of the BPF programs to load, for this kernel and these options. */
+#pragma once
+
+#include <stdbool.h>
+
+struct iotop_bpf;
+
+struct program_needs {
+    bool titles; /* the command lines of short-lived processes */
+    bool files;  /* counters by file or device */
+    bool paths;  /* the names of those files */
+    bool forks;  /* for a cgroup as the target */
+};
+
+/* Before the load. It warns of whatever this kernel cannot count. Returns 0 or a negative errno. */
+int programs_choose(struct iotop_bpf *skeleton, const struct program_needs *needs);

@@ -1,0 +1,225 @@
+/* JSON and CSV. Both take a row's fields from one walk, so they cannot drift apart. */
+#include "iotop/formats.h"
+
+#include <inttypes.h>
+
+#include "core/datetime.h"
+#include "core/escape.h"
+
+enum syntax {
+    JSON,
+    CSV_TITLES,
+    CSV_VALUES,
+};
+
+struct writer {
+    struct out *out;
+    enum syntax syntax;
+    bool needs_comma;
+    const char *group; /* CSV has no nesting, so the innermost object's name is a prefix */
+};
+
+/* Returns whether the value should follow. */
+static bool start_field(struct writer *writer, const char *name)
+{
+    if (writer->needs_comma)
+        out_char(writer->out, ',');
+    writer->needs_comma = true;
+    if (writer->syntax == JSON && name) {
+        out_char(writer->out, '"');
+        out_str(writer->out, name);
+        out_str(writer->out, "\":");
+    } else if (writer->syntax == CSV_TITLES) {
+        out_printf(writer->out, "%s%s%s", writer->group ? writer->group : "",
+                   writer->group ? "_" : "", name);
+    }
+    return writer->syntax != CSV_TITLES;
+}
+
+static void open_group(struct writer *writer, const char *name, char bracket)
+{
+    writer->group = name;
+    if (writer->syntax != JSON)
+        return;
+    start_field(writer, name);
+    out_char(writer->out, bracket);
+    writer->needs_comma = false;
+}
+
+static void close_group(struct writer *writer, char bracket)
+{
+    writer->group = NULL;
+    writer->needs_comma = true;
+    if (writer->syntax == JSON)
+        out_char(writer->out, bracket);
+}
+
+static void number_field(struct writer *writer, const char *name, uint64_t value)
+{
+    if (start_field(writer, name))
+        out_u64(writer->out, value);
+}
+
+static void flag_field(struct writer *writer, const char *name, bool value)
+{
+    if (start_field(writer, name))
+        out_str(writer->out, value ? "true" : "false");
+}
+
+static void text_field(struct writer *writer, const char *name, const char *text)
+{
+    if (start_field(writer, name))
+        (writer->syntax == JSON ? escape_json : escape_csv)(writer->out, text, strlen(text));
+}
+
+static void write_period(struct writer *writer, const struct period *period)
+{
+    char time[DATETIME_TEXT_BYTES];
+
+    *put_rfc3339(time, &(struct datetime){0}, period->end_unix_ns) = '\0';
+    text_field(writer, "time", time);
+    if (start_field(writer, "seconds"))
+        out_printf(writer->out, "%" PRIu64 ".%09" PRIu64, period->duration_ns / NS_PER_SEC,
+                   period->duration_ns % NS_PER_SEC);
+    number_field(writer, "lost", losses_sum(&period->losses));
+}
+
+static void write_tally(struct writer *writer, enum view_kind kind, const struct tally *tally)
+{
+    const __u64 *counts = tally->counts.of;
+
+    for (int id = 0; id < COLUMN_COUNT; id++)
+        if (columns[id].flags & IS_FIELD && column_applies(id, kind, false))
+            number_field(writer, columns[id].name, column_of_tally(id, tally));
+    open_group(writer, "by_type", '{');
+    for (int type = 0; type < IO_TYPE_COUNT; type++) {
+        open_group(writer, io_type_names[type], '{');
+        number_field(writer, "read_bytes", counts[COUNT_BYTES(type, IO_READ)]);
+        number_field(writer, "write_bytes", counts[COUNT_BYTES(type, IO_WRITE)]);
+        number_field(writer, "reads", counts[COUNT_CALLS(type, IO_READ)]);
+        number_field(writer, "writes", counts[COUNT_CALLS(type, IO_WRITE)]);
+        close_group(writer, '}');
+    }
+    close_group(writer, '}');
+}
+
+static void write_lifetime(struct writer *writer, const struct row *row)
+{
+    static const char *const names[PROC_IO_FIELD_COUNT] = {
+        "read_bytes",       "write_bytes",           "reads", "writes", "disk_read_bytes",
+        "disk_write_bytes", "cancelled_write_bytes",
+    };
+
+    open_group(writer, "lifetime", '{');
+    for (int field = 0; field < PROC_IO_FIELD_COUNT; field++)
+        number_field(writer, names[field], row_lifetime(row, field));
+    close_group(writer, '}');
+}
+
+static void write_identity(struct writer *writer, struct report *report, const struct row *row)
+{
+    static const char *const name_fields[VIEW_KIND_COUNT] = {
+        [BY_COMMAND] = "comm", [BY_USER] = "user",     [BY_CGROUP] = "cgroup",
+        [BY_FILE] = "path",    [BY_DEVICE] = "device",
+    };
+    enum view_kind kind = report->view->kind;
+
+    if (report_has_column(report, COLUMN_PID))
+        number_field(writer, "pid", row->pid);
+    if (kind == BY_THREAD)
+        number_field(writer, "tid", row->tid);
+    if (view_has_pids(kind)) {
+        text_field(writer, "comm", row->is_other ? report_label(report, row) : row->comm);
+        text_field(writer, "cmdline", report_cmdline(report, row));
+        text_field(writer, "user", report_user(report, row));
+    } else {
+        text_field(writer, name_fields[kind], report_label(report, row));
+    }
+    if (view_has_pids(kind) || kind == BY_USER)
+        number_field(writer, "uid", row->uid);
+    if (report_has_column(report, COLUMN_PROCESSES))
+        number_field(writer, "processes",
+                     column_of_row(COLUMN_PROCESSES, row, report->selection.is_total));
+    if (view_has_tasks(kind))
+        flag_field(writer, "exited", report_row_has_exited(report, row));
+    flag_field(writer, "other", row->is_other);
+}
+
+static void write_row(struct writer *writer, struct report *report, const struct row *row)
+{
+    write_identity(writer, report, row);
+    write_tally(writer, report->view->kind, row_tally(row, report->selection.is_total));
+    if (report->selection.has_lifetime)
+        write_lifetime(writer, row);
+}
+
+static void write_devices(struct writer *writer, const struct report *report)
+{
+    static const char *const names[DEVICE_COUNTER_COUNT] = {"read_bytes", "write_bytes", "reads",
+                                                            "writes",     "busy_ns",     "wait_ns"};
+    const struct devices *devices = &report->accounts->devices;
+    bool is_total = report->selection.is_total;
+
+    open_group(writer, "devices", '[');
+    for (size_t at = 0; at < devices->count; at++) {
+        const struct device *device = &devices->list[at];
+
+        if (!device_is_listed(device, is_total))
+            continue;
+        open_group(writer, NULL, '{');
+        text_field(writer, "name", device->name);
+        flag_field(writer, "virtual", device->is_virtual);
+        for (int i = 0; i < DEVICE_COUNTER_COUNT; i++)
+            number_field(writer, names[i], device_counts(device, is_total)->of[i]);
+        close_group(writer, '}');
+    }
+    close_group(writer, ']');
+}
+
+void write_json(struct out *out, struct report *report, const char *type)
+{
+    struct writer writer = {.out = out, .syntax = JSON};
+    const struct losses *losses = &report->period->losses;
+
+    open_group(&writer, NULL, '{');
+    text_field(&writer, "type", type);
+    write_period(&writer, report->period);
+    number_field(&writer, "skipped", losses->of[LOSS_SKIPPED]);
+    open_group(&writer, "losses", '{');
+    for (int i = 0; i < LOSS_SKIPPED; i++)
+        number_field(&writer, loss_names[i], losses->of[i]);
+    close_group(&writer, '}');
+    text_field(&writer, "by", view_names[report->view->kind]);
+    flag_field(&writer, "accumulated", report->selection.is_total);
+    if (report->selection.is_total)
+        number_field(&writer, "folded", report->view->folded_rows);
+    open_group(&writer, "sum", '{');
+    write_tally(&writer, BY_PROCESS, report->sum);
+    close_group(&writer, '}');
+    write_devices(&writer, report);
+    open_group(&writer, "rows", '[');
+    for (size_t i = 0; i < report->count; i++) {
+        open_group(&writer, NULL, '{');
+        write_row(&writer, report, report->entries[i].row);
+        close_group(&writer, '}');
+    }
+    out_str(out, "]}\n");
+}
+
+static void write_csv_line(struct out *out, enum syntax syntax, struct report *report,
+                           const struct row *row)
+{
+    struct writer writer = {.out = out, .syntax = syntax};
+
+    write_period(&writer, report->period);
+    write_row(&writer, report, row);
+    out_char(out, '\n');
+}
+
+void write_csv(struct out *out, struct report *report, bool has_titles)
+{
+    if (has_titles)
+        write_csv_line(out, CSV_TITLES, report, &report->view->other);
+    for (size_t i = 0; i < report->count; i++)
+        write_csv_line(out, CSV_VALUES, report, report->entries[i].row);
+}

@@ -1,0 +1,35 @@
+/* One view's rows, chosen and sorted, with all that a format needs beside them. */
+#pragma once
+
+#include "iotop/collector.h"
+
+struct report_entry {
+    struct row *row;
+    uint64_t value, weight;
+    const char *text; /* for a column that sorts as text */
+};
+
+/* Start it as zeroes, and build it as often as needed. It is stale once the ledger changes. */
+struct report {
+    const struct accounts *accounts;
+    const struct view *view;
+    struct selection selection;
+    const struct period *period;
+    const struct tally *sum;
+    struct report_entry *entries;
+    size_t count, capacity;
+    struct out scratch;
+};
+
+/* Returns 0 or -ENOMEM. */
+int report_build(struct report *report, const struct accounts *accounts, enum view_kind kind,
+                 const struct selection *selection);
+void report_release(struct report *report);
+
+bool report_has_column(const struct report *report, enum column_id id);
+bool report_row_has_exited(const struct report *report, const struct row *row);
+const char *report_user(const struct report *report, const struct row *row);
+/* The command line as it is now; empty if there is none. */
+const char *report_cmdline(const struct report *report, const struct row *row);
+/* What people call the row. It is not escaped, and lasts until the next call. */
+const char *report_label(struct report *report, const struct row *row);

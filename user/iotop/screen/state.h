@@ -1,0 +1,41 @@
+/* What the keys change and the drawing shows. */
+#pragma once
+
+#include "iotop/report.h"
+#include "iotop/screen/terminal.h"
+
+#define FILTER_BYTES 64
+
+/* A list of rows, and the place in it. */
+struct place {
+    enum view_kind kind;
+    struct selection selection;
+    char filter[FILTER_BYTES];
+    size_t cursor, top;
+    bool follows_row; /* once moved, the cursor stays with its row as the order changes */
+    union row_key followed;
+};
+
+struct screen {
+    struct collector *collector;
+    const struct options *options;
+    struct report report;
+    struct place place;
+    /* While one process's files are shown: which, and the place to go back to. */
+    pid_t focus_pid;
+    char focus_name[128];
+    struct place outer;
+    bool is_paused, shows_help, edits_filter;
+    const char *hint; /* shown until the next key */
+    size_t page_rows;
+};
+
+/* The row under the cursor, or NULL. */
+const struct row *screen_selected_row(const struct screen *screen);
+
+/* draw.c: everything, from a report that is fresh. */
+void draw_screen(struct screen *screen, int height);
+/* table.c: the titles at line `y`, and `screen->page_rows` rows below them. */
+void draw_table(struct screen *screen, int y);
+/* Its column's colour, or faint if the figure is nothing. */
+enum style style_of_figure(enum column_id id, uint64_t value);
