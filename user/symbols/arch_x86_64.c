@@ -1,0 +1,44 @@
+#include "symbols/arch.h"
+
+#include <elf.h>
+#include <string.h>
+
+/* mov $15, %rax; syscall */
+static const uint8_t sigreturn_code[] = {0x48, 0xc7, 0xc0, 0x0f, 0x00, 0x00, 0x00, 0x0f, 0x05};
+
+static uint16_t signal_context_offset(unsigned number)
+{
+    /* struct sigcontext, 40 bytes into the ucontext: r8 to r15, di, si, bp, bx, dx, ax, cx, sp, ip.
+     */
+    static const uint8_t places[] = {13, 12, 14, 11, 9, 8, 10, 15, 0, 1, 2, 3, 4, 5, 6, 7};
+
+    return 40 + 8 * (number == REGISTER_PC ? 16 : places[number]);
+}
+
+/* [endbr64] [bnd] jmp *slot(%rip) */
+static uint64_t plt_slot(const uint8_t *stub, size_t size_bytes, uint64_t address)
+{
+    size_t at = size_bytes >= 4 && !memcmp(stub, "\xf3\x0f\x1e\xfa", 4) ? 4 : 0;
+    int32_t distance;
+
+    if (at < size_bytes && stub[at] == 0xf2)
+        at++;
+    if (at + 6 > size_bytes || stub[at] != 0xff || stub[at + 1] != 0x25)
+        return 0;
+    memcpy(&distance, stub + at + 2, sizeof(distance));
+    return address + at + 6 + (uint64_t)(int64_t)distance;
+}
+
+const struct arch arch_x86_64 = {
+    .machine = EM_X86_64,
+    .register_count = 16,
+    .sp = 7,
+    .fp = 6,
+    .call_pushes_bytes = 8,
+    .frame_record_is_at_top = true,
+    .code_address_mask = UINT64_MAX,
+    .sigreturn_code = sigreturn_code,
+    .sigreturn_bytes = sizeof(sigreturn_code),
+    .signal_context_offset = signal_context_offset,
+    .plt_slot = plt_slot,
+};

@@ -1,0 +1,2 @@
+symbols_LIBS := -ldw -lelf -liberty -llzma -lz
+$(eval $(call module,symbols))

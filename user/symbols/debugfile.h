@@ -1,0 +1,25 @@
+/* Finds the files that hold what was stripped from an object. Each function may give NULL. */
+#pragma once
+
+#include "symbols/image.h"
+
+struct debug_search {
+    const char *path; /* the object's, under the root */
+    int root_fd;      /* negative to search our own root alone */
+    uid_t owner;      /* the object's: another user's file serves only if anyone may read it */
+};
+
+struct debug_file {
+    struct image *image;
+    bool needs_checksum; /* nothing but debugfile_verify() can tell that it is the right one */
+    uint32_t checksum;
+};
+
+/* By build ID, then by .gnu_debuglink. */
+struct debug_file debugfile_find(const struct image *image, const struct debug_search *search);
+/* It may read the whole file. Any thread may call it. */
+bool debugfile_verify(const struct debug_file *file);
+/* The file into which dwz moved what several debug files have in common. */
+struct image *debugfile_find_shared(const struct image *image, const struct debug_search *search);
+/* MiniDebugInfo: a compressed symbol table in .gnu_debugdata. */
+struct image *debugfile_unpack_mini(const struct image *image);

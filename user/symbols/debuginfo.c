@@ -1,0 +1,281 @@
+#include "symbols/debuginfo.h"
+
+#include <dwarf.h>
+#include <elfutils/libdwelf.h>
+#include <stdlib.h>
+
+#include "core/array.h"
+#include "core/table.h"
+#include "core/util.h"
+
+#define MAX_DEPTH 64
+#define MAX_RANGES (1U << 20)
+#define UNITS_PER_DROP 64
+/* What libdw keeps for a unit that was opened, and for one whose entries were read. */
+#define UNIT_BYTES (2 * KIB)
+#define READ_UNIT_BYTES (16 * KIB)
+
+struct range {
+    uint64_t start, end;
+    Dwarf_Off entry;
+};
+
+struct ranges {
+    struct range *items;
+    size_t count, capacity;
+};
+
+struct debuginfo {
+    struct image *view, *shared_view;
+    Dwarf *dwarf, *shared;
+    struct ranges units;
+    struct table *functions; /* a unit's offset -> struct ranges */
+    size_t memory_bytes;
+};
+
+uint64_t debuginfo_inflated_bytes(const struct image *image)
+{
+    uint64_t total = 0;
+    size_t names;
+
+    if (!image || elf_getshdrstrndx(image->elf, &names))
+        return 0;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));) {
+        GElf_Shdr header;
+        GElf_Chdr packing;
+
+        if (!gelf_getshdr(section, &header))
+            continue;
+
+        const char *name = elf_strptr(image->elf, names, header.sh_name);
+        struct bytes start = image_range(image, header.sh_offset, 12);
+        uint64_t size_bytes = 0;
+        if (header.sh_flags & SHF_COMPRESSED && gelf_getchdr(section, &packing)) {
+            size_bytes = packing.ch_size;
+        } else if (name && !strncmp(name, ".zdebug", 7) && start.data) {
+            memcpy(&size_bytes, start.data + 4, sizeof(size_bytes));
+            size_bytes = __builtin_bswap64(size_bytes);
+        }
+        total += min_u64(size_bytes, 1024 * GIB);
+    }
+    return total;
+}
+
+static void add_ranges(struct ranges *ranges, Dwarf_Die *entry)
+{
+    Dwarf_Addr base, start, end;
+
+    /* The linker gives the code that it discarded a start of 0. */
+    for (ptrdiff_t at = 0; (at = dwarf_ranges(entry, at, &base, &start, &end)) > 0;)
+        if (start && start < end && ranges->count < MAX_RANGES &&
+            !ARRAY_RESERVE(ranges->items, ranges->capacity, ranges->count + 1))
+            ranges->items[ranges->count++] = (struct range){start, end, dwarf_dieoffset(entry)};
+}
+
+static int compare_starts(const void *left, const void *right)
+{
+    return compare_u64(((const struct range *)left)->start, ((const struct range *)right)->start);
+}
+
+static void sort_ranges(struct debuginfo *info, struct ranges *ranges)
+{
+    if (ranges->count)
+        qsort(ranges->items, ranges->count, sizeof(*ranges->items), compare_starts);
+    info->memory_bytes += ranges->capacity * sizeof(*ranges->items);
+}
+
+static bool find_entry(struct debuginfo *info, const struct ranges *ranges, uint64_t address,
+                       Dwarf_Die *entry)
+{
+    size_t low = 0, high = ranges->count;
+
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+
+        if (ranges->items[middle].start <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low && address < ranges->items[low - 1].end &&
+           dwarf_offdie(info->dwarf, ranges->items[low - 1].entry, entry);
+}
+
+/* Clang writes no .debug_aranges. Split units are left out: libdw would open the path they name. */
+static void index_units(struct debuginfo *info, const struct image *image)
+{
+    Dwarf_CU *unit = NULL;
+    Dwarf_Die entry;
+    uint8_t type;
+
+    for (size_t i = 1; !dwarf_get_units(info->dwarf, unit, &unit, NULL, &type, &entry, NULL); i++) {
+        if (type == DW_UT_compile)
+            add_ranges(&info->units, &entry);
+        info->memory_bytes += UNIT_BYTES;
+        if (i % UNITS_PER_DROP == 0)
+            image_drop_pages(image);
+    }
+    sort_ranges(info, &info->units);
+    image_drop_pages(image);
+}
+
+/* Unless it is given the shared file, libdw opens the link's path itself, whatever that is. */
+static bool links_to_shared(Dwarf *dwarf)
+{
+    const char *path;
+    const void *build_id;
+
+    return dwelf_dwarf_gnu_debugaltlink(dwarf, &path, &build_id) > 0;
+}
+
+static Dwarf *begin(const struct image *image, struct image **view)
+{
+    *view = image_view(image);
+    return *view ? dwarf_begin_elf((*view)->elf, DWARF_C_READ, NULL) : NULL;
+}
+
+struct debuginfo *debuginfo_new(const struct image *image, const struct image *shared)
+{
+    struct debuginfo *info = calloc(1, sizeof(*info));
+
+    if (!info)
+        return NULL;
+    info->memory_bytes = debuginfo_inflated_bytes(image) + debuginfo_inflated_bytes(shared);
+    info->functions = table_new(sizeof(Dwarf_Off), sizeof(struct ranges));
+    info->dwarf = begin(image, &info->view);
+    info->shared = begin(shared, &info->shared_view);
+    if (!info->functions || !info->dwarf ||
+        links_to_shared(info->shared ? info->shared : info->dwarf)) {
+        debuginfo_free(info);
+        return NULL;
+    }
+    if (info->shared)
+        dwarf_setalt(info->dwarf, info->shared);
+    index_units(info, info->view);
+    return info;
+}
+
+void debuginfo_free(struct debuginfo *info)
+{
+    if (!info)
+        return;
+    for (struct table_cursor at = {0}; info->functions && table_next(info->functions, &at);)
+        free(((struct ranges *)at.value)->items);
+    table_free(info->functions);
+    free(info->units.items);
+    dwarf_end(info->dwarf);
+    dwarf_end(info->shared);
+    image_free(info->view);
+    image_free(info->shared_view);
+    free(info);
+}
+
+static bool may_hold_functions(int tag)
+{
+    return tag == DW_TAG_namespace || tag == DW_TAG_module || tag == DW_TAG_subprogram ||
+           tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_lexical_block;
+}
+
+static void index_functions(struct ranges *functions, Dwarf_Die *unit)
+{
+    Dwarf_Die path[MAX_DEPTH];
+    int depth = dwarf_child(unit, &path[0]) ? -1 : 0;
+    Dwarf_Off reached = 0;
+
+    /* Offsets only rise in a sound file; sibling links that overlap could take for ever. */
+    while (depth >= 0 && dwarf_dieoffset(&path[depth]) > reached) {
+        int tag = dwarf_tag(&path[depth]);
+
+        reached = dwarf_dieoffset(&path[depth]);
+        if (tag == DW_TAG_subprogram)
+            add_ranges(functions, &path[depth]);
+        if (may_hold_functions(tag) && depth + 1 < MAX_DEPTH &&
+            !dwarf_child(&path[depth], &path[depth + 1])) {
+            depth++;
+            continue;
+        }
+        while (depth >= 0 && dwarf_siblingof(&path[depth], &path[depth]))
+            depth--;
+    }
+}
+
+static bool find_function(struct debuginfo *info, uint64_t address, Dwarf_Die *function)
+{
+    Dwarf_Die unit;
+
+    if (!find_entry(info, &info->units, address, &unit))
+        return false;
+
+    Dwarf_Off offset = dwarf_dieoffset(&unit);
+    struct ranges *functions = table_find(info->functions, &offset);
+    if (!functions) {
+        functions = table_insert(info->functions, &offset);
+        if (!functions)
+            return false;
+        index_functions(functions, &unit);
+        sort_ranges(info, functions);
+        info->memory_bytes += READ_UNIT_BYTES;
+    }
+    return find_entry(info, functions, address, function);
+}
+
+static bool enter_scope(Dwarf_Die *scope, uint64_t address)
+{
+    Dwarf_Die child;
+
+    for (int ended = dwarf_child(scope, &child); !ended; ended = dwarf_siblingof(&child, &child)) {
+        int tag = dwarf_tag(&child);
+
+        if ((tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block) &&
+            dwarf_haspc(&child, address) > 0) {
+            *scope = child;
+            return true;
+        }
+    }
+    return false;
+}
+
+static const char *name_of(Dwarf_Die *entry)
+{
+    Dwarf_Attribute attribute;
+    const char *linked =
+        dwarf_formstring(dwarf_attr_integrate(entry, DW_AT_linkage_name, &attribute));
+
+    /* In C the linkage name is an internal alias, such as __GI_memchr. */
+    if (linked && linked[0] == '_' && (linked[1] == 'Z' || linked[1] == 'R'))
+        return linked;
+    return dwarf_formstring(dwarf_attr_integrate(entry, DW_AT_name, &attribute));
+}
+
+size_t debuginfo_inlined(struct debuginfo *info, uint64_t address, const char **names,
+                         size_t capacity)
+{
+    Dwarf_Die scope;
+    size_t count = 0;
+
+    if (!find_function(info, address, &scope))
+        return 0;
+    for (int depth = 0; depth < 4 * MAX_DEPTH && count < capacity && enter_scope(&scope, address);
+         depth++) {
+        const char *name = dwarf_tag(&scope) == DW_TAG_inlined_subroutine ? name_of(&scope) : NULL;
+
+        if (name)
+            names[count++] = name;
+    }
+    return count;
+}
+
+const char *debuginfo_source_file(struct debuginfo *info, uint64_t address)
+{
+    Dwarf_Die entry;
+    const char *file = find_function(info, address, &entry) ? dwarf_decl_file(&entry) : NULL;
+
+    if (file || !find_entry(info, &info->units, address, &entry))
+        return file;
+    return dwarf_linesrc(dwarf_getsrc_die(&entry, address), NULL, NULL);
+}
+
+size_t debuginfo_memory_bytes(const struct debuginfo *info)
+{
+    return info ? info->memory_bytes : 0;
+}

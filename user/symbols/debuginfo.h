@@ -1,0 +1,20 @@
+/* What DWARF says about an address. Units are indexed as they are needed. */
+#pragma once
+
+#include "symbols/image.h"
+
+struct debuginfo;
+
+/* The heap that opening the image's DWARF takes, since compressed sections are inflated whole. */
+uint64_t debuginfo_inflated_bytes(const struct image *image);
+
+/* `shared` is what .gnu_debugaltlink names. NULL if there is nothing to use. */
+struct debuginfo *debuginfo_new(const struct image *image, const struct image *shared);
+void debuginfo_free(struct debuginfo *info);
+
+/* The raw names of the calls that were inlined at an address, outermost first. */
+size_t debuginfo_inlined(struct debuginfo *info, uint64_t address, const char **names,
+                         size_t capacity);
+const char *debuginfo_source_file(struct debuginfo *info, uint64_t address);
+/* An estimate. */
+size_t debuginfo_memory_bytes(const struct debuginfo *info);

@@ -1,0 +1,52 @@
+/*
+ * An ELF file, mapped. Its owner may truncate it at any time: what is gone then reads as zeroes,
+ * and does not raise SIGBUS. For use inside this module; others use object.h.
+ */
+#pragma once
+
+#include <gelf.h>
+#include <stddef.h>
+
+#include "symbols/build_id.h"
+
+struct bytes {
+    const uint8_t *data;
+    size_t size_bytes;
+};
+
+struct image {
+    Elf *elf;
+    GElf_Ehdr header;
+    struct bytes file;
+    struct build_id build_id;
+    uint64_t fingerprint;
+    void *heap_copy;
+    int fd; /* kept only if there is DWARF; else -1 */
+    struct image *next, *previous;
+};
+
+/* These give NULL for what is not an ELF file of our byte order. The caller keeps `fd`. */
+struct image *image_open(int fd);
+/* Takes `data`, which came from malloc, even on failure. */
+struct image *image_adopt(void *data, size_t size_bytes);
+/*
+ * Another mapping of an image that has DWARF, or NULL. libelf keeps the sections that it inflates
+ * until their image is freed, and lets only one thread use an image.
+ */
+struct image *image_view(const struct image *image);
+void image_free(struct image *image);
+
+/* Empty if the range is not wholly in the file. */
+struct bytes image_range(const struct image *image, uint64_t offset, uint64_t size_bytes);
+/* The bytes of a section as they are stored, or nothing. `image` and `header` may be NULL. */
+struct bytes image_section(const struct image *image, const char *name, GElf_Shdr *header);
+bool image_has_dwarf(const struct image *image);
+/* Whether the file was overwritten since it was opened. */
+bool image_has_changed(const struct image *image);
+
+/* Takes pages out of our resident set. They come back from the page cache when they are read. */
+void image_drop_pages(const struct image *image);
+void images_drop_pages(void);
+
+/* The string at `offset`, or NULL if it does not end within the bytes. */
+const char *bytes_string(struct bytes bytes, uint64_t offset);

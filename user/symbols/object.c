@@ -1,0 +1,317 @@
+#include "symbols/object.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/auxv.h>
+#include <sys/stat.h>
+
+#include "core/util.h"
+#include "symbols/cfi.h"
+#include "symbols/debugfile.h"
+#include "symbols/debuginfo.h"
+#include "symbols/gotable.h"
+#include "symbols/plt.h"
+#include "symbols/symtab.h"
+
+#define MAX_SEGMENTS 16
+
+struct segment {
+    uint64_t address, offset, size_bytes;
+};
+
+struct object {
+    char *path;
+    struct image *image, *shared;
+    struct debug_file debug;
+    struct segment segments[MAX_SEGMENTS];
+    size_t segment_count;
+    struct gotable go;
+    struct cfi *cfi;
+
+    struct image *mini;
+    struct symtab *symtab;
+    struct debuginfo *debuginfo;
+    uint64_t dwarf_most_bytes;
+    bool checked_debug_file, debug_file_is_right, tried_dwarf, dwarf_is_too_large;
+};
+
+static void read_segments(struct object *object)
+{
+    GElf_Phdr header;
+
+    for (int i = 0; i < object->image->header.e_phnum && object->segment_count < MAX_SEGMENTS; i++)
+        if (gelf_getphdr(object->image->elf, i, &header) && header.p_type == PT_LOAD &&
+            header.p_flags & PF_X)
+            object->segments[object->segment_count++] =
+                (struct segment){header.p_vaddr, header.p_offset, header.p_filesz};
+}
+
+static struct object *wrap(struct image *image, const char *path)
+{
+    struct object *object = image ? calloc(1, sizeof(*object)) : NULL;
+
+    if (!object) {
+        image_free(image);
+        return NULL;
+    }
+    object->image = image;
+    object->path = strdup(path);
+    object->dwarf_most_bytes = GIB;
+    read_segments(object);
+    gotable_find_in(&object->go, image);
+    return object;
+}
+
+static struct object *finish(struct object *object, const struct debug_search *search)
+{
+    bool has_own_dwarf = image_has_dwarf(object->image);
+
+    if (!has_own_dwarf)
+        object->debug = debugfile_find(object->image, search);
+    object->shared =
+        debugfile_find_shared(has_own_dwarf ? object->image : object->debug.image, search);
+    object->cfi = cfi_new(object->image, &object->debug, &object->go);
+    image_drop_pages(object->image);
+    image_drop_pages(object->debug.image);
+    if (object->path && object->cfi)
+        return object;
+    object_free(object);
+    return NULL;
+}
+
+struct object *object_open(int fd, const char *path, int root_fd)
+{
+    struct stat status;
+    struct object *object = fstat(fd, &status) ? NULL : wrap(image_open(fd), path);
+
+    if (!object)
+        return NULL;
+    return finish(object, &(struct debug_search){path, root_fd, status.st_uid});
+}
+
+struct object *object_open_vdso(void)
+{
+    const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+    size_t size_bytes = header ? header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr) : 0;
+    void *copy = size_bytes ? malloc(size_bytes) : NULL;
+
+    if (!copy)
+        return NULL;
+    memcpy(copy, header, size_bytes);
+
+    struct object *object = wrap(image_adopt(copy, size_bytes), "[vdso]");
+    return object ? finish(object, &(struct debug_search){"[vdso]", -1, 0}) : NULL;
+}
+
+void object_free(struct object *object)
+{
+    if (!object)
+        return;
+    object_forget_names(object);
+    cfi_free(object->cfi);
+    image_free(object->shared);
+    image_free(object->debug.image);
+    image_free(object->image);
+    free(object->path);
+    free(object);
+}
+
+const char *object_path(const struct object *object)
+{
+    return object->path;
+}
+
+const struct build_id *object_build_id(const struct object *object)
+{
+    return &object->image->build_id;
+}
+
+unsigned object_machine(const struct object *object)
+{
+    return object->image->header.e_machine;
+}
+
+bool object_is_go(const struct object *object)
+{
+    return object->go.count;
+}
+
+bool object_has_changed(const struct object *object)
+{
+    return image_has_changed(object->image);
+}
+
+bool object_address_to_offset(const struct object *object, uint64_t address, uint64_t *offset)
+{
+    for (size_t i = 0; i < object->segment_count; i++) {
+        const struct segment *segment = &object->segments[i];
+
+        if (address - segment->address < segment->size_bytes) {
+            *offset = address - segment->address + segment->offset;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool object_offset_to_address(const struct object *object, uint64_t offset, uint64_t *address)
+{
+    for (size_t i = 0; i < object->segment_count; i++) {
+        const struct segment *segment = &object->segments[i];
+
+        if (offset - segment->offset < segment->size_bytes) {
+            *address = offset - segment->offset + segment->address;
+            return true;
+        }
+    }
+    return false;
+}
+
+const uint8_t *object_code(const struct object *object, uint64_t address, uint64_t size_bytes)
+{
+    uint64_t first, last;
+
+    if (!size_bytes || !object_address_to_offset(object, address, &first) ||
+        !object_address_to_offset(object, address + size_bytes - 1, &last) ||
+        last - first != size_bytes - 1)
+        return NULL;
+    return image_range(object->image, first, size_bytes).data;
+}
+
+struct cfi *object_cfi(const struct object *object)
+{
+    return object->cfi;
+}
+
+static const struct image *debug_image(struct object *object)
+{
+    if (!object->checked_debug_file)
+        object->debug_file_is_right = debugfile_verify(&object->debug);
+    object->checked_debug_file = true;
+    return object->debug_file_is_right ? object->debug.image : NULL;
+}
+
+static const struct symtab *symtab_of(struct object *object)
+{
+    if (object->symtab)
+        return object->symtab;
+
+    const struct image *debug = debug_image(object);
+    if (!debug && !object->mini)
+        object->mini = debugfile_unpack_mini(object->image);
+
+    const struct image *images[] = {object->image, debug, object->mini};
+    object->symtab = symtab_new(images, ARRAY_LEN(images));
+    return object->symtab;
+}
+
+static struct symbol symbol_of_go(const struct go_function *function)
+{
+    return (struct symbol){function->address, function->size_bytes, function->name, false};
+}
+
+int object_each_function(struct object *object, symbol_visitor *visit, void *context)
+{
+    const struct symtab *symtab = symtab_of(object);
+    int result = symtab ? symtab_each(symtab, visit, context) : -ENOMEM;
+
+    for (size_t i = 0; !result && i < object->go.count; i++) {
+        struct go_function function;
+        struct symbol symbol;
+
+        if (!gotable_function(&object->go, i, &function) ||
+            symtab_lookup(symtab, function.address, &symbol))
+            continue;
+        symbol = symbol_of_go(&function);
+        result = visit(context, &symbol);
+    }
+    return result;
+}
+
+bool object_find_function(struct object *object, uint64_t address, struct symbol *symbol)
+{
+    struct go_function function;
+
+    /* Go's own names come first, so that stripping a program does not change its profile. */
+    if (gotable_lookup(&object->go, address, &function)) {
+        *symbol = symbol_of_go(&function);
+        return true;
+    }
+
+    const struct symtab *symtab = symtab_of(object);
+    return symtab && symtab_lookup(symtab, address, symbol);
+}
+
+const char *object_plt_target(struct object *object, uint64_t address)
+{
+    return plt_target(object->image, address);
+}
+
+uint64_t object_find_export(struct object *object, const char *name)
+{
+    return symtab_find_export(object->image, name);
+}
+
+static struct debuginfo *debuginfo_of(struct object *object)
+{
+    if (object->tried_dwarf)
+        return object->debuginfo;
+    object->tried_dwarf = true;
+
+    const struct image *image =
+        image_has_dwarf(object->image) ? object->image : debug_image(object);
+    if (!image_has_dwarf(image))
+        return NULL;
+    object->dwarf_is_too_large =
+        debuginfo_inflated_bytes(image) + debuginfo_inflated_bytes(object->shared) >
+        object->dwarf_most_bytes;
+    if (!object->dwarf_is_too_large)
+        object->debuginfo = debuginfo_new(image, object->shared);
+    return object->debuginfo;
+}
+
+size_t object_inlined(struct object *object, uint64_t address, const char **names, size_t capacity)
+{
+    struct debuginfo *info = debuginfo_of(object);
+
+    return info ? debuginfo_inlined(info, address, names, capacity) : 0;
+}
+
+const char *object_source_file(struct object *object, uint64_t address)
+{
+    struct debuginfo *info = debuginfo_of(object);
+
+    return info ? debuginfo_source_file(info, address) : NULL;
+}
+
+void object_limit_dwarf(struct object *object, uint64_t most_bytes)
+{
+    object->dwarf_most_bytes = most_bytes;
+}
+
+bool object_dwarf_is_too_large(const struct object *object)
+{
+    return object->dwarf_is_too_large;
+}
+
+size_t object_names_bytes(const struct object *object)
+{
+    return symtab_memory_bytes(object->symtab) + debuginfo_memory_bytes(object->debuginfo) +
+           (object->mini ? object->mini->file.size_bytes : 0);
+}
+
+void object_forget_names(struct object *object)
+{
+    symtab_free(object->symtab);
+    debuginfo_free(object->debuginfo);
+    image_free(object->mini);
+    object->symtab = NULL;
+    object->debuginfo = NULL;
+    object->mini = NULL;
+    object->tried_dwarf = false;
+}
+
+void objects_drop_pages(void)
+{
+    images_drop_pages();
+}
