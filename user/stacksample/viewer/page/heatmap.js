@@ -1,0 +1,319 @@
+/* One mode's heat map. It draws what it is given, and reports the ranges that the user picks. */
+import { announce, hideTip, prepareCanvas, ramp, showTip, snap, themed } from "./canvas.js";
+import { make } from "./dom.js";
+import { DAY, formatClock, formatDay, formatDuration, formatNumber, formatSpan } from "./format.js";
+import { coverage } from "./grid.js";
+
+/** @typedef {import("./format.js").Span} Span */
+/** @typedef {import("./grid.js").Grid} Grid */
+/** @typedef {import("./source.js").Layer} Layer */
+
+const MAP_LEFT = 50;
+const MAP_TOP = 2;
+const MAP_HEIGHT = 180;
+const AXIS_HEIGHT = 20;
+const SHADES = 64;
+
+/** For each mode: its title, what its colour counts, and how it calls an amount of time. */
+export const MODES = /** @type {Record<string, {title: string, rate: string, time: string}>} */ ({
+    cpu: { title: "On CPU", rate: "CPUs busy", time: "on CPU" },
+    stall: { title: "Stalled", rate: "threads stalled", time: "stalled" },
+    offcpu: { title: "Off CPU", rate: "threads waiting", time: "off CPU" },
+    wall: { title: "Wall clock", rate: "threads", time: "of thread time" },
+});
+
+export class HeatMap {
+    /**
+     * @param {Layer} layer
+     * @param {(range: Span, isBefore: boolean) => void} onSelect
+     */
+    constructor(layer, onSelect) {
+        this.layer = layer;
+        this.onSelect = onSelect;
+        this.canvas = make("canvas", "");
+        this.peakLabel = make("span", "");
+        this.element = make("figure", "map", make("figcaption", "", make("b", "", layer.title),
+            make("span", "scale", "0", make("i", "ramp"), this.peakLabel)), this.canvas);
+        this.element.dataset.layer = layer.id;
+        this.canvas.tabIndex = 0;
+        this.canvas.setAttribute("role", "application");
+        this.canvas.setAttribute("aria-label", `Heat map: ${layer.title}. Arrow keys move, ` +
+            "Shift and arrows extend, Enter selects.");
+        /** The squares are drawn once, so that a drag only has to copy them. */
+        this.squares = make("canvas", "");
+        /** @type {Grid} */
+        this.grid = { from: 0, step: 1, rows: 1, columns: 1 };
+        this.weights = this.covered = this.rates = new Float64Array(1);
+        this.peak = 0;
+        this.width = 0;
+        /** @type {{range: Span | null, before: Span | null}} */
+        this.chosen = { range: null, before: null };
+        this.cursor = -1;
+        /** Where the range that is being picked began, or -1. */
+        this.anchor = -1;
+        this.listen();
+    }
+
+    listen() {
+        const { canvas } = this;
+        canvas.addEventListener("pointerdown", (event) => {
+            if (event.button)
+                return;
+            canvas.setPointerCapture(event.pointerId);
+            this.anchor = this.cursor = this.squareAt(event);
+            this.draw();
+        });
+        canvas.addEventListener("pointermove", (event) => {
+            if (!event.buttons)
+                this.anchor = -1;
+            this.cursor = this.squareAt(event);
+            this.draw();
+            showTip(event.clientX, event.clientY, this.describe());
+        });
+        canvas.addEventListener("pointerup", (event) => {
+            if (this.anchor >= 0)
+                this.commit(event.shiftKey);
+        });
+        for (const name of ["pointerleave", "pointercancel", "blur"])
+            canvas.addEventListener(name, () => this.leave());
+        canvas.addEventListener("keydown", (event) => this.onKey(event));
+        new ResizeObserver(() => this.paint()).observe(this.element);
+    }
+
+    /** @param {Grid} grid @param {Float64Array} weights microseconds in each square */
+    show(grid, weights) {
+        if (grid.from !== this.grid.from || grid.step !== this.grid.step)
+            this.anchor = this.cursor = -1;
+        this.grid = grid;
+        this.weights = weights;
+        this.covered = coverage(grid, this.layer.recorded);
+        // A square that was barely recorded would make a peak out of one sample.
+        this.rates = weights.map(
+            (weight, i) => weight / 1000 / Math.max(this.covered[i], grid.step / 2));
+        this.peak = this.rates.reduce((most, rate) => Math.max(most, rate), 0);
+        this.peakLabel.textContent = `${formatNumber(this.peak)} ${MODES[this.layer.mode].rate}`;
+        this.paint();
+    }
+
+    /** @param {Span | null} range @param {Span | null} before @param {boolean} isActive */
+    mark(range, before, isActive) {
+        this.chosen = { range, before };
+        this.element.classList.toggle("active", isActive);
+        this.draw();
+    }
+
+    /** @param {number} column */
+    x(column) {
+        return snap(MAP_LEFT + column * (this.width - MAP_LEFT - 2) / this.grid.columns);
+    }
+
+    /** @param {number} row */
+    y(row) {
+        return snap(MAP_TOP + row * MAP_HEIGHT / this.grid.rows);
+    }
+
+    /** @param {MouseEvent} event */
+    squareAt(event) {
+        const { rows, columns } = this.grid;
+        const box = this.canvas.getBoundingClientRect();
+        const column = (event.clientX - box.left - MAP_LEFT) / (this.width - MAP_LEFT - 2);
+        const row = (event.clientY - box.top - MAP_TOP) / MAP_HEIGHT;
+        /** @param {number} part @param {number} count */
+        const index = (part, count) => Math.max(0, Math.min(count - 1, Math.floor(part * count)));
+        return index(column, columns) * rows + index(row, rows);
+    }
+
+    /** The squares from the anchor, if there is one, to the cursor. */
+    picked() {
+        const other = this.anchor < 0 ? this.cursor : this.anchor;
+        const [first, end] = [Math.min(other, this.cursor), Math.max(other, this.cursor) + 1];
+        const { from, step } = this.grid;
+        return { first, end, span: { from: from + first * step, to: from + end * step } };
+    }
+
+    describe() {
+        const { first, end, span } = this.picked();
+        const [weight, covered] = [this.weights, this.covered].map(
+            (values) => values.subarray(first, end).reduce((sum, value) => sum + value, 0));
+        const mode = MODES[this.layer.mode];
+        const lines = [formatSpan(span)];
+        if (covered)
+            lines.push(`${formatNumber(weight / 1000 / covered)} ${mode.rate} on average`);
+        if (covered || weight)
+            lines.push(`${formatDuration(weight / 1000)} ${mode.time}`);
+        if (covered < span.to - span.from && (covered || !weight))
+            lines.push(covered ? `Only ${formatDuration(covered)} was recorded` : "Not recorded");
+        return lines;
+    }
+
+    /** @param {boolean} isBefore */
+    commit(isBefore) {
+        const { span } = this.picked();
+        this.anchor = -1;
+        this.onSelect(span, isBefore);
+    }
+
+    leave() {
+        this.anchor = this.cursor = -1;
+        hideTip();
+        this.draw();
+    }
+
+    /** @param {KeyboardEvent} event */
+    onKey(event) {
+        const { rows } = this.grid;
+        const count = this.rates.length;
+        /** @type {Record<string, number>} */
+        const moves = { ArrowUp: -1, ArrowDown: 1, ArrowLeft: -rows, ArrowRight: rows,
+            PageUp: -10 * rows, PageDown: 10 * rows, Home: -count, End: count };
+        if (event.key === "Escape" && this.anchor >= 0) {
+            this.leave();
+        } else if (event.key === "Enter" && this.cursor >= 0) {
+            this.commit(event.shiftKey);
+        } else if (event.key in moves && !event.altKey) {
+            // The first key starts from the reddest square, which is likely what the user is after.
+            const isFirst = this.cursor < 0;
+            if (isFirst)
+                this.cursor = this.rates.indexOf(this.peak);
+            this.anchor = !event.shiftKey ? -1 : this.anchor < 0 ? this.cursor : this.anchor;
+            if (!isFirst || !event.key.startsWith("Arrow"))
+                this.cursor = Math.max(0, Math.min(count - 1, this.cursor + moves[event.key]));
+            const box = this.canvas.getBoundingClientRect();
+            showTip(box.left + this.x(Math.floor(this.cursor / rows) + 1),
+                box.top + this.y(this.cursor % rows), this.describe());
+            announce(this.describe());
+            this.draw();
+        } else {
+            return;
+        }
+        event.preventDefault();
+        event.stopPropagation();
+    }
+
+    paint() {
+        this.width = this.canvas.clientWidth;
+        if (this.width <= MAP_LEFT)
+            return;
+        const context = prepareCanvas(this.squares, this.width, MAP_HEIGHT + AXIS_HEIGHT);
+        const { rows, columns } = this.grid;
+        const shades = ramp("heat", SHADES);
+        const [idle, paper] = [themed("idle"), themed("card")];
+        const gap = Math.min(this.x(1) - MAP_LEFT, MAP_HEIGHT / rows) >= 5 ? 1 : 0;
+        this.paintHatching(context);
+        for (let i = 0; i < rows * columns; i++) {
+            if (!this.covered[i] && !this.weights[i])
+                continue;
+            const [column, row] = [Math.floor(i / rows), i % rows];
+            const [x, y] = [this.x(column), this.y(row)];
+            const [width, height] = [this.x(column + 1) - x, this.y(row + 1) - y];
+            if (gap) {
+                context.fillStyle = paper;
+                context.fillRect(x, y, width, height);
+            }
+            context.fillStyle = this.weights[i] ?
+                shades[Math.round(this.rates[i] / this.peak * (SHADES - 1))] : idle;
+            context.fillRect(x, y, width - gap, height - gap);
+        }
+        this.paintAxes(context);
+        this.draw();
+    }
+
+    /** What shows where nothing was recorded. @param {CanvasRenderingContext2D} context */
+    paintHatching(context) {
+        context.save();
+        context.beginPath();
+        context.rect(MAP_LEFT, MAP_TOP, this.x(this.grid.columns) - MAP_LEFT, MAP_HEIGHT);
+        context.clip();
+        context.beginPath();
+        for (let x = MAP_LEFT; x < this.width + MAP_HEIGHT; x += 6) {
+            context.moveTo(x, MAP_TOP);
+            context.lineTo(x - MAP_HEIGHT, MAP_TOP + MAP_HEIGHT);
+        }
+        context.strokeStyle = themed("hatch");
+        context.stroke();
+        context.restore();
+    }
+
+    /** @param {CanvasRenderingContext2D} context */
+    paintAxes(context) {
+        const { from, step, rows, columns } = this.grid;
+        const length = step * rows;
+        context.font = `11px ${themed("sans")}`;
+        context.fillStyle = themed("muted");
+        const every = [1, 2, 3, 4, 5, 6, 10, 12, 15, 20, 24, 30, 48, 60, 96, 120].find((count) =>
+            this.x(count) - MAP_LEFT >= 76 && (length >= DAY || isRound(count * length))) ?? columns;
+        const period = every * length;
+        for (let column = 0; column < columns; column++) {
+            const time = from + column * length;
+            const local = time - new Date(time).getTimezoneOffset() * 60000;
+            if (local % period >= length)
+                continue;
+            const text = local % DAY < length ? formatDay(time) : formatClock(time, period);
+            const x = this.x(column);
+            context.fillRect(x, MAP_TOP + MAP_HEIGHT, 1, 4);
+            if (x + context.measureText(text).width < this.width - 3)
+                context.fillText(text, x + 3, MAP_TOP + MAP_HEIGHT + 11);
+        }
+        context.textAlign = "right";
+        const rowsApart = rows / ([4, 5, 3].find((parts) => rows % parts === 0) ?? 2);
+        for (let row = 0; row < rows; row += rowsApart) {
+            context.fillText(row ? `+${formatDuration(row * step)}` : "+0", MAP_LEFT - 5,
+                this.y(row) + 5, MAP_LEFT - 5);
+        }
+    }
+
+    /** The edge of a span's squares: the end of one column, whole ones, the start of another.
+     * @param {Span} span */
+    outline(span) {
+        const { from, step, rows } = this.grid;
+        const first = Math.max(0, Math.floor((span.from - from) / step));
+        const last = Math.min(this.rates.length, Math.ceil((span.to - from) / step)) - 1;
+        const path = new Path2D();
+        if (last < first)
+            return path;
+        const [left, right] = [first, last].map((square) => Math.floor(square / rows));
+        const [top, bottom] = [first % rows, last % rows + 1];
+        if (left === right) {
+            path.rect(this.x(left), this.y(top), this.x(left + 1) - this.x(left),
+                this.y(bottom) - this.y(top));
+            return path;
+        }
+        for (const [column, row] of [[left, top], [left + 1, top], [left + 1, 0], [right + 1, 0],
+            [right + 1, bottom], [right, bottom], [right, rows], [left, rows]])
+            path.lineTo(this.x(column), this.y(row));
+        path.closePath();
+        return path;
+    }
+
+    draw() {
+        if (this.width <= MAP_LEFT)
+            return;
+        const context = prepareCanvas(this.canvas, this.width, MAP_HEIGHT + AXIS_HEIGHT);
+        context.drawImage(this.squares, 0, 0, this.width, MAP_HEIGHT + AXIS_HEIGHT);
+        const { range, before } = this.chosen;
+        const isActive = this.element.classList.contains("active");
+        /** @param {Span} span @param {string} colour @param {number} width */
+        const stroke = (span, colour, width) => {
+            const path = this.outline(span);
+            Object.assign(context, { strokeStyle: themed("card"), lineWidth: width + 1.5 });
+            context.stroke(path);
+            Object.assign(context, { strokeStyle: themed(colour), lineWidth: width });
+            context.stroke(path);
+        };
+        if (before) {
+            context.setLineDash([5, 3]);
+            stroke(before, "before", isActive ? 2 : 1);
+            context.setLineDash([]);
+        }
+        if (range)
+            stroke(range, isActive ? "accent" : "muted", isActive ? 2 : 1);
+        if (this.cursor >= 0)
+            stroke(this.picked().span, "text", 1.5);
+    }
+}
+
+/** Whether marks this far apart fall on times that people would choose. @param {number} ms */
+function isRound(ms) {
+    const unit = [1000, 60000, 3600000, DAY].find((size) => ms <= size);
+    return unit ? unit % ms === 0 : ms % DAY === 0;
+}

@@ -1,0 +1,148 @@
+/*
+ * A call tree in flat arrays, in preorder with node 0 as the root. Everything about a range is a
+ * pass or two over them, which keeps the page fluid with a million nodes.
+ */
+
+/** As in calltree.h. */
+export const KIND = { user: 0, kernel: 1, jit: 2, inlined: 3, marker: 4, thread: 5 };
+
+/**
+ * A tree as the program sends it. `names` are folded names, with their _[k] and so on.
+ * @typedef {object} TreeData
+ * @property {string[]} names
+ * @property {number[]} kinds
+ * @property {string[]} modules
+ * @property {number[]} frame for each node, an index into the three above
+ * @property {number[]} depth for each node
+ */
+
+/** FNV-1a. @param {string} text */
+export function hashText(text) {
+    let hash = 0x811c9dc5;
+    for (let i = 0; i < text.length; i++)
+        hash = Math.imul(hash ^ text.charCodeAt(i), 0x01000193);
+    return hash >>> 0;
+}
+
+export class Tree {
+    /** @param {TreeData} data */
+    constructor(data) {
+        this.names = data.names;
+        this.kinds = data.kinds;
+        this.modules = data.modules;
+        this.frame = Uint32Array.from(data.frame);
+        this.depth = Uint32Array.from(data.depth);
+        this.size = this.frame.length;
+        this.parent = new Uint32Array(this.size);
+        /** The node after each node's last descendant. */
+        this.end = new Uint32Array(this.size);
+        this.nameHash = Uint32Array.from(this.names, hashText);
+        /** Names a node in the URL, in a way that lasts from one range's tree to the next. */
+        this.pathHash = new Uint32Array(this.size);
+
+        const path = [0];
+        for (let node = 1; node < this.size; node++) {
+            const parent = path[this.depth[node] - 1];
+            path[this.depth[node]] = node;
+            this.parent[node] = parent;
+            this.pathHash[node] =
+                Math.imul(this.pathHash[parent], 0x01000193) + this.nameHash[this.frame[node]];
+        }
+        for (let node = this.size - 1; node >= 0; node--) {
+            this.end[node] ||= node + 1;
+            this.end[this.parent[node]] ||= this.end[node];
+        }
+    }
+
+    /** @param {number} frame */
+    label(frame) {
+        const kind = this.kinds[frame];
+        const hasSuffix = kind >= KIND.kernel && kind <= KIND.inlined;
+        return hasSuffix ? this.names[frame].slice(0, -4) : this.names[frame];
+    }
+
+    /** @param {number} node */
+    pathKey(node) {
+        return node ? `${this.depth[node]}.${this.pathHash[node].toString(36)}` : "";
+    }
+
+    /** The node with this pathKey(), or the root. @param {string} key */
+    findPath(key) {
+        const [depth, hash] = [parseInt(key), parseInt(key.split(".")[1], 36)];
+        return Math.max(0, this.pathHash.findIndex(
+            (value, node) => value === hash && this.depth[node] === depth));
+    }
+
+    /** A 1 for each frame that passes. @param {(frame: number) => boolean} test */
+    markFrames(test) {
+        return Uint8Array.from(this.names, (_, frame) => Number(frame > 0 && test(frame)));
+    }
+}
+
+/** One range's weights on a tree. */
+export class Weights {
+    /** @param {Tree} tree @param {Float64Array} self */
+    constructor(tree, self) {
+        this.tree = tree;
+        this.self = self;
+        this.total = self.slice();
+        for (let node = tree.size - 1; node > 0; node--)
+            this.total[tree.parent[node]] += this.total[node];
+        this.sum = this.total[0];
+
+        this.frameSelf = new Float64Array(tree.names.length);
+        this.frameTotal = new Float64Array(tree.names.length);
+        // A recursive function counts once: not again until its outermost call has ended.
+        const countedUntil = new Uint32Array(tree.names.length);
+        for (let node = 1; node < tree.size; node = this.total[node] ? node + 1 : tree.end[node]) {
+            const frame = tree.frame[node];
+            this.frameSelf[frame] += self[node];
+            if (node >= countedUntil[frame]) {
+                this.frameTotal[frame] += this.total[node];
+                countedUntil[frame] = tree.end[node];
+            }
+        }
+    }
+
+    /** @param {number} weight */
+    share(weight) {
+        return this.sum ? weight / this.sum : 0;
+    }
+
+    /**
+     * The weight of the stacks that hold a marked frame, and its parts by the calling frame.
+     * @param {Uint8Array} marked
+     */
+    match(marked) {
+        const { frame, parent, end, size } = this.tree;
+        /** @type {Map<number, number>} */
+        const callers = new Map();
+        let weight = 0;
+        for (let node = 1; node < size;) {
+            const total = this.total[node];
+            const isMatch = total > 0 && marked[frame[node]] > 0;
+            if (isMatch) {
+                const caller = frame[parent[node]];
+                callers.set(caller, (callers.get(caller) ?? 0) + total);
+                weight += total;
+            }
+            node = isMatch || !total ? end[node] : node + 1;
+        }
+        return { weight, callers };
+    }
+
+    /** Folded text, a line at a time. @param {number} perCount the weight of a count of 1 */
+    foldedLines(perCount) {
+        const { names, frame, depth, end, size } = this.tree;
+        const lines = [];
+        const prefixes = [""];
+        for (let node = 1; node < size; node = this.total[node] ? node + 1 : end[node]) {
+            const stack = prefixes[depth[node] - 1] + names[frame[node]];
+            const count = Math.round(this.self[node] / perCount);
+            prefixes[depth[node]] = `${stack};`;
+            if (count)
+                lines.push(`${stack} ${count}\n`);
+        }
+        return lines;
+    }
+}
