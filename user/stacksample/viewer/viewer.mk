@@ -1,1 +1,11 @@
-stacksample_LIBS += -lmicrohttpd
+VIEWER := user/stacksample/viewer
+# Each module comes after those that it imports.
+VIEWER_MODULES := $(patsubst %,$(VIEWER)/page/%.js, \
+	dom format tree grid canvas source embedded state heatmap graph functions processes notes app main)
+
+stacksample_SOURCES += $(GEN)/viewer_assets.c
+
+$(GEN)/viewer_assets.c: $(VIEWER)/embed.sh $(VIEWER)/svg.js $(wildcard $(VIEWER)/page/*)
+	$(call say,EMBED,$@)
+	@mkdir -p $(@D)
+	$(Q)sh $< $(VIEWER_MODULES) > $@

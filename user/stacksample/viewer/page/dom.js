@@ -27,3 +27,19 @@ export function make(tag, className, ...children) {
     element.append(...children);
     return element;
 }
+
+/**
+ * Runs `rebuild`, and gives the focus to whatever has taken the focused element's `data-key`.
+ * @param {() => void} rebuild
+ */
+export function keepingFocus(rebuild) {
+    const focused = document.activeElement;
+    const key = focused?.getAttribute("data-key");
+    const area = focused?.closest("[id]");
+    rebuild();
+    if (!key || focused?.isConnected)
+        return;
+    const buttons = Array.from(area?.querySelectorAll("button") ?? []);
+    (buttons.find((button) => button.dataset.key === key) ?? buttons[0])
+        ?.focus({ preventScroll: true });
+}

@@ -6,7 +6,6 @@ import { coverage } from "./grid.js";
 
 /** @typedef {import("./format.js").Span} Span */
 /** @typedef {import("./grid.js").Grid} Grid */
-/** @typedef {import("./source.js").Layer} Layer */
 
 const MAP_LEFT = 50;
 const MAP_TOP = 2;
@@ -24,20 +23,21 @@ export const MODES = /** @type {Record<string, {title: string, rate: string, tim
 
 export class HeatMap {
     /**
-     * @param {Layer} layer
+     * @param {string} mode
      * @param {(range: Span, isBefore: boolean) => void} onSelect
      */
-    constructor(layer, onSelect) {
-        this.layer = layer;
+    constructor(mode, onSelect) {
+        this.words = MODES[mode];
         this.onSelect = onSelect;
         this.canvas = make("canvas", "");
+        this.button = make("button", "mode", this.words.title);
         this.peakLabel = make("span", "");
-        this.element = make("figure", "map", make("figcaption", "", make("b", "", layer.title),
+        this.element = make("figure", "map", make("figcaption", "", this.button,
             make("span", "scale", "0", make("i", "ramp"), this.peakLabel)), this.canvas);
-        this.element.dataset.layer = layer.id;
+        this.element.dataset.mode = mode;
         this.canvas.tabIndex = 0;
         this.canvas.setAttribute("role", "application");
-        this.canvas.setAttribute("aria-label", `Heat map: ${layer.title}. Arrow keys move, ` +
+        this.canvas.setAttribute("aria-label", `Heat map: ${this.words.title}. Arrow keys move, ` +
             "Shift and arrows extend, Enter selects.");
         /** The squares are drawn once, so that a drag only has to copy them. */
         this.squares = make("canvas", "");
@@ -80,18 +80,23 @@ export class HeatMap {
         new ResizeObserver(() => this.paint()).observe(this.element);
     }
 
-    /** @param {Grid} grid @param {Float64Array} weights microseconds in each square */
-    show(grid, weights) {
+    /**
+     * @param {Grid} grid
+     * @param {Float64Array} weights microseconds in each square
+     * @param {Span[]} recorded
+     */
+    show(grid, weights, recorded) {
         if (grid.from !== this.grid.from || grid.step !== this.grid.step)
             this.anchor = this.cursor = -1;
         this.grid = grid;
         this.weights = weights;
-        this.covered = coverage(grid, this.layer.recorded);
+        this.covered = coverage(grid, recorded);
         // A square that was barely recorded would make a peak out of one sample.
         this.rates = weights.map(
             (weight, i) => weight / 1000 / Math.max(this.covered[i], grid.step / 2));
         this.peak = this.rates.reduce((most, rate) => Math.max(most, rate), 0);
-        this.peakLabel.textContent = `${formatNumber(this.peak)} ${MODES[this.layer.mode].rate}`;
+        this.peakLabel.textContent = `${formatNumber(this.peak)} ${this.words.rate}`;
+        Object.assign(this.canvas.dataset, grid);
         this.paint();
     }
 
@@ -99,6 +104,7 @@ export class HeatMap {
     mark(range, before, isActive) {
         this.chosen = { range, before };
         this.element.classList.toggle("active", isActive);
+        this.button.setAttribute("aria-pressed", String(isActive));
         this.draw();
     }
 
@@ -135,12 +141,11 @@ export class HeatMap {
         const { first, end, span } = this.picked();
         const [weight, covered] = [this.weights, this.covered].map(
             (values) => values.subarray(first, end).reduce((sum, value) => sum + value, 0));
-        const mode = MODES[this.layer.mode];
         const lines = [formatSpan(span)];
         if (covered)
-            lines.push(`${formatNumber(weight / 1000 / covered)} ${mode.rate} on average`);
+            lines.push(`${formatNumber(weight / 1000 / covered)} ${this.words.rate} on average`);
         if (covered || weight)
-            lines.push(`${formatDuration(weight / 1000)} ${mode.time}`);
+            lines.push(`${formatDuration(weight / 1000)} ${this.words.time}`);
         if (covered < span.to - span.from && (covered || !weight))
             lines.push(covered ? `Only ${formatDuration(covered)} was recorded` : "Not recorded");
         return lines;

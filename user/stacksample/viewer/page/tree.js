@@ -7,7 +7,7 @@
 export const KIND = { user: 0, kernel: 1, jit: 2, inlined: 3, marker: 4, thread: 5 };
 
 /**
- * A tree as the program sends it. `names` are folded names, with their _[k] and so on.
+ * A tree as the program sends it. `names` have their _[k] and so on.
  * @typedef {object} TreeData
  * @property {string[]} names
  * @property {number[]} kinds
@@ -15,6 +15,8 @@ export const KIND = { user: 0, kernel: 1, jit: 2, inlined: 3, marker: 4, thread:
  * @property {number[]} frame for each node, an index into the three above
  * @property {number[]} depth for each node
  */
+
+/** What a weight of 1 stands for. @typedef {{unitNs: number, isSamples: boolean}} Unit */
 
 /** FNV-1a. @param {string} text */
 export function hashText(text) {
@@ -81,9 +83,11 @@ export class Tree {
 
 /** One range's weights on a tree. */
 export class Weights {
-    /** @param {Tree} tree @param {Float64Array} self */
-    constructor(tree, self) {
+    /** @param {Tree} tree @param {Float64Array} self @param {Unit} unit */
+    constructor(tree, self, { unitNs, isSamples }) {
         this.tree = tree;
+        this.unitMs = unitNs / 1e6;
+        this.isSamples = isSamples;
         this.self = self;
         this.total = self.slice();
         for (let node = tree.size - 1; node > 0; node--)
@@ -131,16 +135,23 @@ export class Weights {
         return { weight, callers };
     }
 
-    /** Folded text, a line at a time. @param {number} perCount the weight of a count of 1 */
-    foldedLines(perCount) {
-        const { names, frame, depth, end, size } = this.tree;
+    /** Folded text, a line at a time, spelled as formats/folded_write.c spells it. */
+    foldedLines() {
+        const { names, kinds, frame, depth, end, size } = this.tree;
+        const spelled = names.map((name, i) => {
+            const field = name.replaceAll(";", ":");
+            return kinds[i] === KIND.thread ? field : field.replace(/ ([\d.]*)$/, "_$1");
+        });
         const lines = [];
         const prefixes = [""];
+        // What rounding takes from one line goes to the next, so that the total stays true.
+        let owed = 0;
         for (let node = 1; node < size; node = this.total[node] ? node + 1 : end[node]) {
-            const stack = prefixes[depth[node] - 1] + names[frame[node]];
-            const count = Math.round(this.self[node] / perCount);
+            const stack = prefixes[depth[node] - 1] + spelled[frame[node]];
+            const count = this.self[node] && Math.round(owed + this.self[node]);
+            owed += this.self[node] - count;
             prefixes[depth[node]] = `${stack};`;
-            if (count)
+            if (count > 0)
                 lines.push(`${stack} ${count}\n`);
         }
         return lines;

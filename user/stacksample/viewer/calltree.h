@@ -1,0 +1,43 @@
+/*
+ * Stacks merged into one tree, for drawing. Nodes are in preorder, with siblings by name; node 0 is
+ * the root, and a thread's name is the outermost frame.
+ */
+#pragma once
+
+#include "stacksample/profile.h"
+
+/* A label's kind is an enum frame_kind, or this. The page's tree.js has the same numbers. */
+#define LABEL_THREAD (FRAME_MARKER + 1)
+
+/* Frames of one name and kind share a label, whatever object they are in. */
+struct calltree_label {
+    const char *text; /* fit to print, with its _[k] and so on */
+    uint32_t kind;
+    uint32_t module; /* of the first frame seen; a name in the stacks */
+};
+
+struct calltree_node {
+    uint32_t label, depth;
+};
+
+struct calltree_path {
+    uint32_t thread_name, stack;
+};
+
+/* Read its fields freely. */
+struct calltree {
+    const struct stacks *stacks; /* borrowed */
+    struct calltree_label *labels;
+    size_t label_count;
+    struct calltree_node *nodes;
+    size_t node_count;
+    uint32_t *node_of_path; /* where each of the paths that it was made from ends */
+    struct intern *texts;
+};
+
+/* NULL when memory is short. */
+struct calltree *calltree_new(const struct stacks *stacks, const struct calltree_path *paths,
+                              size_t count);
+/* The paths are the entries of `first`, then those of `second`, which may be NULL. */
+struct calltree *calltree_of_profiles(const struct profile *first, const struct profile *second);
+void calltree_free(struct calltree *tree);

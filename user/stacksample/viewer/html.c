@@ -1,0 +1,276 @@
+/* The page with its data inside. page/embedded.js answers from that what `serve` would. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "core/array.h"
+#include "core/log.h"
+#include "core/table.h"
+#include "stacksample/viewer/assets.h"
+#include "stacksample/viewer/json.h"
+#include "stacksample/viewer/timeline.h"
+#include "stacksample/viewer/viewer.h"
+
+#define MOST_ENTRIES 1000000
+/* A little over a week of minutes. */
+#define MOST_SLICES 12000
+#define MINUTE_MS INT64_C(60000)
+
+/* Numbers the distinct keys from 0, in the order that they come. */
+struct numbering {
+    struct table *numbers;
+    uint64_t *keys;
+    size_t capacity;
+};
+
+struct page {
+    struct recording *recording;
+    struct recording_query query;
+    unsigned modes;
+    unsigned hertz[MODE_COUNT]; /* the fastest of each mode's runs */
+    int64_t step_ms, first_slice;
+    uint32_t slice_count;
+    struct timeline timelines[MODE_COUNT];
+
+    struct table *process_index; /* from an id to its place in `processes`, counted from 1 */
+    struct recording_process *processes;
+    size_t process_count, process_capacity;
+    struct numbering kept_processes, kept_paths;
+};
+
+static int64_t number_of(struct numbering *numbering, uint64_t key)
+{
+    uint32_t *number = table_insert(numbering->numbers, &key);
+    size_t count = table_count(numbering->numbers);
+
+    if (!number || ARRAY_RESERVE(numbering->keys, numbering->capacity, count))
+        return -ENOMEM;
+    if (!*number) {
+        numbering->keys[count - 1] = key;
+        *number = (uint32_t)count;
+    }
+    return *number - 1;
+}
+
+/* Finds what was recorded in the query's range, and cuts that in slices. */
+static void plan(struct page *page)
+{
+    static const int64_t steps_ms[] = {
+        STEP_MS_FINEST, 50, 100, 500, 1000, 5000, 10000, MINUTE_MS, 10 * MINUTE_MS, 60 * MINUTE_MS,
+    };
+    const struct recording_info *info = recording_info(page->recording);
+    const struct recording_query *query = &page->query;
+
+    page->step_ms = STEP_MS_FINEST;
+    for (size_t i = 0; i < info->span_count; i++) {
+        const struct recording_span *span = &info->spans[i];
+
+        if (span->to_ns <= query->from_ns || span->from_ns >= query->to_ns)
+            continue;
+        page->modes |= span->modes;
+        for (unsigned mode = 0; mode < MODE_COUNT; mode++)
+            if (span->modes & 1U << mode && span->hertz > page->hertz[mode])
+                page->hertz[mode] = span->hertz;
+    }
+    if (!page->modes)
+        return;
+
+    int64_t from_ns = info->from_ns > query->from_ns ? info->from_ns : query->from_ns;
+    int64_t from_ms = floor_divide(from_ns, NS_PER_MS);
+    int64_t to_ms =
+        floor_divide(info->to_ns < query->to_ns ? info->to_ns : query->to_ns, NS_PER_MS);
+    int64_t least_ms = from_ns < info->detail_from_ns ? MINUTE_MS : 0;
+
+    for (size_t i = 1; page->step_ms < least_ms || (to_ms - from_ms) / page->step_ms > MOST_SLICES;
+         i++)
+        page->step_ms = i < ARRAY_LEN(steps_ms) ? steps_ms[i] : 2 * page->step_ms;
+    page->first_slice = floor_divide(from_ms, page->step_ms);
+    page->slice_count = (uint32_t)(floor_divide(to_ms, page->step_ms) - page->first_slice + 1);
+}
+
+static int add_row(void *context, const struct recording_row *row)
+{
+    struct page *page = context;
+    uint32_t *process = table_insert(page->process_index, &row->process->id);
+
+    if (process && !*process &&
+        !ARRAY_RESERVE(page->processes, page->process_capacity, page->process_count + 1)) {
+        page->processes[page->process_count++] = *row->process;
+        *process = (uint32_t)page->process_count;
+    }
+    if (!process || !*process)
+        return log_no_memory();
+
+    struct timeline *timeline = &page->timelines[page->query.mode];
+    int64_t slice =
+        floor_divide(row->unix_ns, page->step_ms * (int64_t)NS_PER_MS) - page->first_slice;
+    struct timeline_entry entry = {
+        .slice = (uint32_t)min_u64(slice < 0 ? 0 : (uint64_t)slice, page->slice_count - 1),
+        .process = *process - 1,
+        .thread_name = row->thread_name,
+        .stack = row->stack,
+        .weight_ns = row->weight_ns,
+    };
+
+    if (timeline->most_per_slice &&
+        timeline->entries[timeline->count - 1].slice / 64 != entry.slice / 64)
+        log_progress("reading %s: %u%%", mode_names[page->query.mode],
+                     100 * entry.slice / page->slice_count);
+    return timeline_add(timeline, &entry) ? log_no_memory() : 0;
+}
+
+static int read_mode(struct page *page, enum sample_mode mode)
+{
+    struct timeline *timeline = &page->timelines[mode];
+
+    timeline->most_entries = MOST_ENTRIES / (size_t)__builtin_popcount(page->modes);
+    timeline->slice_count = page->slice_count;
+    page->query.mode = mode;
+
+    int error = recording_scan(page->recording, &page->query, (uint64_t)page->step_ms * NS_PER_MS,
+                               add_row, page);
+    log_progress_end();
+    if (error)
+        return error;
+    timeline_finish(timeline);
+    if (timeline->most_per_slice)
+        log_warning("the %s stacks were thinned to fit one page, so small shares are estimates; "
+                    "for exact ones, narrow --from and --to, or use `stacksample serve`",
+                    mode_names[mode]);
+
+    /* From here on an entry has its process's number in the page, and its path's in `stack`. */
+    for (size_t i = 0; i < timeline->count; i++) {
+        struct timeline_entry *entry = &timeline->entries[i];
+        int64_t process = number_of(&page->kept_processes, entry->process);
+        int64_t path =
+            number_of(&page->kept_paths, (uint64_t)entry->thread_name << 32 | entry->stack);
+
+        if (process < 0 || path < 0)
+            return log_no_memory();
+        entry->process = (uint32_t)process;
+        entry->stack = (uint32_t)path;
+    }
+    return 0;
+}
+
+static struct calltree *make_tree(const struct page *page)
+{
+    size_t count = table_count(page->kept_paths.numbers);
+    struct calltree_path *paths = calloc(count + 1, sizeof(*paths));
+
+    if (!paths)
+        return NULL;
+    for (size_t i = 0; i < count; i++)
+        paths[i] = (struct calltree_path){(uint32_t)(page->kept_paths.keys[i] >> 32),
+                                          (uint32_t)page->kept_paths.keys[i]};
+
+    struct calltree *tree = calltree_new(recording_stacks(page->recording), paths, count);
+    free(paths);
+    return tree;
+}
+
+static int write_layer(struct out *out, const struct page *page, const struct calltree *tree,
+                       enum sample_mode mode)
+{
+    const struct timeline *timeline = &page->timelines[mode];
+    struct profile *unit = profile_new(NULL, mode, page->hertz[mode] ? page->hertz[mode] : 1);
+    size_t at = 0;
+
+    if (!unit)
+        return log_no_memory();
+    out_printf(out, "\"%s\":{", mode_names[mode]);
+    json_unit(out, unit);
+    out_printf(out, ",\"thinnedTo\":%zu,\"starts\":[0", timeline->most_per_slice);
+    for (uint32_t slice = 0; slice < page->slice_count; slice++) {
+        while (at < timeline->count && timeline->entries[at].slice == slice)
+            at++;
+        out_char(out, ',');
+        out_u64(out, at);
+    }
+    out_str(out, "],\"entries\":[");
+    for (size_t i = 0; i < timeline->count; i++) {
+        const struct timeline_entry *entry = &timeline->entries[i];
+
+        json_separate(out, i);
+        out_u64(out, entry->process);
+        out_char(out, ',');
+        out_u64(out, tree->node_of_path[entry->stack]);
+        out_char(out, ',');
+        json_amount(out, (double)entry->weight_ns / (double)unit->unit_ns);
+    }
+    out_str(out, "]}");
+    profile_free(unit);
+    return 0;
+}
+
+static int write_page(struct out *out, const struct page *page, const struct calltree *tree,
+                      const char *title)
+{
+    uint64_t lost;
+    int error = recording_lost(page->recording, &page->query, &lost);
+
+    if (error)
+        return error;
+    out_str(out, viewer_page);
+    out_str(out, "<script type=\"application/json\" id=\"data\">{\"info\":");
+    json_info(out, recording_info(page->recording), &page->query, title, page->step_ms);
+    out_printf(out, ",\"lost\":%llu,\"from\":%lld,\"tree\":", (unsigned long long)lost,
+               (long long)page->first_slice * page->step_ms);
+    json_tree(out, tree);
+    out_str(out, ",\"processes\":[");
+    for (size_t i = 0; i < table_count(page->kept_processes.numbers); i++) {
+        json_separate(out, i);
+        json_process(out, &page->processes[page->kept_processes.keys[i]]);
+    }
+    out_str(out, "],\"layers\":{");
+    for (unsigned mode = 0, count = 0; !error && mode < MODE_COUNT; mode++) {
+        if (page->modes & 1U << mode) {
+            json_separate(out, count++);
+            error = write_layer(out, page, tree, mode);
+        }
+    }
+    out_str(out, "}}</script>\n");
+    return error;
+}
+
+static void page_free(struct page *page)
+{
+    for (size_t mode = 0; mode < MODE_COUNT; mode++)
+        timeline_free(&page->timelines[mode]);
+    table_free(page->process_index);
+    free(page->processes);
+    table_free(page->kept_processes.numbers);
+    free(page->kept_processes.keys);
+    table_free(page->kept_paths.numbers);
+    free(page->kept_paths.keys);
+}
+
+int viewer_write_html(struct out *out, struct recording *recording,
+                      const struct recording_query *query, const char *title)
+{
+    struct page page = {
+        .recording = recording,
+        .query = *query,
+        .process_index = table_new(sizeof(uint64_t), sizeof(uint32_t)),
+        .kept_processes.numbers = table_new(sizeof(uint64_t), sizeof(uint32_t)),
+        .kept_paths.numbers = table_new(sizeof(uint64_t), sizeof(uint32_t)),
+    };
+    struct calltree *tree = NULL;
+    int error = 0;
+
+    if (!page.process_index || !page.kept_processes.numbers || !page.kept_paths.numbers) {
+        page_free(&page);
+        return log_no_memory();
+    }
+    plan(&page);
+    for (unsigned mode = 0; !error && mode < MODE_COUNT; mode++)
+        if (page.modes & 1U << mode)
+            error = read_mode(&page, mode);
+    page.query.mode = query->mode;
+    if (!error) {
+        tree = make_tree(&page);
+        error = tree ? write_page(out, &page, tree, title) : log_no_memory();
+    }
+    calltree_free(tree);
+    page_free(&page);
+    return error;
+}

@@ -1,0 +1,182 @@
+/* The table of top functions, and the figures of whatever is highlighted. */
+import { byId, make } from "./dom.js";
+import { counted, formatChange, formatDuration, formatShare } from "./format.js";
+import { KIND } from "./tree.js";
+
+/** @typedef {import("./source.js").Profile} Profile */
+/** @typedef {import("./state.js").State} State */
+/** @typedef {import("./tree.js").Tree} Tree */
+/** @typedef {import("./tree.js").Weights} Weights */
+/** @typedef {(change: Partial<State>) => void} Change */
+/** @typedef {{id: string, title: string, hint: string, value: (frame: number) => number}} Column */
+
+const MOST_ROWS = 100;
+const MOST_CALLERS = 4;
+const KIND_TAGS = ["", "kernel", "JIT", "inlined", "", "thread"];
+
+/** The frames whose names contain `text`, in either case. @param {Tree} tree @param {string} text */
+function framesFound(tree, text) {
+    const lower = text.toLowerCase();
+    return tree.markFrames((frame) => tree.names[frame].toLowerCase().includes(lower));
+}
+
+/** The frames to highlight, if any. @param {Tree} tree @param {State} state */
+export function markedFrames(tree, { fn, search }) {
+    if (!fn)
+        return search ? framesFound(tree, search) : null;
+    return tree.markFrames((frame) => tree.names[frame] === fn && tree.kinds[frame] !== KIND.thread);
+}
+
+/** "1.2 s, 119 samples". @param {Weights} weights @param {number} weight */
+export function formatAmount(weights, weight) {
+    const time = formatDuration(weight * weights.unitMs);
+    return weights.isSamples ? `${time}, ${counted(Math.round(weight), "sample")}` : time;
+}
+
+/** "9.03%", or in a comparison "19.05% to 9.03%".
+ * @param {Profile} profile @param {(weights: Weights) => number} weightIn */
+function formatShares({ before, after }, weightIn) {
+    return (before ? [before, after] : [after])
+        .map((weights) => formatShare(weights.share(weightIn(weights)))).join(" to ");
+}
+
+/** The lines of a frame's tooltip. @param {Profile} profile @param {number} node */
+export function describeNode(profile, node) {
+    const { tree, after, before } = profile;
+    const frame = tree.frame[node];
+    /** @param {string} title @param {(weights: Weights) => number} weightIn */
+    const line = (title, weightIn) => `${title} ${formatShares(profile, weightIn)}` +
+        (before ? "" : ` (${formatAmount(after, weightIn(after))})`);
+    const origin = [node ? KIND_TAGS[tree.kinds[frame]] : "", tree.modules[frame]];
+    return [tree.label(frame), line("Total", (weights) => weights.total[node]),
+        line("Self", (weights) => weights.self[node]),
+        origin.filter((part) => part && part !== "[kernel]").join(" · ")].filter(Boolean);
+}
+
+/** The first one is the default order. @param {Profile} profile @returns {Column[]} */
+function columnsOf({ after, before }) {
+    /** @param {Weights} weights @returns {Column["value"]} */
+    const self = (weights) => (frame) => weights.share(weights.frameSelf[frame]);
+    /** @param {Weights} weights @returns {Column["value"]} */
+    const total = (weights) => (frame) => weights.share(weights.frameTotal[frame]);
+    if (!before) {
+        return [
+            { id: "self", title: "Self", hint: "In the function itself", value: self(after) },
+            { id: "total", title: "Total", hint: "With all that it calls", value: total(after) },
+        ];
+    }
+    return [
+        { id: "self", title: "Δ Self", hint: "The change in self share, in percentage points",
+            value: (frame) => self(after)(frame) - self(before)(frame) },
+        { id: "total", title: "Δ Total", hint: "The change in total share, in percentage points",
+            value: (frame) => total(after)(frame) - total(before)(frame) },
+        { id: "before", title: "Before", hint: "Self share before", value: self(before) },
+        { id: "after", title: "After", hint: "Self share after", value: self(after) },
+    ];
+}
+
+/** A share with a bar behind it. @param {number} share */
+export function shareCell(share, isChange = false) {
+    const cell = make("td", "share", isChange ? formatChange(share) : formatShare(share));
+    cell.style.setProperty("--share", `${Math.abs(share) * 100}%`);
+    if (isChange)
+        cell.classList.add(share < 0 ? "less" : "more");
+    return cell;
+}
+
+/** @param {Tree} tree @param {number} frame @param {State} state @param {Change} change */
+function functionButton(tree, frame, state, change) {
+    const name = tree.names[frame];
+    const tag = KIND_TAGS[tree.kinds[frame]];
+    const button = make("button", "name", make("span", "", tree.label(frame)));
+    if (tag && frame)
+        button.append(make("small", "", tag));
+    button.title = [tree.label(frame), tree.modules[frame]].join("\n").trim();
+    button.dataset.key = name;
+    button.disabled = tree.kinds[frame] === KIND.thread;
+    button.setAttribute("aria-pressed", String(name === state.fn));
+    button.onclick = () => change({ fn: name === state.fn ? "" : name });
+    return button;
+}
+
+/** @param {{id: string, title: string, hint: string}} column @param {string} sort
+ * @param {Change} change */
+function headCell({ id, title, hint }, sort, change) {
+    const button = make("button", "", title);
+    const cell = make("th", id === "name" ? "" : "share", button);
+    button.title = hint;
+    button.dataset.key = `sort ${id}`;
+    button.onclick = () => change({ sort: sort === id ? `-${id}` : id });
+    if (sort.replace(/^-/, "") === id)
+        cell.setAttribute("aria-sort", (sort === id) === (id === "name") ? "ascending" : "descending");
+    return cell;
+}
+
+/** @param {Profile} profile @param {State} state @param {Column[]} columns @param {string} sort */
+function sortedFrames({ tree, after, before }, state, columns, sort) {
+    const found = framesFound(tree, state.search);
+    const frames = Array.from(tree.names.keys()).filter((frame) => found[frame] &&
+        tree.kinds[frame] !== KIND.thread && (after.frameTotal[frame] || before?.frameTotal[frame]));
+    const column = columns.find(({ id }) => id === sort.replace(/^-/, ""));
+    const [values, totals] = [column ?? columns[0], columns[1]].map(
+        ({ value }) => Float64Array.from(tree.names, (_, frame) => Math.abs(value(frame))));
+    /** @param {number} a @param {number} b */
+    const byName = (a, b) => (tree.names[a] < tree.names[b] ? -1 : 1);
+    // Of a rise and a fall of one size, the rise is what the user is looking for.
+    /** @param {number} a @param {number} b */
+    const bySize = (a, b) => values[b] - values[a] || totals[b] - totals[a] ||
+        columns[0].value(b) - columns[0].value(a) || byName(a, b);
+    frames.sort(column ? bySize : byName);
+    return sort.startsWith("-") ? frames.reverse() : frames;
+}
+
+/** @param {Profile} profile @param {State} state @param {Change} change */
+export function showFunctions(profile, state, change) {
+    const columns = columnsOf(profile);
+    const heads = [...columns, { id: "name", title: "Function", hint: "By name" }];
+    const sort = heads.some(({ id }) => id === state.sort.replace(/^-/, "")) ? state.sort : "self";
+    const frames = sortedFrames(profile, state, columns, sort);
+    const rows = frames.slice(0, MOST_ROWS).map((frame) => {
+        const button = functionButton(profile.tree, frame, state, change);
+        const cells = columns.map(
+            ({ title, value }) => shareCell(value(frame), title.startsWith("Δ")));
+        for (const cell of cells)
+            cell.onclick = () => button.click();
+        return make("tr", profile.tree.names[frame] === state.fn ? "chosen" : "", ...cells,
+            make("td", "", button));
+    });
+    const rest = frames.length - rows.length;
+    const foot = rest ? `and ${rest.toLocaleString("en")} more: search to find one` :
+        !rows.length && profile.after.sum && state.search ? "No function has such a name." : "";
+    byId("functions", HTMLElement).replaceChildren(
+        make("table", "",
+            make("thead", "", make("tr", "", ...heads.map((head) => headCell(head, sort, change)))),
+            make("tbody", "", ...rows)),
+        make("p", "foot", foot));
+}
+
+/** The share of what is highlighted, and who calls it.
+ * @param {Profile} profile @param {Uint8Array | null} marked
+ * @param {State} state @param {Change} change */
+export function showMatch(profile, marked, state, change) {
+    const bar = byId("match", HTMLElement);
+    const { tree, after, before } = profile;
+    if (!marked) {
+        bar.replaceChildren(make("span", "muted", before ?
+            "Red took a larger share afterwards, blue a smaller. Widths are the mean of the two." :
+            "Click a frame to zoom in. Pick a function on the left to see who calls it."));
+        return;
+    }
+    const { weight, callers } = after.match(marked);
+    const shares = formatShares(profile,
+        (weights) => (weights === after ? weight : weights.match(marked).weight));
+    bar.replaceChildren(make("mark", "", state.fn || `“${state.search}”`), make("b", "", shares),
+        make("span", "muted", callers.size ? "called by" : "not in this range"));
+    const heaviest = [...callers].sort((a, b) => b[1] - a[1]).slice(0, MOST_CALLERS);
+    for (const [frame, part] of heaviest) {
+        bar.append(make("span", "caller", functionButton(tree, frame, state, change),
+            make("span", "muted", formatShare(part / weight))));
+    }
+    if (callers.size > heaviest.length)
+        bar.append(make("span", "muted", `and ${callers.size - heaviest.length} more`));
+}

@@ -1,0 +1,127 @@
+/* Starts the page, and connects its buttons and keys. */
+import { App, showError } from "./app.js";
+import { byId } from "./dom.js";
+import { EmbeddedSource } from "./embedded.js";
+import { serverSource } from "./source.js";
+import { parseState } from "./state.js";
+
+/** @param {App} app */
+function connectTheme(app) {
+    const prefersDark = matchMedia("(prefers-color-scheme: dark)");
+    const { dataset } = document.documentElement;
+    /** @param {boolean} isDark */
+    const apply = (isDark) => {
+        dataset.theme = isDark ? "dark" : "light";
+        for (const map of app.maps.values())
+            map.paint();
+        app.graph.draw();
+    };
+    prefersDark.onchange = () => apply(prefersDark.matches);
+    byId("theme", HTMLElement).onclick = () => apply(dataset.theme !== "dark");
+    apply(prefersDark.matches);
+}
+
+/** @param {App} app */
+function connectControls(app) {
+    /** @type {Record<string, () => void>} */
+    const actions = {
+        "zoom-in": () => app.zoomIn(),
+        "zoom-out": () => app.zoomOut(),
+        "compare": () => app.toggleCompare(),
+        "clear": () => {
+            app.isPickingOther = false;
+            app.change({ range: null, before: null });
+        },
+        "download": () => app.download(),
+        "flip": () => app.change({ flip: app.state.flip ? "" : "1" }),
+        "unzoom": () => app.change({ zoom: "" }),
+        "tab-functions": () => app.change({ tab: "" }),
+        "tab-processes": () => app.change({ tab: "processes" }),
+        "show-help": () => byId("help", HTMLDialogElement).showModal(),
+        "close-help": () => byId("help", HTMLDialogElement).close(),
+    };
+    for (const [id, action] of Object.entries(actions))
+        byId(id, HTMLElement).onclick = action;
+    for (const button of byId("periods", HTMLElement).querySelectorAll("button"))
+        button.onclick = () => app.change({ last: button.value, view: null });
+
+    for (const name of ["process", "cgroup"]) {
+        const input = byId(name, HTMLInputElement);
+        input.onchange = () => app.change({ [name]: input.value.trim() });
+        input.oninput = () => input.value || app.change({ [name]: "" });
+    }
+    const search = byId("search", HTMLInputElement);
+    search.oninput = () => app.change({ search: search.value, fn: "" }, false);
+}
+
+/** Up and down move between the rows of a table. @param {KeyboardEvent} event */
+function moveInTable(event) {
+    const row = event.target instanceof Element ? event.target.closest("tbody tr") : null;
+    const next = event.key === "ArrowDown" ? row?.nextElementSibling : row?.previousElementSibling;
+    next?.querySelector("button")?.focus();
+    return Boolean(row);
+}
+
+/** @param {App} app @param {KeyboardEvent} event @returns {boolean} whether the key was ours */
+function onPageKey(app, event) {
+    /** @type {Record<string, string>} */
+    const focused = { "/": "#search", "h": ".map.active canvas", "g": "#graph",
+        "t": ".list:not([hidden]) tbody button" };
+    const button = Array.from(document.querySelectorAll("button")).find(
+        (candidate) => candidate.getAttribute("aria-keyshortcuts") === event.key);
+    const modes = app.modes();
+    if (event.key === "ArrowUp" || event.key === "ArrowDown")
+        return moveInTable(event);
+    if (button)
+        button.click();
+    else if (event.key in focused)
+        /** @type {HTMLElement | null} */ (document.querySelector(focused[event.key]))?.focus();
+    else if (event.key === "m" && modes.length)
+        app.change({ mode: modes[(modes.indexOf(app.mode()) + 1) % modes.length], zoom: "" });
+    else if (event.key === "Escape")
+        app.escape();
+    else
+        return false;
+    return true;
+}
+
+/** @param {App} app */
+function connectKeys(app) {
+    addEventListener("keydown", (event) => {
+        if (event.ctrlKey || event.metaKey || event.altKey || byId("help", HTMLDialogElement).open)
+            return;
+        if (!(event.target instanceof HTMLInputElement)) {
+            if (onPageKey(app, event))
+                event.preventDefault();
+        } else if (event.key === "Enter" || (event.key === "Escape" && !event.target.value)) {
+            event.target.blur();
+        }
+    });
+}
+
+async function startPage() {
+    const embedded = document.getElementById("data");
+    if (!embedded && location.protocol === "file:")
+        throw new Error("This file has no data. Write it with `stacksample report -o FILE.html`.");
+    const source = embedded ?
+        new EmbeddedSource(JSON.parse(embedded.textContent ?? "")) : serverSource;
+    embedded?.remove();
+
+    const app = new App(source, await source.info());
+    connectTheme(app);
+    connectControls(app);
+    connectKeys(app);
+    addEventListener("popstate", () => {
+        app.state = parseState(location.hash);
+        app.update();
+    });
+    app.showHeader();
+    await app.update();
+    if (source.isLive)
+        await app.follow();
+}
+
+startPage().catch((error) => {
+    showError(error instanceof SyntaxError ? "This file is cut short. Write it again." : error);
+    document.body.setAttribute("aria-busy", "false");
+});
