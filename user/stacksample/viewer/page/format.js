@@ -44,8 +44,8 @@ export function formatSpan({ from, to }) {
 export function formatZone(time) {
     const minutes = -new Date(time).getTimezoneOffset();
     const size = Math.abs(minutes);
-    const offset = `${minutes < 0 ? "−" : "+"}${padded(Math.floor(size / 60))}:${padded(size % 60)}`;
-    return minutes ? `UTC${offset}` : "UTC";
+    const offset = `${padded(Math.floor(size / 60))}:${padded(size % 60)}`;
+    return minutes ? `UTC${minutes < 0 ? "−" : "+"}${offset}` : "UTC";
 }
 
 /** Three significant figures, or a whole number. @param {number} value */

@@ -14,7 +14,7 @@ const MOST_ROWS = 100;
 const MOST_CALLERS = 4;
 const KIND_TAGS = ["", "kernel", "JIT", "inlined", "", "thread"];
 
-/** The frames whose names contain `text`, in either case. @param {Tree} tree @param {string} text */
+/** The frames with `text` in their names, in any case. @param {Tree} tree @param {string} text */
 function framesFound(tree, text) {
     const lower = text.toLowerCase();
     return tree.markFrames((frame) => tree.names[frame].toLowerCase().includes(lower));
@@ -24,7 +24,8 @@ function framesFound(tree, text) {
 export function markedFrames(tree, { fn, search }) {
     if (!fn)
         return search ? framesFound(tree, search) : null;
-    return tree.markFrames((frame) => tree.names[frame] === fn && tree.kinds[frame] !== KIND.thread);
+    return tree.markFrames(
+        (frame) => tree.names[frame] === fn && tree.kinds[frame] !== KIND.thread);
 }
 
 /** "1.2 s, 119 samples". @param {Weights} weights @param {number} weight */
@@ -107,8 +108,9 @@ function headCell({ id, title, hint }, sort, change) {
     button.title = hint;
     button.dataset.key = `sort ${id}`;
     button.onclick = () => change({ sort: sort === id ? `-${id}` : id });
+    const isAscending = (sort === id) === (id === "name");
     if (sort.replace(/^-/, "") === id)
-        cell.setAttribute("aria-sort", (sort === id) === (id === "name") ? "ascending" : "descending");
+        cell.setAttribute("aria-sort", isAscending ? "ascending" : "descending");
     return cell;
 }
 
@@ -116,7 +118,8 @@ function headCell({ id, title, hint }, sort, change) {
 function sortedFrames({ tree, after, before }, state, columns, sort) {
     const found = framesFound(tree, state.search);
     const frames = Array.from(tree.names.keys()).filter((frame) => found[frame] &&
-        tree.kinds[frame] !== KIND.thread && (after.frameTotal[frame] || before?.frameTotal[frame]));
+        tree.kinds[frame] !== KIND.thread &&
+        (after.frameTotal[frame] || before?.frameTotal[frame]));
     const column = columns.find(({ id }) => id === sort.replace(/^-/, ""));
     const [values, totals] = [column ?? columns[0], columns[1]].map(
         ({ value }) => Float64Array.from(tree.names, (_, frame) => Math.abs(value(frame))));

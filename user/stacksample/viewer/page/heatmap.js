@@ -43,6 +43,7 @@ export class HeatMap {
         this.squares = make("canvas", "");
         /** @type {Grid} */
         this.grid = { from: 0, step: 1, rows: 1, columns: 1 };
+        /** @type {Float64Array} */
         this.weights = this.covered = this.rates = new Float64Array(1);
         this.peak = 0;
         this.width = 0;
@@ -246,7 +247,8 @@ export class HeatMap {
         context.font = `11px ${themed("sans")}`;
         context.fillStyle = themed("muted");
         const every = [1, 2, 3, 4, 5, 6, 10, 12, 15, 20, 24, 30, 48, 60, 96, 120].find((count) =>
-            this.x(count) - MAP_LEFT >= 76 && (length >= DAY || isRound(count * length))) ?? columns;
+            this.x(count) - MAP_LEFT >= 76 && (length >= DAY || isRound(count * length))) ??
+            columns;
         const period = every * length;
         for (let column = 0; column < columns; column++) {
             const time = from + column * length;

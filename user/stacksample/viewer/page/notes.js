@@ -38,8 +38,8 @@ function caveats(info, { filter, range, before }, profile, isLive) {
     const notes = [];
     for (const span of ranges) {
         const [length, recorded] = [span.to - span.from, recordedTime(span, runs)];
-        if (recorded && length - recorded > Math.max(SECOND, length / 100))
-            notes.push(`Only ${formatDuration(recorded)} of ${formatDuration(length)} was recorded`);
+        if (recorded && length - recorded > Math.max(2 * SECOND, length / 100))
+            notes.push(`Only ${formatDuration(recorded)} of ${formatDuration(length)} recorded`);
     }
     if (rates.length > 1)
         notes.push(`Runs at ${rates.join(" and ")} Hz are weighted by time`);

@@ -16,7 +16,7 @@ import { Tree, Weights } from "./tree.js";
  * @property {{time: number, text: string}[]} warnings
  * @property {number} olderWarnings
  */
-/** `process` is a PID or a name. @typedef {{mode: string, process: string, cgroup: string}} Filter */
+/** @typedef {{mode: string, process: string, cgroup: string}} Filter */
 /**
  * @typedef {object} Profile
  * @property {Tree} tree
