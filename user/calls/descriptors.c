@@ -1,0 +1,117 @@
+#include "calls/descriptors.h"
+
+#include <inttypes.h>
+#include <linux/magic.h>
+#include <netinet/in.h>
+#include <stdlib.h>
+
+#include "calls/structs.h"
+#include "core/escape.h"
+
+#define PIDFS_MAGIC 0x50494446
+
+/* The components come last first, each with a NUL after it. */
+static void write_components(struct out *path, const char *names, size_t size_bytes)
+{
+    while (size_bytes) {
+        const char *before = memrchr(names, '\0', size_bytes - 1);
+        const char *name = before ? before + 1 : names;
+
+        out_char(path, '/');
+        out_bytes(path, name, (size_t)(names + size_bytes - 1 - name));
+        size_bytes = (size_t)(name - names);
+    }
+}
+
+static void write_path(struct out *path, const struct item *item, const struct file_item *file)
+{
+    const char *names = (const char *)(file + 1);
+    size_t size_bytes = item->size_bytes - sizeof(*file);
+    uint64_t inode = file->inode;
+
+    if (file->magic == SOCKFS_MAGIC) {
+        out_printf(path, "socket:[%" PRIu64 "]", inode);
+    } else if (file->magic == PIPEFS_MAGIC) {
+        out_printf(path, "pipe:[%" PRIu64 "]", inode);
+    } else if (file->magic == NSFS_MAGIC) {
+        out_printf(path, "namespace:[%" PRIu64 "]", inode);
+    } else if (file->magic == PIDFS_MAGIC) {
+        out_str(path, "anon_inode:[pidfd]");
+    } else if (file->magic == ANON_INODE_FS_MAGIC) {
+        out_str(path, "anon_inode:");
+        out_bytes(path, names, strnlen(names, size_bytes));
+    } else {
+        out_str(path, item->flags & ITEM_CUT ? "..." : size_bytes ? "" : "/");
+        write_components(path, names, size_bytes);
+    }
+}
+
+static bool has_addresses(const struct file_item *file)
+{
+    return file->magic == SOCKFS_MAGIC && (file->family == AF_INET || file->family == AF_INET6) &&
+           (file->protocol == IPPROTO_TCP || file->protocol == IPPROTO_UDP) && file->local_port;
+}
+
+static void write_label(struct descriptor *descriptor, const struct item *item,
+                        const struct file_item *file)
+{
+    struct out *label = &descriptor->label;
+
+    out_i64(label, file->fd);
+    out_char(label, '<');
+    if (has_addresses(file)) {
+        out_str(label, file->protocol == IPPROTO_TCP ? "TCP:[" : "UDP:[");
+        write_endpoint(label, file->family, file->local_address, file->local_port);
+        if (file->remote_port) {
+            out_str(label, "->");
+            write_endpoint(label, file->family, file->remote_address, file->remote_port);
+        }
+        out_char(label, ']');
+    } else {
+        escape_text(label, descriptor->path.data, descriptor->path.size_bytes);
+    }
+    out_str(label, item->flags & ITEM_DELETED ? ">(deleted)" : ">");
+}
+
+void descriptors_learn(struct descriptors *descriptors, const struct item *item)
+{
+    const struct file_item *file = (const struct file_item *)item_data(item);
+
+    if (item->op != CAPTURE_FILE || item->size_bytes < sizeof(*file))
+        return;
+
+    struct descriptor **slot = &descriptors->slots[(unsigned)file->fd % NAMED_FILES];
+    if (!*slot) {
+        *slot = malloc(sizeof(**slot));
+        if (!*slot)
+            return;
+        **slot = (struct descriptor){.path = OUT_MEMORY, .label = OUT_MEMORY};
+    }
+
+    struct descriptor *descriptor = *slot;
+    descriptor->fd = file->magic ? file->fd : -1;
+    descriptor->path.size_bytes = descriptor->label.size_bytes = 0;
+    write_path(&descriptor->path, item, file);
+    write_label(descriptor, item, file);
+}
+
+const struct descriptor *descriptors_find(const struct descriptors *descriptors, int fd)
+{
+    const struct descriptor *descriptor = descriptors->slots[(unsigned)fd % NAMED_FILES];
+
+    return fd >= 0 && descriptor && descriptor->fd == fd ? descriptor : NULL;
+}
+
+void descriptors_clear(struct descriptors *descriptors)
+{
+    for (size_t i = 0; i < NAMED_FILES; i++) {
+        struct descriptor *descriptor = descriptors->slots[i];
+
+        if (descriptor) {
+            out_free(&descriptor->path);
+            out_free(&descriptor->label);
+            free(descriptor);
+        }
+        descriptors->slots[i] = NULL;
+    }
+}

@@ -1,0 +1,25 @@
+/*
+ * What one thread's descriptors name. The kernel side sends a name when it changes, and keeps a
+ * cache of the same shape, so every record of the thread must be decoded, in order.
+ */
+#pragma once
+
+#include "calls/items.h"
+#include "core/out.h"
+
+struct descriptor {
+    int fd;
+    struct out path; /* as /proc/PID/fd would give it, unescaped */
+    struct out
+        label; /* for people, escaped: "3</data/a.db>", "4<TCP:[10.0.0.1:40->10.0.0.5:22]>" */
+};
+
+/* Start it as zeroes. */
+struct descriptors {
+    struct descriptor *slots[NAMED_FILES];
+};
+
+void descriptors_learn(struct descriptors *descriptors, const struct item *item);
+/* NULL if the descriptor is not open, or was never named. */
+const struct descriptor *descriptors_find(const struct descriptors *descriptors, int fd);
+void descriptors_clear(struct descriptors *descriptors);
