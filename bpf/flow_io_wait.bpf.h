@@ -1,0 +1,49 @@
+/* Time in I/O wait: from a switch away with in_iowait set, to the wake-up. */
+#pragma once
+
+#include "bpf/calls.bpf.h"
+#include "bpf/flow.h"
+
+/* Not task storage, which a wake-up from an interrupt may find busy. */
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, 16384);
+    __type(key, u32);
+    __type(value, u64);
+} io_wait_starts SEC(".maps");
+
+SEC("tp_btf/sched_switch")
+int BPF_PROG(io_wait_begins, bool is_preempted, struct task_struct *task)
+{
+    if (is_preempted || !is_target(task) || task->__state == TASK_RUNNING ||
+        !BPF_CORE_READ_BITFIELD(task, in_iowait))
+        return 0;
+
+    u32 tid = task->pid;
+    u64 now_ns = bpf_ktime_get_ns();
+    if (bpf_map_update_elem(&io_wait_starts, &tid, &now_ns, BPF_ANY))
+        ring_count_lost(RING_NOTE);
+    return 0;
+}
+
+SEC("tp_btf/sched_wakeup")
+int BPF_PROG(io_wait_ends, struct task_struct *task)
+{
+    u32 tid = task->pid;
+    const u64 *start = is_target(task) ? bpf_map_lookup_elem(&io_wait_starts, &tid) : NULL;
+
+    if (!start)
+        return 0;
+
+    u64 start_ns = *start;
+    bpf_map_delete_elem(&io_wait_starts, &tid);
+
+    struct io_wait *wait = ring_reserve(RECORD_IO_WAIT, sizeof(*wait), RING_NOTE);
+    if (wait) {
+        wait->header.pid = task_pid(task);
+        wait->header.tid = task_tid(task);
+        wait->waited_ns = wait->header.mono_ns > start_ns ? wait->header.mono_ns - start_ns : 0;
+        ring_submit(wait);
+    }
+    return 0;
+}

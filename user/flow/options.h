@@ -1,0 +1,41 @@
+/* flow's command line. */
+#pragma once
+
+#include "calls/plan.h"
+#include "core/target_options.h"
+#include "flow/output/writer.h"
+
+enum flow_format {
+    FORMAT_TEXT,
+    FORMAT_JSON,
+    FORMAT_CHROME,
+};
+
+enum flow_report {
+    REPORT_EVENTS,
+    REPORT_BY_CALL,
+    REPORT_BY_PROCESS,
+};
+
+enum flow_language {
+    LANGUAGE_NONE,
+    LANGUAGE_PYTHON,
+    LANGUAGE_PERL,
+};
+
+struct flow_options {
+    struct target_options targets;
+    struct call_selection selection;
+    const char **patterns; /* of -f; the array is owned */
+    size_t pattern_count, pattern_capacity;
+    enum flow_language language;
+    enum flow_format format;
+    enum flow_report report;
+    enum time_style time_style;
+    const char *output_path;
+    uint64_t duration_ns, least_ns, data_bytes, ring_bytes;
+};
+
+/* `options` must be zeroes. False means that the command is done, with `exit_status`. */
+bool flow_options_parse(struct flow_options *options, int argc, char **argv, int *exit_status);
+void flow_options_free(struct flow_options *options);

@@ -1,0 +1,192 @@
+/* -c: a row for each call. */
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "calls/constants.h"
+#include "core/escape.h"
+#include "core/histogram.h"
+#include "core/table.h"
+#include "flow/output/writer.h"
+
+#define WIDTH 10
+/* Recursion through more calls than this is not recognised. */
+#define MAX_CALLERS_SEARCHED 1024
+
+struct row_key {
+    const char *name, *file;
+};
+
+struct row {
+    struct row_key key;
+    enum call_kind kind;
+    uint64_t count, errors, total_ns, self_ns;
+    struct histogram durations;
+};
+
+struct call_table {
+    struct writer base;
+    struct table *rows;
+};
+
+static bool is_recursive(const struct call *call)
+{
+    const struct call *caller = call->kind == KIND_FUNCTION ? call->caller : NULL;
+
+    for (int i = 0; caller && i < MAX_CALLERS_SEARCHED; i++, caller = caller->caller)
+        if (caller->name == call->name && caller->file == call->file)
+            return true;
+    return false;
+}
+
+static void take(void *context, const struct event *event)
+{
+    struct call_table *table = context;
+    const struct call *call = event->call;
+
+    if (event->type != EVENT_EXIT || event->duration_ns < table->base.options.least_ns)
+        return;
+
+    struct row_key key = {call->name, call->file};
+    struct row *row = table_insert(table->rows, &key);
+    if (!row ||
+        ((event->flags & HAS_DURATION) && histogram_add(&row->durations, event->duration_ns, 1))) {
+        table->base.options.out->error = -ENOMEM;
+        return;
+    }
+    row->key = key;
+    row->kind = call->kind;
+    row->count++;
+    row->errors += call->kind != KIND_FUNCTION && is_error_result(event->value);
+    row->self_ns += event->duration_ns - min_u64(event->duration_ns, call->inner_ns);
+    if (!is_recursive(call))
+        row->total_ns += event->duration_ns;
+}
+
+static int by_name(const void *left, const void *right)
+{
+    const struct row *a = left, *b = right;
+
+    return a->kind != b->kind ? (int)a->kind - (int)b->kind : strcmp(a->key.name, b->key.name);
+}
+
+static int by_total(const void *left, const void *right)
+{
+    const struct row *a = left, *b = right;
+
+    return a->total_ns != b->total_ns ? compare_u64(b->total_ns, a->total_ns) : by_name(a, b);
+}
+
+static void write_text_row(struct out *out, const struct row *row)
+{
+    out_printf(out, "%*" PRIu64 "%*" PRIu64, WIDTH, row->count, WIDTH - 2, row->errors);
+    write_duration_column(out, row->total_ns, WIDTH);
+    write_duration_column(out, row->self_ns, WIDTH);
+    write_duration_column(out, histogram_percentile(&row->durations, 50), WIDTH);
+    write_duration_column(out, histogram_percentile(&row->durations, 99), WIDTH);
+    write_duration_column(out, row->durations.most, WIDTH);
+    out_str(out, row->kind == KIND_BLOCK ? "  block " : "  ");
+    escape_text(out, row->key.name, strlen(row->key.name));
+    if (row->key.file) {
+        const char *name = basename(row->key.file);
+
+        out_str(out, "  (");
+        escape_text(out, name, strlen(name));
+        out_char(out, ')');
+    }
+    out_char(out, '\n');
+}
+
+static void write_json_row(struct out *out, const struct row *row)
+{
+    out_printf(out, "{\"type\":\"call\",\"kind\":\"%s\",\"name\":", call_kind_name(row->kind));
+    escape_json(out, row->key.name, strlen(row->key.name));
+    if (row->key.file) {
+        out_str(out, ",\"file\":");
+        escape_json(out, row->key.file, strlen(row->key.file));
+    }
+    out_printf(out,
+               ",\"count\":%" PRIu64 ",\"errors\":%" PRIu64 ",\"total_ns\":%" PRIu64
+               ",\"self_ns\":%" PRIu64 ",\"p50_ns\":%" PRIu64 ",\"p99_ns\":%" PRIu64
+               ",\"max_ns\":%" PRIu64 "}\n",
+               row->count, row->errors, row->total_ns, row->self_ns,
+               histogram_percentile(&row->durations, 50), histogram_percentile(&row->durations, 99),
+               row->durations.most);
+}
+
+/* A syscall has one row for each ABI that made it. Joins them, and returns the new count. */
+static size_t join_abis(struct row *rows, size_t count)
+{
+    size_t kept = 0;
+
+    qsort(rows, count, sizeof(*rows), by_name);
+    for (size_t i = 0; i < count; i++) {
+        struct row *last = kept ? &rows[kept - 1] : NULL;
+
+        if (!last || last->kind != KIND_SYSCALL || by_name(last, &rows[i]) ||
+            histogram_merge(&last->durations, &rows[i].durations)) {
+            rows[kept++] = rows[i];
+            continue;
+        }
+        last->count += rows[i].count;
+        last->errors += rows[i].errors;
+        last->total_ns += rows[i].total_ns;
+        last->self_ns += rows[i].self_ns;
+        histogram_reset(&rows[i].durations);
+    }
+    return kept;
+}
+
+static void finish(void *context, const struct closing_counts *counts)
+{
+    struct call_table *table = context;
+    struct out *out = table->base.options.out;
+    struct row *rows = calloc(table_count(table->rows) + 1, sizeof(*rows));
+    size_t count = 0;
+
+    if (!rows) {
+        out->error = -ENOMEM;
+        return;
+    }
+    for (struct table_cursor at = {0}; table_next(table->rows, &at);)
+        rows[count++] = *(struct row *)at.value;
+    table_clear(table->rows);
+    count = join_abis(rows, count);
+    qsort(rows, count, sizeof(*rows), by_total);
+    if (!table->base.options.is_json)
+        out_str(out,
+                "     COUNT  ERRORS     TOTAL      SELF       P50       P99       MAX  CALL\n");
+    for (size_t i = 0; i < count; i++) {
+        (table->base.options.is_json ? write_json_row : write_text_row)(out, &rows[i]);
+        histogram_reset(&rows[i].durations);
+    }
+    if (table->base.options.is_json)
+        write_json_summary(table, counts);
+    free(rows);
+}
+
+static void release(void *context)
+{
+    struct call_table *table = context;
+
+    for (struct table_cursor at = {0}; table->rows && table_next(table->rows, &at);)
+        histogram_reset(&((struct row *)at.value)->durations);
+    table_free(table->rows);
+}
+
+struct writer *call_table_new(const struct writer_options *options)
+{
+    struct call_table *table = writer_allocate(sizeof(*table), options);
+
+    if (!table)
+        return NULL;
+    table->base.take = take;
+    table->base.finish = finish;
+    table->base.release = release;
+    table->rows = table_new(sizeof(struct row_key), sizeof(struct row));
+    if (!table->rows) {
+        writer_free(&table->base);
+        return NULL;
+    }
+    return &table->base;
+}

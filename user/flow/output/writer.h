@@ -1,0 +1,59 @@
+/* The formats. Each takes events in order, and then the closing counts. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "core/datetime.h"
+#include "core/wallclock.h"
+#include "flow/event.h"
+
+enum time_style {
+    TIME_WALL,
+    TIME_MONO,
+    TIME_RELATIVE,
+    TIME_DELTA,
+};
+
+struct writer_options {
+    struct out *out;
+    const struct wallclock *wallclock;
+    enum time_style time_style;
+    bool shows_files, uses_colour;
+    bool is_json;      /* for the tables of -c */
+    uint64_t least_ns; /* the same */
+};
+
+struct closing_counts {
+    uint64_t events, lost, late, skipped;
+    uint64_t lost_other; /* forks, execs, exits, signals and kernel threads' requests */
+    uint64_t hidden;
+    uint64_t mono_ns;
+};
+
+/* The first member of each format's own struct. */
+struct writer {
+    struct writer_options options;
+    struct datetime datetime;
+    void (*take)(void *writer, const struct event *event);
+    void (*finish)(void *writer, const struct closing_counts *counts);
+    void (*release)(void *writer); /* may be NULL */
+};
+
+/* Each gives NULL when memory is short. */
+struct writer *text_writer_new(const struct writer_options *options);
+struct writer *json_writer_new(const struct writer_options *options);
+struct writer *chrome_writer_new(const struct writer_options *options);
+struct writer *call_table_new(const struct writer_options *options);
+/* `pids` are processes that were running already. */
+struct writer *process_table_new(const struct writer_options *options, const pid_t *pids,
+                                 size_t pid_count);
+void writer_free(struct writer *writer);
+
+/* For the formats. */
+void *writer_allocate(size_t size_bytes, const struct writer_options *options);
+/* The fields that a call's entry and exit share, each after a comma, with no kind or name. */
+void write_json_call_fields(struct out *out, const struct call *call);
+void write_json_counts(struct out *out, const struct closing_counts *counts);
+void write_json_summary(void *writer, const struct closing_counts *counts);
+/* A duration, right-aligned. */
+void write_duration_column(struct out *out, uint64_t duration_ns, size_t width);

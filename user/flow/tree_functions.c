@@ -1,0 +1,255 @@
+/*
+ * Functions pair by their position in the stack, which also shows the frames that an exception or
+ * a longjmp skipped. A goroutine has a stack of its own, and takes it from thread to thread.
+ */
+#include <stdio.h>
+
+#include "flow/tree_internal.h"
+
+/* Positions further apart than this are taken to be on different stacks. */
+#define SAME_STACK_BYTES MIB
+
+struct call *innermost_function(const struct tree *tree, const struct thread *thread)
+{
+    if (!thread->goroutine)
+        return thread->top;
+
+    struct call **top =
+        table_find(tree->goroutines, &(struct goroutine_key){thread->pid, thread->goroutine});
+    return top ? *top : NULL;
+}
+
+/* Passes the caller's reference to the stack. */
+static bool set_innermost(struct tree *tree, struct thread *thread, struct call *call)
+{
+    struct goroutine_key key = {thread->pid, thread->goroutine};
+    struct call **top = thread->goroutine ? table_insert(tree->goroutines, &key) : &thread->top;
+
+    if (!top) {
+        tree->is_out_of_memory = true;
+        call_release(tree->pool, call);
+        return false;
+    }
+
+    struct call *old = *top;
+    *top = call;
+    call_release(tree->pool, old);
+    if (!call && thread->goroutine)
+        table_remove(tree->goroutines, &key);
+    return true;
+}
+
+/* With no `exit`, the call is abandoned. */
+static void pop(struct tree *tree, struct thread *thread, const struct record *at,
+                struct event *exit)
+{
+    struct call *call = innermost_function(tree, thread);
+
+    if (call->point.goroutine && at->tid)
+        call->tid = thread->tid;
+    if (exit)
+        tree_exit(tree, call, at, exit);
+    else
+        tree_abandon(tree, call, at);
+    set_innermost(tree, thread, call_retain(call->caller));
+}
+
+/* After a gap the exit was more likely lost than skipped, and it has been counted as lost. */
+static void unwind_to(struct tree *tree, struct thread *thread, const struct call *survivor,
+                      const struct record *at)
+{
+    for (const struct call *call; (call = innermost_function(tree, thread)) != survivor;) {
+        bool is_unwound = call->tid != thread->tid || call->gaps_before == thread->gaps;
+
+        pop(tree, thread, at, is_unwound ? &(struct event){.flags = WAS_UNWOUND} : NULL);
+    }
+}
+
+static bool on_one_stack(enum call_space space, uint64_t lower, uint64_t higher)
+{
+    return space == SPACE_SCRIPT || higher - lower < SAME_STACK_BYTES;
+}
+
+/* Closes the calls that lie below `position`, unless the thread has only moved to another stack. */
+static void unwind_below(struct tree *tree, struct thread *thread, enum call_space space,
+                         uint64_t position, const struct record *at)
+{
+    const struct call *call = innermost_function(tree, thread), *outermost = NULL;
+
+    for (; call && (call->space != space || call->point.position < position); call = call->caller)
+        if (call->space == space)
+            outermost = call;
+    if (outermost && (on_one_stack(space, outermost->point.position, position) ||
+                      (call && on_one_stack(space, position - 1, call->point.position))))
+        unwind_to(tree, thread, outermost->caller, at);
+}
+
+void move_to(struct tree *tree, struct thread *thread, struct stack_point point,
+             const struct record *at)
+{
+    thread->goroutine = point.goroutine;
+    unwind_below(tree, thread, SPACE_NATIVE, point.position, at);
+}
+
+/* Where and what a function is. */
+struct place {
+    enum call_space space;
+    uint64_t position;
+    struct function function;
+};
+
+static struct call *new_function(struct tree *tree, struct thread *thread,
+                                 const struct place *place)
+{
+    struct call *call =
+        tree_new_call(tree, KIND_FUNCTION, innermost_function(tree, thread), thread);
+
+    if (call) {
+        call->space = place->space;
+        call->point.position = place->position;
+        call->name = place->function.name;
+        call->file = place->function.file;
+    }
+    return call;
+}
+
+static struct call *find_open(const struct tree *tree, const struct thread *thread,
+                              const struct place *place)
+{
+    struct call *call = innermost_function(tree, thread);
+
+    while (call && (call->point.position != place->position || call->space != place->space ||
+                    (place->function.name && call->name != place->function.name)))
+        call = call->caller;
+    return call;
+}
+
+static void enter(struct tree *tree, struct thread *thread, const struct place *place,
+                  const struct record *at)
+{
+    struct call *call = innermost_function(tree, thread);
+
+    if (call && call->will_repeat && call->name == place->function.name) {
+        call->will_repeat = false;
+        return;
+    }
+    unwind_below(tree, thread, place->space, place->position + 1, at);
+    call = new_function(tree, thread, place);
+    if (call && set_innermost(tree, thread, call))
+        tree_enter(tree, call, at);
+}
+
+static void leave(struct tree *tree, struct thread *thread, const struct place *place,
+                  const struct record *at, struct event *exit)
+{
+    struct call *call = find_open(tree, thread, place);
+
+    if (call) {
+        unwind_to(tree, thread, call, at);
+        pop(tree, thread, at, exit);
+        return;
+    }
+    /* With its frame still in place, a jump is to a cold part that has no symbol. */
+    if (exit->flags & IS_TAIL_CALL)
+        return;
+    unwind_below(tree, thread, place->space, place->position + 1, at);
+    call = new_function(tree, thread, place);
+    exit->flags |= BEGAN_EARLIER;
+    if (call)
+        tree_exit(tree, call, at, exit);
+    call_release(tree->pool, call);
+}
+
+void take_function(struct tree *tree, struct thread *thread, const struct function_record *record)
+{
+    const struct record *at = &record->header;
+
+    if (at->detail >= tree->function_count)
+        return;
+    abandon_syscall(tree, thread, at);
+    thread->goroutine = record->point.goroutine;
+
+    struct place place = {SPACE_NATIVE, record->point.position, tree->functions[at->detail]};
+    if (record->kind == SITE_ENTRY) {
+        enter(tree, thread, &place, at);
+    } else if (record->kind == SITE_RETURN) {
+        leave(tree, thread, &place, at,
+              &(struct event){.flags = HAS_RESULT, .value = record->result});
+    } else if (record->kind == SITE_TAIL) {
+        leave(tree, thread, &place, at, &(struct event){.flags = IS_TAIL_CALL});
+    } else {
+        struct call *call = find_open(tree, thread, &place);
+
+        if (call) {
+            unwind_to(tree, thread, call, at);
+            call->will_repeat = true;
+        }
+    }
+}
+
+static const char *keep_name(struct tree *tree, const char *text, size_t most_bytes)
+{
+    uint32_t id = intern_bytes(tree->script_names, text, strnlen(text, most_bytes));
+
+    tree->is_out_of_memory |= !id;
+    return intern_get(tree->script_names, id, NULL);
+}
+
+static struct function script_function(struct tree *tree, const struct script_record *record)
+{
+    char name[2 * SCRIPT_NAME_BYTES + sizeof("::")];
+    bool has_package = record->package[0] && strncmp(record->package, "main", sizeof("main")) != 0;
+
+    snprintf(name, sizeof(name), "%.*s%s%.*s", has_package ? SCRIPT_NAME_BYTES : 0, record->package,
+             has_package ? "::" : "", SCRIPT_NAME_BYTES, record->name[0] ? record->name : "?");
+    return (struct function){keep_name(tree, name, sizeof(name)),
+                             keep_name(tree, record->file, sizeof(record->file))};
+}
+
+void take_script(struct tree *tree, struct thread *thread, const struct script_record *record)
+{
+    const struct record *at = &record->header;
+    struct place place = {.space = SPACE_SCRIPT, .position = record->position};
+
+    abandon_syscall(tree, thread, at);
+    if (at->detail == SCRIPT_UNWIND) {
+        unwind_below(tree, thread, SPACE_SCRIPT, place.position, at);
+        return;
+    }
+    if (at->detail == SCRIPT_GOTO)
+        leave(tree, thread, &place, at, &(struct event){.flags = IS_TAIL_CALL});
+    place.function = script_function(tree, record);
+    if (at->detail == SCRIPT_RETURN)
+        leave(tree, thread, &place, at, &(struct event){0});
+    else
+        enter(tree, thread, &place, at);
+}
+
+void close_functions(struct tree *tree, struct thread *thread, const struct record *at,
+                     bool is_unwound)
+{
+    thread->goroutine = 0;
+    if (is_unwound)
+        unwind_to(tree, thread, NULL, at);
+    while (thread->top)
+        pop(tree, thread, at, NULL);
+}
+
+void close_goroutines(struct tree *tree, const struct record *at, bool is_unwound)
+{
+    for (struct table_cursor cursor = {0}; table_next(tree->goroutines, &cursor);) {
+        const struct goroutine_key *key = cursor.key;
+        struct call *top = *(struct call **)cursor.value;
+
+        if (at->pid && key->pid != at->pid)
+            continue;
+        for (struct call *call = top; call; call = call->caller) {
+            if (is_unwound)
+                tree_exit(tree, call, at, &(struct event){.flags = WAS_UNWOUND});
+            else
+                tree_abandon(tree, call, at);
+        }
+        call_release(tree->pool, top);
+        table_remove(tree->goroutines, key);
+    }
+}
