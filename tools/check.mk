@@ -20,7 +20,8 @@ $(NODE_MODULES): tests/package-lock.json
 lint:
 	$(Q)+tools/lint
 
-lint-settings: $(GENERATED)
+lint-settings: $(GENERATED) \
+		$(patsubst tools/bench/programs/%.bpf.c,$(GEN)/%.skel.h,$(wildcard tools/bench/programs/*.bpf.c))
 	$(info $(BUILD))
 	$(info $(ALL_CFLAGS))
 	$(info $(BPF_CFLAGS))
