@@ -23,7 +23,7 @@ lint:
 lint-settings: $(GENERATED) \
 		$(patsubst tools/bench/programs/%.bpf.c,$(GEN)/%.skel.h,$(wildcard tools/bench/programs/*.bpf.c))
 	$(info $(BUILD))
-	$(info $(ALL_CFLAGS))
+	$(info $(subst -isystem $(GEN),-I$(GEN),$(ALL_CFLAGS)))
 	$(info $(BPF_CFLAGS))
 	@:
 
