@@ -37,8 +37,19 @@ def differences(series: Series, base: Series) -> list[float]:
     return [value - other for value, other in zip(series, base, strict=True)]
 
 
+def added_costs(runs: Mapping[str, Series], base: str, best_of: int) -> dict[str, list[float]]:
+    """What each variant adds to `base`, from the best of each few rounds.
+
+    The difference of two times has the noise of both, and a neighbour only ever slows a run down.
+    """
+    best = {
+        name: [min(series[at:][:best_of]) for at in range(0, len(series), best_of)]
+        for name, series in runs.items()
+    }
+    return {name: differences(best[name], best[base]) for name in best}
+
+
 def ratios(series: Series, base: Series) -> list[float]:
-    """Round by round. A base that noise took to zero or below gives no usable ratio."""
-    return [
-        value / other if other > 0 else math.inf for value, other in zip(series, base, strict=True)
-    ]
+    """Round by round. A cost that noise took to zero or below must not pass as a good ratio."""
+    pairs = zip(series, base, strict=True)
+    return [value / other if value > 0 and other > 0 else math.inf for value, other in pairs]

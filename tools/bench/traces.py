@@ -22,15 +22,10 @@ class FlowCounts:
     @staticmethod
     def parse(stderr: str) -> "FlowCounts":
         """From flow's closing line."""
-
-        def number(word: str) -> int | None:
-            found = re.findall(rf"(\d[\d,]*) {word}\b", stderr)
-            return int(found[-1].replace(",", "")) if found else None
-
-        events, lost = number("events"), number("lost")
-        if events is None or lost is None:
+        found = re.search(r"^flow: (\d+) events, (\d+) lost, (\d+) late", stderr, re.MULTILINE)
+        if not found:
             raise Failure(f"flow gave no counts of events and losses: {stderr}")
-        return FlowCounts(events, lost, number("late") or 0)
+        return FlowCounts(*map(int, found.groups()))
 
 
 def count_lines(path: Path) -> int:

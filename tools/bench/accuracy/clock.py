@@ -10,7 +10,6 @@ from .guest import Files
 
 PROGRAMS = ("perf",)
 SCENARIO = """
-    mountpoint -q /sys/kernel/tracing || mount -t tracefs tracefs /sys/kernel/tracing
     step='date -s @$(($(date +%s) + 3600)); /hard_calls hop 1; date +%s >"$0"'
     flow --json -e lseek -o flow -- sh -c "$step" flow.truth
     perf record -k monotonic --no-bpf-event --no-buildid -e syscalls:sys_enter_lseek \

@@ -5,16 +5,16 @@ from collections import Counter
 from collections.abc import Callable
 
 from ..context import Bench
+from ..process import Failure
 from ..traces import json_lines
 from . import report_case
 from .guest import Files
 
 MIB = 1 << 20
-PROGRAMS = ("dd", "iotop-c", "pidstat", "biotop", "filetop")
+# Debian 12's biotop is left out: the function that it probes is not in Debian's 6.1.
+PROGRAMS = ("dd", "iotop-c", "pidstat", "filetop")
 # Each case runs under a name of its own, by which every monitor's rows are found.
 SCENARIO = """
-    mount -t tracefs tracefs /sys/kernel/tracing
-    mount -t debugfs debugfs /sys/kernel/debug
     for name in brief buffered rereader; do cp "$(command -v dd)" /tmp/$name; done
     for name in sender mapper; do cp /hard_calls /tmp/$name; done
     disk=/mnt/disk
@@ -24,14 +24,9 @@ SCENARIO = """
     start_tracer ours iotop-bpf --json
     iotop-c -b -a -o -P -k -d 1 >iotop-c 2>iotop-c.err & peers=$!
     pidstat -d -h 1 >pidstat 2>pidstat.err & peers="$peers $!"
-    biotop -C -r 1000 1 >biotop 2>biotop.err & peers="$peers $!"
     filetop -C -r 1000 1 >filetop 2>filetop.err & peers="$peers $!"
-    for pid in $peers; do
-        case $(cat /proc/$pid/comm) in
-        biotop | filetop) wait_until sh -c "ls -l /proc/$pid/fd | grep -q bpf.link" ;;
-        esac
-    done
-    sleep 3
+    wait_until sh -c "! kill -0 $! || grep -q READS filetop"
+    sleep 1
 
     for i in $(seq 200); do
         /tmp/brief if=/dev/zero of=$disk/brief bs=1M count=1 oflag=direct status=none
@@ -55,7 +50,7 @@ def sum_rows(pattern: str, text: str) -> Charges:
     """For a peer that prints KiB read and written in each interval of a second."""
     charges = Charges()
     for row in re.finditer(pattern, text, re.MULTILINE):
-        kib = float(row["read"]) + float(row.groupdict().get("written", 0))
+        kib = float(row["read"]) + float(row["written"])
         charges[row["name"]] += round(kib * 1024)
     return charges
 
@@ -63,10 +58,6 @@ def sum_rows(pattern: str, text: str) -> Charges:
 def of_pidstat(text: str) -> Charges:
     row = r"^\S+ +\d+ +\d+ +(?P<read>\S+) +(?P<written>\S+) +\S+ +\S+ +(?P<name>\S+)"
     return sum_rows(row, text)
-
-
-def of_biotop(text: str) -> Charges:
-    return sum_rows(r"^\d+ +(?P<name>\S+) +[RW] +\d+ +\d+ +\S+ +\d+ +(?P<read>\d+)", text)
 
 
 def of_filetop(text: str) -> Charges:
@@ -95,7 +86,6 @@ def of_ours(text: str, is_logical: bool) -> Charges:
 PEERS: dict[str, Callable[[str], Charges]] = {
     "iotop-c": of_iotop,
     "pidstat": of_pidstat,
-    "biotop": of_biotop,
     "filetop": of_filetop,
 }
 # Process name, case, MiB, and whether those are logical bytes and not the disk's.
@@ -120,13 +110,14 @@ def describe(charges: Charges, name: str, right_mib: int) -> str:
 
 def report(bench: Bench, files: Files) -> None:
     charges = {name: parse(files[name]) for name, parse in PEERS.items()}
+    for peer in PEERS:
+        if not charges[peer]:
+            raise Failure(f"no row of {peer} could be read: {files[f'{peer}.err']}")
     for name, case, right_mib, is_logical in CASES:
         ours = describe(of_ours(files["ours.out"], is_logical), name, right_mib)
         # filetop counts what was asked of a file; the others count the disk's traffic.
         theirs = {
             peer: describe(charges[peer], name, right_mib)
-            if charges[peer] or not files[f"{peer}.err"]
-            else "did not run"
             for peer in PEERS
             if (peer == "filetop") == is_logical
         }

@@ -20,8 +20,9 @@ def run_in_guest(
     settings = {
         "kernel": KERNEL,
         "cpus": 2,
+        "scenario_timeout": 90,
         "disk_mib": 1024,
-        "scenarios": scenarios,
+        "scenarios": {"tracefs": "mount -t tracefs tracefs /sys/kernel/tracing", **scenarios},
         "commands": ["flow", "iotop-bpf"],
         "programs": programs,
         "files": {"/hard_calls": bench.program("hard_calls")},

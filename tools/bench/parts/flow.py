@@ -6,7 +6,7 @@ from .. import peers
 from ..context import Bench
 from ..flowrun import run_flow
 from ..report import at_least, at_most
-from ..stats import differences, interleave
+from ..stats import added_costs, interleave
 from ..traces import count_lines
 from ..units import count, per_second, seconds
 from ..workloads import Workload
@@ -28,7 +28,7 @@ def syscall_cost(bench: Bench) -> None:
         return call_s
 
     runs = interleave(
-        bench.pick(9, quick=1),
+        bench.pick(10, quick=1),
         {
             "alone": lambda: many.measure("call_s"),
             "flow": under_flow,
@@ -36,9 +36,10 @@ def syscall_cost(bench: Bench) -> None:
             "strace": lambda: few.measure("call_s", peers.strace(bench.folder / "out", few.argv)),
         },
     )
-    added = {name: differences(runs[name], runs["alone"]) for name in runs}
+    added = added_costs(runs, "alone", best_of=2)
     bench.report.figure("a syscall, untraced", seconds, runs["alone"])
-    compare = partial(bench.report.compare, "added per syscall, text to a file", seconds)
+    name = "added per syscall, text to a file, best of two"
+    compare = partial(bench.report.compare, name, seconds)
     compare(added["flow"], "`perf record -e 'raw_syscalls:*'`", added["perf"], at_most(0.4))
     compare(added["flow"], "`strace -f -ttt -T`", added["strace"])
     bench.report.figure("events lost in those runs", count, [sum(lost)], at_most(0))
@@ -59,24 +60,28 @@ def full_speed(bench: Bench) -> None:
 
 
 def line_rate(bench: Bench) -> None:
-    calls = bench.pick(250_000, quick=10_000)
+    calls = bench.pick(1_000_000, quick=10_000)
     data, text = bench.folder / "perf.data", bench.folder / "perf.txt"
     workload = Workload(bench, "syscalls", calls)
     bench.run(peers.perf_record(peers.SYSCALL_EVENTS, data, workload.argv))
 
-    def of_flow() -> float:
+    def of_flow() -> tuple[float, float]:
         result = run_flow(bench, [], workload, calls)
-        return result.lines / result.cpu_s
+        return result.lines / result.cpu_s, result.counts.events / result.cpu_s
 
-    def of_perf() -> float:
+    def of_perf() -> tuple[float, float]:
         cpu_s = bench.run(["perf", "script", "-i", data], stdout=text).cpu_s
-        lines = count_lines(text)
+        rate = count_lines(text) / cpu_s
         text.unlink()
-        return lines / cpu_s
+        return rate, rate
 
-    runs = interleave(bench.pick(5, quick=1), {"flow": of_flow, "perf": of_perf})
-    name = "lines per second of own CPU time"
-    bench.report.compare(name, per_second, runs["flow"], "`perf script`", runs["perf"], at_least(4))
+    runs = interleave(bench.pick(3, quick=1), {"flow": of_flow, "perf": of_perf})
+    data.unlink()
+    # flow prints a call with nothing inside it as one line, where perf prints two.
+    for column, (what, target) in enumerate([("lines", at_least(4)), ("events", None)]):
+        ours, theirs = ([rates[column] for rates in runs[name]] for name in runs)
+        name = f"{what} per second of own CPU time, the start included"
+        bench.report.compare(name, per_second, ours, "`perf script`", theirs, target)
 
 
 def function_cost(bench: Bench) -> None:

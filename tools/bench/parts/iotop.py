@@ -6,7 +6,7 @@ from .. import peers
 from ..context import Bench
 from ..process import Argv
 from ..report import at_most
-from ..stats import differences, interleave
+from ..stats import added_costs, interleave
 from ..units import seconds, size
 from ..workloads import Workload, traced_shell
 
@@ -14,18 +14,18 @@ INTERVAL_S = 1
 
 
 def added_cost(bench: Bench) -> None:
-    calls = Workload(bench, "syscalls", bench.pick(600_000, quick=20_000))
+    calls = Workload(bench, "syscalls", bench.pick(500_000, quick=20_000))
     runs = interleave(
-        bench.pick(11, quick=1),
+        bench.pick(15, quick=1),
         {
             "ours": lambda: calls.measure("call_s", [bench.tool("iotop-bpf"), "--", *calls.argv]),
             "alone": lambda: calls.measure("call_s"),
             "peer": lambda: calls.measure("call_s", peers.bpftrace(peers.SUM_BYTES, calls.argv)),
         },
     )
-    ours, peer = (differences(runs[name], runs["alone"]) for name in ("ours", "peer"))
-    name = "added per read or write"
-    bench.report.compare(name, seconds, ours, "bpftrace `sum()`", peer, at_most(0.6))
+    added = added_costs(runs, "alone", best_of=3)
+    name, peer = "added per read or write, best of three", "bpftrace `sum()`"
+    bench.report.compare(name, seconds, added["ours"], peer, added["peer"], at_most(0.6))
 
 
 def memory_with_threads(bench: Bench, view: str) -> None:

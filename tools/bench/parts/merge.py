@@ -1,20 +1,28 @@
 """The merge on large machines: a simulation."""
 
+import re
 from functools import partial
 
 from ..context import Bench
+from ..process import Failure
 from ..report import summarise
 from ..stats import interleave
 from ..units import per_second, size
 from ..workloads import Workload
 
 CPU_COUNTS = (2, 16, 64, 256)
-FLOW_DEFAULT_RING_BYTES = 16 << 20
 COLUMNS = ("simulated CPUs", "events merged", "each ring", "all rings")
 
 
+def default_ring_bytes(bench: Bench) -> int:
+    found = re.search(r"--buffer .*default: (\d+)M", bench.output([bench.tool("flow"), "--help"]))
+    if not found:
+        raise Failure("flow --help does not give the default of --buffer")
+    return int(found[1]) << 20
+
+
 def replay(bench: Bench, cpus: int, events: int) -> dict[str, float]:
-    workload = Workload(bench, "replay", cpus, events, FLOW_DEFAULT_RING_BYTES)
+    workload = Workload(bench, "replay", cpus, events, default_ring_bytes(bench))
     bench.run(workload.argv)
     return workload.take_result()
 

@@ -18,8 +18,9 @@ LOAD_COLUMNS = ("busy threads", "events offered", "share lost")
 def ceilings(bench: Bench, calls: int, rounds: int) -> None:
     workload = Workload(bench, "syscalls", calls)
     variants = {name: partial(run_flow, bench, name.split(), workload, calls) for name in OUTPUTS}
+    start_s = min(bench.run([bench.tool("flow"), "--", "true"]).cpu_s for _ in range(3))
     for name, runs in interleave(rounds, variants).items():
-        taken = [run.counts.events / run.cpu_s for run in runs]
+        taken = [run.counts.events / (run.cpu_s - start_s) for run in runs]
         offered = [2 / run.call_s for run in runs]
         threads = [ceiling / one for ceiling, one in zip(taken, offered)]
         cells = [summarise(taken, per_second), summarise(offered, per_second)]
@@ -39,9 +40,9 @@ def under_load(bench: Bench, calls: int, rounds: int) -> None:
 
 def run(bench: Bench) -> None:
     bench.report.note(
-        "The ceiling is events per second of flow's own CPU time, with a file as output. Above "
-        "it the rings fill, and the excess is counted as lost. In the second table flow writes "
-        "text, and has to share a CPU once all are busy."
+        "The ceiling is events per second of flow's own CPU time, less its start, with a file "
+        "as output. Above it the rings fill, and the excess is counted as lost. In the second "
+        "table flow writes text, and has to share a CPU once all are busy."
     )
     calls, rounds = bench.pick((1_000_000, 3), quick=(20_000, 1))
     ceilings(bench, calls, rounds)
