@@ -227,7 +227,7 @@ static __always_inline void count_dirtied(void *mapping, u32 order)
 SEC("tp_btf/writeback_dirty_folio")
 int BPF_PROG(on_dirty_folio, void *folio, void *mapping)
 {
-    if (counts_files() && current_issuer())
+    if (counts_files() && mapping && current_issuer())
         count_dirtied(mapping, folio_order(folio));
     return 0;
 }
@@ -235,7 +235,7 @@ int BPF_PROG(on_dirty_folio, void *folio, void *mapping)
 SEC("tp_btf/writeback_dirty_page")
 int BPF_PROG(on_dirty_page, void *page, void *mapping)
 {
-    if (counts_files() && current_issuer())
+    if (counts_files() && mapping && current_issuer())
         count_dirtied(mapping, 0);
     return 0;
 }
