@@ -71,9 +71,7 @@ struct io_owner {
 
 /* Names one set of counters. A TID would not do: an exec from a second thread changes it. */
 struct thread_serial {
-    __u64 created_ns;
-    __u32 first_tid;
-    __u32 padding;
+    __u64 start_ns, address; /* of its task, when the counters were made */
 };
 
 enum reading_flag {

@@ -71,9 +71,10 @@ __noinline int count_transfer(u64 file, u64 direction, u64 size_bytes)
     return 0;
 }
 
-__noinline int count_fd(u32 fd, u64 direction, u64 size_bytes)
+/* Inlined, because the way to a path from an AIO event takes all eight frames that BPF has. */
+static __always_inline void count_fd(u32 fd, u64 direction, u64 size_bytes)
 {
-    return count_transfer((u64)file_of(bpf_get_current_task_btf(), fd), direction, size_bytes);
+    count_transfer((u64)file_of(bpf_get_current_task_btf(), fd), direction, size_bytes);
 }
 
 /* `file` may be 0. */
@@ -242,28 +243,54 @@ static __always_inline void read_args(struct task_struct *task, u64 *args)
                       arch_in_compat_syscall(&task->thread_info), args);
 }
 
-static __always_inline void count_copy(u32 from_fd, u32 to_fd, u64 size_bytes)
-{
-    count_fd(from_fd, IO_READ, size_bytes);
-    count_fd(to_fd, IO_WRITE, size_bytes);
-}
+#define NO_FD (-1L)
+
+struct transfer {
+    long from_fd, to_fd;
+};
 
 /* A peek moves nothing: the same bytes are received again. */
-static __always_inline void count_receive(u32 fd, u64 flags, u64 size_bytes)
+static __always_inline struct transfer reception(u32 fd, u64 flags)
 {
-    if (!(flags & MSG_PEEK))
-        count_fd(fd, IO_READ, size_bytes);
+    return (struct transfer){flags & MSG_PEEK ? NO_FD : fd, NO_FD};
 }
 
-static __always_inline u64 direction_of(struct file *file)
+static __always_inline struct transfer transfer_of(struct task_struct *task, u32 kind,
+                                                   const u64 *args)
 {
-    return BPF_CORE_READ((struct file___io *)file, f_mode) & FMODE_WRITE ? IO_WRITE : IO_READ;
+    u32 first = args[0];
+
+    switch (kind) {
+    case CALL_WRITE:
+    case CALL_SENDMMSG:
+        return (struct transfer){NO_FD, first};
+    case CALL_RECVFROM:
+    case CALL_RECVMMSG:
+        return reception(first, args[3]);
+    case CALL_RECVMSG:
+        return reception(first, args[2]);
+    case CALL_SENDFILE:
+        return (struct transfer){(u32)args[1], first};
+    case CALL_SPLICE:
+        return (struct transfer){first, (u32)args[2]};
+    case CALL_TEE:
+        return (struct transfer){first, (u32)args[1]};
+    case CALL_VMSPLICE: {
+        struct file___io *pipe = (void *)file_of(task, first);
+
+        if (BPF_CORE_READ(pipe, f_mode) & FMODE_WRITE)
+            return (struct transfer){NO_FD, first};
+        return (struct transfer){first, NO_FD};
+    }
+    default:
+        return (struct transfer){NO_FD, NO_FD};
+    }
 }
 
 __noinline int leave_rare_call(u32 kind, long result)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    u64 args[6];
+    u64 args[6], size_bytes = result;
 
     read_args(task, args);
     /* A sync that fails may still have taken long. */
@@ -273,27 +300,18 @@ __noinline int leave_rare_call(u32 kind, long result)
         return 0;
     if (kind == CALL_SOCKETCALL)
         kind = unwrap_socketcall(args);
-
-    if (kind == CALL_WRITE)
-        count_fd(args[0], IO_WRITE, result);
-    else if (kind == CALL_RECVFROM) /* with MSG_TRUNC, the result may exceed the buffer */
-        count_receive(args[0], args[3], (u64)result < args[2] ? (u64)result : args[2]);
-    else if (kind == CALL_RECVMSG)
-        count_receive(args[0], args[2], result);
-    else if (kind == CALL_RECVMMSG)
-        count_receive(args[0], args[3], batch(kind, args[1], result));
-    else if (kind == CALL_SENDMMSG)
-        count_fd(args[0], IO_WRITE, batch(kind, args[1], result));
-    else if (kind == CALL_SENDFILE)
-        count_copy(args[1], args[0], result);
-    else if (kind == CALL_SPLICE)
-        count_copy(args[0], args[2], result);
-    else if (kind == CALL_TEE)
-        count_copy(args[0], args[1], result);
-    else if (kind == CALL_VMSPLICE)
-        count_fd(args[0], direction_of(file_of(task, args[0])), result);
-    else if (kind == CALL_AIO_REAP)
+    if (kind == CALL_AIO_REAP)
         batch(kind, args[3], result);
+    else if (kind == CALL_RECVMMSG || kind == CALL_SENDMMSG)
+        size_bytes = batch(kind, args[1], result);
+    else if (kind == CALL_RECVFROM && size_bytes > args[2]) /* MSG_TRUNC */
+        size_bytes = args[2];
+
+    struct transfer transfer = transfer_of(task, kind, args);
+    if (transfer.from_fd != NO_FD)
+        count_fd(transfer.from_fd, IO_READ, size_bytes);
+    if (transfer.to_fd != NO_FD)
+        count_fd(transfer.to_fd, IO_WRITE, size_bytes);
     return 0;
 }
 

@@ -20,7 +20,7 @@ struct thread {
     struct thread_serial serial;
     struct io_owner at_exit; /* in a container, a task that was reaped no longer knows its IDs */
     u64 waits_since_ns, syncs_since_ns;
-    bool is_exiting, was_reported;
+    bool is_started, is_exiting, was_reported;
 };
 
 struct {
@@ -63,13 +63,16 @@ static __always_inline struct thread *find_thread(struct task_struct *task)
     return bpf_task_storage_get(&threads, task, NULL, 0);
 }
 
+/* The thread and the iterator may both be here at once, so both must write the same serial. */
 static __always_inline void start_thread(struct thread *thread, struct task_struct *task)
 {
-    thread->serial.created_ns = bpf_ktime_get_ns();
-    thread->serial.first_tid = task->pid;
     /* A young task may have come from another cgroup, so there the fork makes the storage. */
     if (task->start_time < config.started_ns || core_config.target_mode == TARGET_CGROUP)
         read_kernel_counts(task, &thread->counts);
+    thread->serial.start_ns = task->start_time;
+    thread->serial.address = (u64)task;
+    asm volatile("" ::: "memory");
+    thread->is_started = true;
 }
 
 static __always_inline struct thread *thread_of(struct task_struct *task)
@@ -77,9 +80,12 @@ static __always_inline struct thread *thread_of(struct task_struct *task)
     struct thread *thread =
         bpf_task_storage_get(&threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
 
+    /* Of two that create it at once, one is refused. */
+    if (!thread)
+        thread = find_thread(task);
     if (!thread)
         count_unknown(1);
-    else if (!thread->serial.created_ns)
+    else if (!thread->is_started)
         start_thread(thread, task);
     return thread;
 }
@@ -193,7 +199,11 @@ int BPF_PROG(on_exit, struct task_struct *task)
     if (acts_for_others(task))
         return 0;
 
-    struct thread *thread = is_target(task) ? thread_of(task) : NULL;
+    struct thread *thread = NULL;
+    if (is_target(task))
+        thread = thread_of(task);
+    else if (core_config.target_mode == TARGET_CGROUP)
+        thread = find_thread(task); /* it may have left since the last tick */
     if (thread) {
         describe(task, &thread->at_exit);
         thread->is_exiting = true;
@@ -289,11 +299,13 @@ static __always_inline void send_title_in(struct task_struct *task, u64 size_byt
 {
     struct title_record *record =
         ring_reserve(RECORD_TITLE, sizeof(*record) + room_bytes, RING_PART);
-    const void *text = (const void *)task->mm->arg_start;
     long length;
 
+    /* Nothing may be read before this test, or 6.1's verifier loses track of the record. */
     if (!record)
         return;
+
+    const void *text = (const void *)task->mm->arg_start;
     describe(task, &record->owner);
     OPAQUE(size_bytes);
     if (size_bytes > room_bytes)

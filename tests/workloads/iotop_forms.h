@@ -83,7 +83,8 @@ static void uring_socket_forms(void)
     EXPECT(uring_reap(), 300);
 }
 
-/* Pipes take 450 bytes in 5 calls and give 420 in 4. The file gives 350 in 3, and takes 170 in 2. */
+/* Pipes take 450 bytes in 5 calls and give 420 in 4. The file gives 350 in 3, and takes 170 in 2.
+ */
 static void pipe_forms(int fd)
 {
     struct io_uring_sqe splicing = uring_request(IORING_OP_SPLICE, 0, 0, NULL, 50);

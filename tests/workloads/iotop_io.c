@@ -250,7 +250,8 @@ static void do_spawn(char **args)
 static void do_reuse(char **args)
 {
     pid_t pid = (pid_t)MUST(fork());
-    struct clone_args same = {.exit_signal = SIGCHLD, .set_tid = (uintptr_t)&pid, .set_tid_size = 1};
+    struct clone_args same = {
+        .exit_signal = SIGCHLD, .set_tid = (uintptr_t)&pid, .set_tid_size = 1};
 
     finish_child(pid, args);
     finish_child(MUST(syscall(SYS_clone3, &same, sizeof(same))), args);

@@ -103,13 +103,20 @@ static struct row *row_at(struct ledger *ledger, struct view *view, const union 
     return row;
 }
 
+/* Some kernels clear the flag as the worker exits, and then only its name tells. */
+static bool is_io_worker(const struct io_owner *owner)
+{
+    return owner->is_io_worker ||
+           (owner->tid != owner->pid && !strncmp(owner->thread_comm, "iou-", strlen("iou-")));
+}
+
 static union row_key key_of(enum view_kind kind, const struct io_owner *owner)
 {
     union row_key key = {.words = {0}};
 
     if (view_has_pids(kind)) {
         /* io_uring's workers act for their process, so they share its main thread's row. */
-        bool is_main = kind == BY_PROCESS || owner->is_io_worker;
+        bool is_main = kind == BY_PROCESS || is_io_worker(owner);
 
         key.words[0] = (uint64_t)owner->pid << 32 | (is_main ? owner->pid : owner->tid);
         key.words[1] = owner->process_start_ns;
@@ -171,7 +178,7 @@ static void note_alive(struct view *view, struct row *row, const struct io_owner
 
 static bool ends_row(enum view_kind kind, const struct io_reading *reading)
 {
-    if (kind == BY_THREAD && !reading->owner.is_io_worker)
+    if (kind == BY_THREAD && !is_io_worker(&reading->owner))
         return true;
     return reading->flags & READING_ENDS_PROCESS;
 }

@@ -188,7 +188,7 @@ static void draw_keys(const struct screen *screen, int y)
         {"a", screen->place.selection.is_total ? "rates" : "totals"},
         {"/", "filter"},
         {"Space", screen->is_paused ? "resume" : "pause"},
-        {"p", "threads"},
+        {"p", screen->place.kind == BY_PROCESS ? "threads" : "processes"},
         {"f", "all files"},
         {"r", "reverse"},
     };
@@ -226,14 +226,14 @@ static void draw_help(void)
         {"Space", "pause the screen; the counting goes on"},
         {"q", "quit"},
         {"", ""},
-        {"READ, WRITE", "what programs asked for and got, wherever it came from"},
+        {"READ, WRITE", "bytes that programs moved: files, sockets, pipes and the rest"},
         {"KIND", "where most of that went; + if over a tenth went elsewhere"},
         {"DISK-R", "fetched from a disk: the rest of a file read was cached"},
         {"DISK-W", "dirtied in the page cache, or written directly"},
         {"WAIT", "time asleep waiting for I/O, summed over threads"},
         {"HISTORY", "all of those bytes over the last intervals"},
         {"Devices", "what the disks really did, journal and writeback included"},
-        {glyph("†", "x"), "has exited"},
+        {glyph("†", "*"), "has exited"},
     };
     struct pen pen = pen_on_line(0, STYLE_BAR);
 

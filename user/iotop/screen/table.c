@@ -1,6 +1,5 @@
 /* The rows, in as many columns as fit. */
-#include <stdio.h>
-
+#include "core/digits.h"
 #include "iotop/cells.h"
 #include "iotop/screen/state.h"
 
@@ -9,6 +8,7 @@
 #define WIDE_SCREEN 140
 #define SHORT_HISTORY_TICKS 8
 #define LAST_RANK 16
+#define SHORT_NUMBER 99999
 
 struct layout {
     int widths[COLUMN_COUNT]; /* 0 for a column that is left out */
@@ -23,7 +23,14 @@ static int width_of(const struct report *report, enum column_id id, int screen_w
 {
     if (id == COLUMN_IO)
         return screen_width >= WIDE_SCREEN ? HISTORY_TICKS : SHORT_HISTORY_TICKS;
-    return cell_width(report, id);
+    if (columns[id].unit != UNIT_NUMBER)
+        return cell_width(report, id);
+
+    /* Every column saved goes to the command line, and most machines' PIDs are short. */
+    uint64_t most = SHORT_NUMBER;
+    for (size_t i = 0; i < report->count; i++)
+        most = max_u64(most, column_of_row(id, report->entries[i].row, report->selection.is_total));
+    return (int)count_digits(most);
 }
 
 /* Columns come in by rank while the names keep their room. The sorted one comes first of all. */
@@ -32,7 +39,7 @@ static struct layout lay_out(const struct report *report, int screen_width)
     enum column_id sort = report->selection.sort;
     int name_width = report->view->kind == BY_FILE ? PATH_WIDTH : NAME_WIDTH;
     /* The names get a third of whatever is beyond 80 columns, and there is the exit mark. */
-    int room = screen_width - name_width - (screen_width > 80 ? (screen_width - 80) / 3 : 0) - 2;
+    int room = screen_width - name_width - (screen_width > 80 ? (screen_width - 80) / 3 : 0) - 1;
     struct layout layout = {0};
 
     if (sort != COLUMN_NAME && sort != COLUMN_IO) {
@@ -70,7 +77,7 @@ static void draw_titles(const struct report *report, const struct layout *layout
         int next_x = pen.x + layout->widths[id] + 1;
 
         if (id == COLUMN_NAME)
-            pen.x += 2;
+            pen.x++;
         else if (!layout->widths[id])
             continue;
         pen_field(&pen, style, title, aligns_left(id) ? text_width(title) : layout->widths[id]);
@@ -84,7 +91,7 @@ static void draw_titles(const struct report *report, const struct layout *layout
 static void draw_history(struct pen *pen, enum style style, const struct row *row, int ticks)
 {
     static const char *const bars[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
-    static const char *const marks[] = {"_", ".", "-", ":", "=", "+", "*", "#"};
+    static const char *const marks[] = {"_", ".", "-", ":", "=", "+", "%", "#"};
     float peak = 0;
 
     for (int i = 0; i < ticks; i++)
@@ -137,7 +144,7 @@ static void draw_row(struct report *report, const struct layout *layout, const s
     for (int id = 0; id < COLUMN_NAME; id++)
         if (layout->widths[id])
             draw_cell(report, &pen, row, id, layout->widths[id], is_selected);
-    pen_field(&pen, is_selected ? style : STYLE_ALARM, has_exited ? glyph("†", "x") : "", -2);
+    pen_field(&pen, is_selected ? style : STYLE_ALARM, has_exited ? glyph("†", "*") : "", 1);
     if (report->view->kind == BY_FILE || report->view->kind == BY_CGROUP)
         pen_tail(&pen, style, report_label(report, row));
     else
