@@ -4,4 +4,8 @@
 #include "bpf/flow_functions.bpf.h"
 #include "bpf/flow_io_wait.bpf.h"
 #include "bpf/flow_perl.bpf.h"
+#include "bpf/flow_process.bpf.h"
 #include "bpf/flow_python.bpf.h"
+
+SYSCALL_EXIT_HOOK(on_syscall_exit)
+SYSCALL_ENTER_HOOK(on_syscall_entry)
