@@ -38,3 +38,10 @@ int python_return(struct pt_regs *regs)
     send_python(regs, SCRIPT_RETURN);
     return 0;
 }
+
+/* Carries the probe that raises the semaphore of `line`; see user/flow/functions/python.c. */
+SEC("uprobe")
+int python_switch(struct pt_regs *regs)
+{
+    return 0;
+}

@@ -7,6 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "core/target_options.h"
+
 #define PIPE_PREFIX "pipe:["
 
 /* The link is read and not followed: a stat could hang on another process's dead file system. */
@@ -21,14 +23,6 @@ static unsigned long pipe_inode(pid_t pid, int fd)
     return strtoul(link + strlen(PIPE_PREFIX), NULL, 10);
 }
 
-static bool is_listed(const pid_t *pids, size_t count, pid_t pid)
-{
-    while (count--)
-        if (pids[count] == pid)
-            return true;
-    return false;
-}
-
 static size_t add_readers_of(pid_t writer, pid_t *readers, size_t count)
 {
     unsigned long inode = pipe_inode(writer, STDOUT_FILENO);
@@ -39,7 +33,7 @@ static size_t add_readers_of(pid_t writer, pid_t *readers, size_t count)
     for (struct dirent *entry; count < PIPELINE_MAX_READERS && (entry = readdir(processes));) {
         pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
 
-        if (pid && pipe_inode(pid, STDIN_FILENO) == inode && !is_listed(readers, count, pid))
+        if (pid && pipe_inode(pid, STDIN_FILENO) == inode && !pid_is_listed(readers, count, pid))
             readers[count++] = pid;
     }
     closedir(processes);

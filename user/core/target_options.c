@@ -72,3 +72,11 @@ void target_options_free(struct target_options *options)
     free(options->pids);
     *options = (struct target_options){0};
 }
+
+bool pid_is_listed(const pid_t *pids, size_t count, pid_t pid)
+{
+    while (count--)
+        if (pids[count] == pid)
+            return true;
+    return false;
+}

@@ -35,3 +35,5 @@ int target_options_take(struct target_options *options, struct cli *cli, int id)
 /* After CLI_END: takes the command and checks the combination. Operands are the caller's. */
 int target_options_finish(struct target_options *options, struct cli *cli);
 void target_options_free(struct target_options *options);
+
+bool pid_is_listed(const pid_t *pids, size_t count, pid_t pid);

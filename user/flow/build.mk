@@ -1,6 +1,11 @@
 flow_HEADERS := $(GEN)/flow.skel.h
+flow_LIBS := $(if $(filter x86,$(ARCH)),-lcapstone)
 $(eval $(call module,flow))
-$(eval $(call command,flow,flow,calls core))
+$(eval $(call command,flow,flow,calls symbols core))
 
 # libbpf's usdt.bpf.h includes <linux/errno.h>.
 $(BUILD)/bpf/flow.bpf.o: BPF_CFLAGS += -idirafter /usr/include/$(shell $(CLANG) -print-multiarch)
+
+# The headers of the Perl that --lang perl can follow. Without them it says so when it is used.
+PERL_CORE ?= $(lastword $(wildcard /usr/lib/$(TRIPLET)/perl/*/CORE))
+$(BUILD)/obj/user/flow/functions/perl_build.o: ALL_CFLAGS += $(addprefix -isystem ,$(PERL_CORE))

@@ -6,6 +6,7 @@
 #include "core/loader.h"
 #include "core/log.h"
 #include "core/tracer.h"
+#include "flow/functions/probes.h"
 #include "flow/holdback.h"
 #include "flow/programs.h"
 #include "flow/skeleton.h"
@@ -19,6 +20,7 @@ struct flow {
     struct flow_options options;
     struct tracer *tracer;
     struct flow_bpf *bpf;
+    struct probes *probes; /* NULL without -f or --lang */
     struct call_pool pool;
     struct tree *tree;
     struct holdback *holdback;
@@ -34,6 +36,8 @@ static void take_record(void *context, const struct record *record, size_t size_
         (syscall_at(record->detail)->traits & CALL_SETS_CLOCK) &&
         !((const struct call_exit *)record)->result)
         wallclock_was_set_by(tracer_wallclock(flow->tracer), record->mono_ns);
+    if (flow->probes)
+        probes_take(flow->probes, record, size_bytes);
     tree_take(flow->tree, record, size_bytes);
 }
 
@@ -74,7 +78,10 @@ static int connect_parts(struct flow *flow)
     flow->holdback = holdback_new(&flow->pool, flow->options.least_ns, sink);
     if (flow->options.report == REPORT_EVENTS)
         sink = (struct event_sink){flow->holdback, holdback_take};
-    flow->tree = tree_new(&flow->pool, NULL, 0, sink);
+
+    size_t count = 0;
+    const struct function *functions = flow->probes ? probes_functions(flow->probes, &count) : NULL;
+    flow->tree = tree_new(&flow->pool, functions, count, sink);
     return flow->holdback && flow->tree ? 0 : log_no_memory();
 }
 
@@ -85,7 +92,13 @@ static int start(struct flow *flow)
     if (!flow->bpf)
         return loader_explain("open the BPF programs", -errno);
     programs_choose(flow->bpf, &flow->options);
+    if (flow->options.pattern_count || flow->options.language) {
+        flow->probes = probes_new(&flow->options, flow->bpf, tracer_launch(flow->tracer));
+        if (!flow->probes)
+            return -EINVAL;
+    }
     return TRACER_LOAD(flow->tracer, flow->bpf) || tracer_attach(flow->tracer) ||
+           (flow->probes && probes_attach(flow->probes)) ||
            out_open(&flow->out, flow->options.output_path) || connect_parts(flow) ||
            tracer_start(flow->tracer);
 }
@@ -134,10 +147,11 @@ static int run(struct flow *flow)
 static void release(struct flow *flow)
 {
     tracer_free(flow->tracer);
-    flow_bpf__destroy(flow->bpf);
     holdback_free(flow->holdback);
     tree_free(flow->tree);
     writer_free(flow->writer);
+    probes_free(flow->probes);
+    flow_bpf__destroy(flow->bpf);
     call_pool_clear(&flow->pool);
     out_free(&flow->out);
     flow_options_free(&flow->options);

@@ -27,6 +27,7 @@ static void choose_probes(struct flow_bpf *bpf, const struct flow_options *optio
 
     bpf_program__set_autoload(bpf->progs.function_probe, options->pattern_count > 0);
     bpf_program__set_autoload(bpf->progs.perl_probe, options->language == LANGUAGE_PERL);
+    bpf_program__set_autoload(bpf->progs.python_switch, is_python);
     bpf_program__set_autoload(bpf->progs.python_entry, is_python);
     bpf_program__set_autoload(bpf->progs.python_return, is_python);
     bpf_map__set_autocreate(bpf->maps.__bpf_usdt_specs, is_python);

@@ -1,0 +1,27 @@
+/*
+ * The probes on user code, for -f and --lang. Functions that return an int explain a failure.
+ *
+ * A probe on a file is in every process that maps it, children included from their first
+ * instruction, but it slows them all. So that is done only for an executable that no bystander is
+ * running. Other probes are put in each process, and in a child as soon as its fork is seen.
+ */
+#pragma once
+
+#include "core/launch.h"
+#include "flow/options.h"
+
+struct flow_bpf;
+struct probes;
+
+/* Before the load: finds what to probe, and configures `bpf`. `launch` may be NULL. */
+struct probes *probes_new(const struct flow_options *options, struct flow_bpf *bpf,
+                          const struct launch *launch);
+/* Takes the probes off. */
+void probes_free(struct probes *probes);
+
+/* After tracer_attach(). */
+int probes_attach(struct probes *probes);
+/* Follows forks and exits. */
+void probes_take(struct probes *probes, const struct record *record, size_t size_bytes);
+
+const struct function *probes_functions(const struct probes *probes, size_t *count);
