@@ -57,7 +57,7 @@ struct sampler;
 
 /* Attaches and lets CMD run. On failure it returns NULL and sets the status to exit with. */
 struct sampler *sampler_start(const struct sampler_options *options, int *exit_status);
-/* As tracer_poll(). */
+/* As tracer_poll(). Callbacks run in here, and may block for some seconds with no loss. */
 bool sampler_poll(struct sampler *sampler, int timeout_ms);
 /* Delivers the last samples, and prints the line of samples, lost and truncated, with reasons. */
 void sampler_stop(struct sampler *sampler);
@@ -65,5 +65,5 @@ void sampler_free(struct sampler *sampler);
 
 /* Between polls: moves to another store, so that a long run can free the old one. */
 void sampler_use_stacks(struct sampler *sampler, struct stacks *stacks);
-/* For the exit status and the wall clock. */
+/* For the exit status. Until sampler_stop(), the tracer belongs to another thread. */
 struct tracer *sampler_tracer(const struct sampler *sampler);

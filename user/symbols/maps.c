@@ -8,10 +8,12 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "core/file.h"
 #include "symbols/foreign.h"
 #include "symbols/image.h"
 
 #define DELETED " (deleted)"
+#define START_STACK_FIELD 28
 
 void maps_trim_deleted(char *path)
 {
@@ -71,6 +73,17 @@ int maps_read(pid_t pid, mapping_visitor *visit, void *context)
     free(line);
     fclose(file);
     return result;
+}
+
+bool maps_is_same_program(pid_t pid, uint64_t start_stack)
+{
+    char stat[1024];
+    const char *at =
+        proc_read_text(pid, "stat", stat, sizeof(stat)) > 0 ? strrchr(stat, ')') : NULL;
+
+    for (int field = 2; at && field < START_STACK_FIELD; field++)
+        at = strchr(at + 1, ' ');
+    return at && start_stack && strtoull(at, NULL, 10) == start_stack;
 }
 
 bool mapping_has_file(const struct mapping *mapping)

@@ -20,6 +20,11 @@ typedef int mapping_visitor(void *context, const struct mapping *mapping);
 
 /* Visits the executable mappings in /proc/PID/maps. Returns 0 or a negative errno. */
 int maps_read(pid_t pid, mapping_visitor *visit, void *context);
+/*
+ * Whether /proc/PID still shows the program whose stack starts at `start_stack`. An exec or a reuse
+ * of the PID moves it, so this goes after whatever was read there.
+ */
+bool maps_is_same_program(pid_t pid, uint64_t start_stack);
 /* False if the line is malformed or not executable. The mapping points into the changed line. */
 bool maps_parse_line(char *line, struct mapping *mapping);
 void maps_trim_deleted(char *path);

@@ -1,0 +1,116 @@
+/* Samples stacks on and off the CPU, and tells of the processes that come and go. */
+#include "bpf/stacksample_copy.bpf.h"
+#include "bpf/stacksample_waits.bpf.h"
+
+/*
+ * The kernel drops a tick that interrupts certain BPF work, and counts nothing. The event's own
+ * clock shows the gap, which may have been a target's if a tick on either side of it was.
+ */
+static __always_inline void count_missed_ticks(void *ctx, struct cpu_state *cpu, bool hits_target)
+{
+    u64 period_ns = sample_config.period_ns;
+    struct bpf_perf_event_value clock;
+
+    if (bpf_perf_prog_read_value(ctx, &clock, sizeof(clock)))
+        return;
+    if (cpu->last_tick_ns && clock.counter > cpu->last_tick_ns &&
+        (hits_target || cpu->last_tick_hit_target)) {
+        u64 ticks = (clock.counter - cpu->last_tick_ns + period_ns / 4) / period_ns;
+
+        if (ticks > 1)
+            __sync_fetch_and_add(&sample_state.skipped, ticks - 1);
+    }
+    cpu->last_tick_ns = clock.counter;
+    cpu->last_tick_hit_target = hits_target;
+}
+
+SEC("perf_event")
+int cpu_tick(void *ctx)
+{
+    struct task_struct *task = current_target();
+    struct cpu_state *cpu = this_cpu();
+    u64 innermost;
+
+    if (!cpu)
+        return 0;
+    count_missed_ticks(ctx, cpu, task);
+    if (!task)
+        return 0;
+
+    /* The hang needs a lock that this CPU holds, which it cannot while in user space. */
+    bool is_unsafe =
+        sample_config.usercopy_can_hang && bpf_get_stack(ctx, &innermost, sizeof(innermost), 0);
+    struct sample_record *sample = begin_sample(task, cpu, is_unsafe);
+    if (!sample)
+        return 0;
+
+    long kernel_bytes = sample_config.wants_kernel
+                            ? bpf_get_stack(ctx, sample->kernel, sizeof(sample->kernel), 0)
+                            : 0;
+    sample->kernel_depth = kernel_bytes > 0 ? (u64)kernel_bytes / sizeof(u64) : 0;
+    __builtin_memset(sample->wait_ns, 0, sizeof(sample->wait_ns));
+    ring_submit(sample);
+    return 0;
+}
+
+static __always_inline struct process_record *begin_note(u8 type, u32 size_bytes,
+                                                         struct task_struct *task)
+{
+    struct process_record *note = ring_reserve(type, size_bytes, RING_NOTE);
+
+    if (note) {
+        note->header.pid = task_pid(task);
+        note->header.tid = task_tid(task);
+        identify(task, &note->identity);
+    }
+    return note;
+}
+
+SEC("tp_btf/sched_process_fork")
+int BPF_PROG(note_fork, struct task_struct *parent, struct task_struct *child)
+{
+    if (parent->tgid == child->tgid || !is_target(child))
+        return 0;
+
+    struct process_record *note = begin_note(STACK_FORK, sizeof(*note), parent);
+    if (note) {
+        note->header.detail = task_pid(child);
+        note->child_start_ns = child->start_time;
+        ring_submit(note);
+    }
+    return 0;
+}
+
+SEC("tp_btf/sched_process_exec")
+int BPF_PROG(note_exec, struct task_struct *task)
+{
+    struct exec_record *note =
+        is_target(task) ? (void *)begin_note(STACK_EXEC, sizeof(*note), task) : NULL;
+
+    if (!note)
+        return 0;
+
+    u64 size_bytes = task->mm->arg_end - task->mm->arg_start;
+    if (size_bytes > sizeof(note->cmdline))
+        size_bytes = sizeof(note->cmdline);
+    if (!bpf_probe_read_user(note->cmdline, size_bytes, (void *)task->mm->arg_start))
+        note->process.header.detail = size_bytes;
+    /* The program may be gone in milliseconds, and its mount namespace with it. */
+    note->process.header.wakes_consumer = sample_config.wants_user;
+    ring_submit(note);
+    return 0;
+}
+
+SEC("tp_btf/sched_process_exit")
+int BPF_PROG(note_exit, struct task_struct *task)
+{
+    /* A process that has left the target cgroup must still be forgotten. */
+    if (task->signal->live.counter ||
+        (core_config.target_mode != TARGET_CGROUP && !is_target(task)))
+        return 0;
+
+    struct process_record *note = begin_note(STACK_EXIT, sizeof(*note), task);
+    if (note)
+        ring_submit(note);
+    return 0;
+}

@@ -1,0 +1,204 @@
+/* Describes a thread, and sends the pages of the running thread's user stack through the ring. */
+#pragma once
+
+#include "bpf/ring.bpf.h"
+#include "bpf/stacksample_arch.bpf.h"
+#include "bpf/target.bpf.h"
+#include "vmlinux/sched.h"
+
+#define LARGEST_STACK_BYTES (1ULL << 30)
+/* A top that is further off than this belongs to another stack. */
+#define NEAR_TOP_BYTES (64ULL << 20)
+#define GO_SYSTEM_FRAMES 48
+
+const volatile struct sample_config sample_config;
+struct sample_state sample_state;
+
+/* Only programs that run with interrupts off use it. */
+struct cpu_state {
+    u64 last_tick_ns;
+    u32 last_tick_hit_target;
+    u32 page_count, ring_is_full;
+    /* A wait that has just ended here, and whose sample lacks only the user stack. */
+    u32 owed_tid;
+    u64 wait_ns[WAIT_PARTS];
+    s64 kernel_bytes;
+    u64 kernel[SAMPLE_KERNEL_DEPTH];
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, u32);
+    __type(value, struct cpu_state);
+} cpu_states SEC(".maps");
+
+static __always_inline struct cpu_state *this_cpu(void)
+{
+    u32 zero = 0;
+
+    return bpf_map_lookup_elem(&cpu_states, &zero);
+}
+
+static __always_inline struct task_struct___sampled *more_of(struct task_struct *task)
+{
+    return (void *)task;
+}
+
+static __always_inline u64 switch_count(struct task_struct *task)
+{
+    return more_of(task)->nvcsw + more_of(task)->nivcsw;
+}
+
+static __always_inline struct pt_regs *user_registers(struct task_struct *task)
+{
+    return (struct pt_regs *)bpf_task_pt_regs(task);
+}
+
+static __always_inline enum user_stack user_stack_of(struct task_struct *task)
+{
+    if (!sample_config.wants_user || !task->mm ||
+        task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_EXITING))
+        return USER_NONE;
+    return USER_IS_32_BIT(user_registers(task)) ? USER_32_BIT : USER_READABLE;
+}
+
+static __always_inline void identify(struct task_struct *task, struct process_identity *identity)
+{
+    identity->start_ns = task->group_leader->start_time;
+    identity->exec_count = more_of(task)->self_exec_id;
+    identity->start_stack = task->mm->start_stack;
+}
+
+/* The main stack ends at start_stack. The C library puts a thread's own data above its stack. */
+static __always_inline u64 stack_top(struct task_struct *task, u64 sp)
+{
+    u64 to_main = task->mm->start_stack - sp, to_data = THREAD_POINTER(task) - sp;
+    u64 nearest = to_main < to_data ? to_main : to_data;
+
+    return sp + (nearest < NEAR_TOP_BYTES ? nearest : SAMPLE_BLIND_BYTES);
+}
+
+static __always_inline void describe(struct task_struct *task, struct sample_record *sample)
+{
+    struct pid *process = task->group_leader->thread_pid;
+
+    sample->header.pid = task_pid(task);
+    sample->header.tid = task_tid(task);
+    identify(task, &sample->identity);
+    sample->cgroup_id = task->cgroups->dfl_cgrp->kn->id;
+    sample->switch_count = switch_count(task);
+    sample->own_pid = upid_at(process, process->level).nr;
+    sample->uid = task->real_cred->euid.val;
+    bpf_probe_read_kernel(sample->thread_name, SAMPLE_COMM_BYTES, task->comm);
+    bpf_probe_read_kernel(sample->process_name, SAMPLE_COMM_BYTES, task->group_leader->comm);
+    sample->is_repeat = false;
+    read_registers(user_registers(task), sample->registers);
+}
+
+/* Returns whether to go on. Not inlined, so that it is verified once and not for each page. */
+__noinline int send_page(u64 address)
+{
+    struct cpu_state *cpu = this_cpu();
+    u8 byte;
+
+    if (!cpu || cpu->ring_is_full || cpu->page_count >= sample_config.max_pages)
+        return false;
+    /* A page of a large array that was never touched is absent, and its callers lie above it. */
+    if (bpf_probe_read_user(&byte, sizeof(byte), (void *)address))
+        return true;
+
+    struct page_record *page = ring_reserve(STACK_PAGE, sizeof(*page), RING_PART);
+    if (!page) {
+        cpu->ring_is_full = true;
+        return false;
+    }
+    page->header.detail = cpu->page_count++;
+    page->address = address;
+    if (bpf_probe_read_user(page->bytes, sizeof(page->bytes), (void *)address))
+        page->address = 0;
+    ring_submit(page);
+    return true;
+}
+
+__noinline int send_range(u64 low, u64 high)
+{
+    u64 address = low & ~(SAMPLE_PAGE_BYTES - 1ULL);
+
+    for (int i = 0; i < SAMPLE_SPAN_PAGES && address <= high && send_page(address); i++)
+        address += SAMPLE_PAGE_BYTES;
+    return 0;
+}
+
+/* Go's runtime often works on a stack of its own, from which frame pointers lead to the
+ * goroutine's. */
+__noinline int send_goroutine_stack(u64 fp, u64 low, u64 high)
+{
+    for (int i = 0; i < GO_SYSTEM_FRAMES && fp >= low && fp < high; i++)
+        bpf_probe_read_user(&fp, sizeof(fp), (void *)fp);
+    if (fp && (fp < low || fp >= high))
+        send_range(fp, fp + SAMPLE_BLIND_BYTES / 4);
+    return 0;
+}
+
+static __always_inline void send_user_stack(struct task_struct *task)
+{
+    struct pt_regs *regs = user_registers(task);
+    u64 sp = USER_SP(regs), low = sp - SAMPLE_RED_ZONE_BYTES;
+    u64 signal_low = more_of(task)->sas_ss_sp, signal_bytes = more_of(task)->sas_ss_size;
+    struct {
+        u64 low, high;
+    } go = {0};
+
+    /* Go gives every thread a signal stack, which spares most other programs these reads. */
+    if (signal_bytes)
+        bpf_probe_read_user(&go, sizeof(go), (void *)goroutine_address(task, regs));
+
+    bool is_go = go.low && go.high - go.low - 1 < LARGEST_STACK_BYTES;
+    if (is_go && sp >= go.low && sp < go.high) {
+        send_range(low, go.high - 1);
+        send_goroutine_stack(USER_FP(regs), go.low, go.high);
+    } else if (sp - signal_low < signal_bytes) {
+        u64 home = task->pid == task->tgid ? task->mm->start_stack : THREAD_POINTER(task);
+
+        send_range(low, signal_low + signal_bytes - 1);
+        send_range(home - 2 * SAMPLE_BLIND_BYTES, home);
+    } else {
+        send_range(low, stack_top(task, sp));
+        /* Go calls the vDSO on the thread's stack without leaving the goroutine. */
+        if (is_go && !((go.high - go.low) & (go.high - go.low - 1)))
+            send_range(go.low, go.high - 1);
+    }
+}
+
+/*
+ * Sends the running thread's pages, and reserves the record that follows them. The caller adds the
+ * kernel stack and the waits, and submits it. NULL means that the sample was counted as lost.
+ */
+static __always_inline struct sample_record *begin_sample(struct task_struct *task,
+                                                          struct cpu_state *cpu, bool is_unsafe)
+{
+    enum user_stack user_stack = user_stack_of(task);
+
+    /* The registers may be the old program's, and the memory the new one's. */
+    if (BPF_CORE_READ_BITFIELD_PROBED(more_of(task), in_execve))
+        user_stack = USER_NONE;
+    if (user_stack == USER_READABLE && is_unsafe)
+        user_stack = USER_UNSAFE;
+    cpu->page_count = 0;
+    cpu->ring_is_full = false;
+    if (user_stack == USER_READABLE)
+        send_user_stack(task);
+    if (cpu->ring_is_full) {
+        ring_count_lost(RING_EVENT);
+        return NULL;
+    }
+
+    struct sample_record *sample = ring_reserve(STACK_SAMPLE, sizeof(*sample), RING_EVENT);
+    if (!sample)
+        return NULL;
+    describe(task, sample);
+    sample->header.detail = cpu->page_count;
+    sample->user_stack = user_stack;
+    return sample;
+}

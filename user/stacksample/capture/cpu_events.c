@@ -1,0 +1,162 @@
+#include "stacksample/capture/cpu_events.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "core/cpus.h"
+
+enum {
+    SIDEBAND,
+    DOORBELL,
+    TICK,
+    EVENT_COUNT
+};
+
+struct cpu {
+    int fds[EVENT_COUNT];
+    void *doorbell_pages;
+    uint64_t enabled_ns;
+    bool is_open;
+};
+
+struct cpu_events {
+    struct cpu_events_options options;
+    struct cpu cpus[];
+};
+
+static size_t doorbell_bytes(void)
+{
+    return 2 * (size_t)sysconf(_SC_PAGESIZE);
+}
+
+static void close_cpu(struct cpu *cpu)
+{
+    for (int i = 0; cpu->is_open && i < EVENT_COUNT; i++)
+        if (cpu->fds[i] >= 0)
+            close(cpu->fds[i]);
+    if (cpu->doorbell_pages)
+        munmap(cpu->doorbell_pages, doorbell_bytes());
+    *cpu = (struct cpu){.fds = {-1, -1, -1}};
+}
+
+struct cpu_events *cpu_events_new(const struct cpu_events_options *options)
+{
+    struct cpu_events *events =
+        calloc(1, sizeof(*events) + options->cpu_count * sizeof(struct cpu));
+
+    if (events)
+        events->options = *options;
+    return events;
+}
+
+void cpu_events_free(struct cpu_events *events)
+{
+    for (size_t i = 0; events && i < events->options.cpu_count; i++)
+        close_cpu(&events->cpus[i]);
+    free(events);
+}
+
+static int open_event(struct perf_event_attr attributes, unsigned number, int *fd)
+{
+    attributes.size = sizeof(attributes);
+    attributes.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED;
+    *fd = (int)syscall(SYS_perf_event_open, &attributes, -1, number, -1, PERF_FLAG_FD_CLOEXEC);
+    return *fd < 0 ? -errno : 0;
+}
+
+static int open_sideband(const struct cpu_events_options *options, unsigned number, struct cpu *cpu)
+{
+    int *fd = &cpu->fds[SIDEBAND];
+    int error =
+        open_event(sideband_attributes(options->sideband, options->wants_mappings), number, fd);
+
+    if (!error)
+        error = sideband_attach(options->sideband, number, *fd);
+    return error ? error : tracer_watch(options->tracer, *fd);
+}
+
+/* Mapped read-only, the buffer overwrites itself and so never fills. Each write is a wake-up. */
+static int open_doorbell(const struct cpu_events_options *options, unsigned number, struct cpu *cpu)
+{
+    struct perf_event_attr attributes = {.type = PERF_TYPE_SOFTWARE,
+                                         .config = PERF_COUNT_SW_BPF_OUTPUT,
+                                         .sample_type = PERF_SAMPLE_RAW,
+                                         .sample_period = 1,
+                                         .wakeup_events = 1};
+    int *fd = &cpu->fds[DOORBELL], error = open_event(attributes, number, fd);
+
+    if (error)
+        return error;
+
+    void *pages = mmap(NULL, doorbell_bytes(), PROT_READ, MAP_SHARED, *fd, 0);
+    if (pages == MAP_FAILED)
+        return -errno;
+    cpu->doorbell_pages = pages;
+    return bpf_map_update_elem(options->doorbells_map_fd, &number, fd, BPF_ANY);
+}
+
+static int open_tick(const struct cpu_events_options *options, unsigned number, struct cpu *cpu)
+{
+    struct perf_event_attr attributes = {.type = PERF_TYPE_SOFTWARE,
+                                         .config = PERF_COUNT_SW_CPU_CLOCK,
+                                         .sample_period = options->period_ns,
+                                         .disabled = true};
+    int *fd = &cpu->fds[TICK], error = open_event(attributes, number, fd);
+
+    if (!error && (ioctl(*fd, PERF_EVENT_IOC_SET_BPF, options->tick_program_fd) ||
+                   ioctl(*fd, PERF_EVENT_IOC_ENABLE, 0)))
+        error = -errno;
+    return error;
+}
+
+static int open_cpu(const struct cpu_events_options *options, unsigned number, struct cpu *cpu)
+{
+    close_cpu(cpu);
+    cpu->is_open = true;
+
+    int error = open_sideband(options, number, cpu);
+    if (!error && options->doorbells_map_fd >= 0)
+        error = open_doorbell(options, number, cpu);
+    if (!error && options->tick_program_fd >= 0)
+        error = open_tick(options, number, cpu);
+    if (error)
+        close_cpu(cpu);
+    return error;
+}
+
+/* A dead event's clock stands still, which also shows a CPU that left and came back unseen. */
+static bool is_alive(struct cpu *cpu)
+{
+    uint64_t values[2], before_ns = cpu->enabled_ns;
+
+    if (!cpu->is_open || read(cpu->fds[SIDEBAND], values, sizeof(values)) != sizeof(values))
+        return false;
+    cpu->enabled_ns = values[1];
+    return cpu->enabled_ns != before_ns;
+}
+
+int cpu_events_update(struct cpu_events *events)
+{
+    size_t count;
+    bool *is_online = cpus_online(&count);
+    int opened = 0, failure = 0;
+
+    if (!is_online)
+        return -errno;
+    for (unsigned number = 0; number < count && number < events->options.cpu_count; number++) {
+        if (!is_online[number] || is_alive(&events->cpus[number]))
+            continue;
+
+        int error = open_cpu(&events->options, number, &events->cpus[number]);
+        opened += !error;
+        if (error && error != -ENODEV)
+            failure = error;
+    }
+    free(is_online);
+    return failure ? failure : opened;
+}

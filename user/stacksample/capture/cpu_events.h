@@ -1,0 +1,24 @@
+/* The perf events of each CPU. They die when it goes offline, and are opened anew when it is back.
+ */
+#pragma once
+
+#include "core/tracer.h"
+#include "stacksample/capture/sideband.h"
+
+struct cpu_events_options {
+    size_t cpu_count;
+    struct tracer *tracer;
+    struct sideband *sideband;
+    bool wants_mappings;
+    uint64_t period_ns;
+    int tick_program_fd;  /* negative if the CPU is not sampled */
+    int doorbells_map_fd; /* negative if waits are not */
+};
+
+struct cpu_events;
+
+struct cpu_events *cpu_events_new(const struct cpu_events_options *options);
+void cpu_events_free(struct cpu_events *events);
+
+/* Opens what is missing on the online CPUs. Returns on how many, or a negative errno. */
+int cpu_events_update(struct cpu_events *events);

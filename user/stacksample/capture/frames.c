@@ -1,0 +1,316 @@
+#include "stacksample/capture/frames.h"
+
+#include <malloc.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "core/clock.h"
+#include "core/intern.h"
+#include "core/table.h"
+#include "core/util.h"
+#include "stacksample/capture/resident.h"
+#include "symbols/kernel.h"
+
+/* For the symbols and DWARF of all binaries. Symbols are read even past it; DWARF is not. */
+#define NAMES_BUDGET_BYTES (22 * MIB)
+#define DWARF_MOST_BYTES (16 * MIB)
+#define IDLE_BEFORE_EVICTION_NS (5 * NS_PER_SEC)
+#define AGE_BEFORE_EVICTION_NS (60 * NS_PER_SEC)
+#define MAX_CACHED_ADDRESSES 98000
+#define KERNEL_CHECK_PAUSE_NS (2 * NS_PER_SEC)
+#define MISSES_PER_TRIM 4
+
+struct place {
+    uint64_t binary_serial; /* 0 for the kernel; unlike an address, never used twice */
+    uint64_t address;
+};
+
+struct usage {
+    uint64_t serial, loaded_ns, used_ns;
+    size_t names_bytes;
+};
+
+struct frames {
+    struct stacks *stacks;
+    void (*warn)(void *context, const char *text);
+    void *context;
+
+    struct table *usages; /* struct binary * -> struct usage */
+    struct table *cache;  /* struct place -> a list's number, or a kernel frame */
+    struct intern *lists; /* of frames */
+    uint64_t last_serial, miss_count;
+    size_t names_bytes;
+    bool warned_of_dwarf;
+
+    struct kernel_symbols *kernel;
+    uint64_t next_kernel_check_ns, modules_hash;
+    bool kernel_has_changed, tried_kernel;
+};
+
+struct frames *frames_new(struct stacks *stacks, void (*warn)(void *context, const char *text),
+                          void *context)
+{
+    struct frames *frames = malloc(sizeof(*frames));
+
+    if (!frames)
+        return NULL;
+    *frames = (struct frames){.stacks = stacks,
+                              .warn = warn,
+                              .context = context,
+                              .usages = table_new(sizeof(struct binary *), sizeof(struct usage)),
+                              .cache = table_new(sizeof(struct place), sizeof(uint32_t)),
+                              .lists = intern_new()};
+    if (frames->usages && frames->cache && frames->lists)
+        return frames;
+    frames_free(frames);
+    return NULL;
+}
+
+void frames_free(struct frames *frames)
+{
+    if (!frames)
+        return;
+    table_free(frames->usages);
+    table_free(frames->cache);
+    intern_free(frames->lists);
+    kernel_symbols_free(frames->kernel);
+    free(frames);
+}
+
+static void clear_cache(struct frames *frames)
+{
+    struct intern *empty = intern_new();
+
+    table_clear(frames->cache);
+    if (empty) {
+        intern_free(frames->lists);
+        frames->lists = empty;
+    }
+}
+
+void frames_use_stacks(struct frames *frames, struct stacks *stacks)
+{
+    frames->stacks = stacks;
+    clear_cache(frames);
+}
+
+static void remember(struct frames *frames, const struct place *place, const uint32_t *numbers,
+                     size_t count)
+{
+    if (table_count(frames->cache) >= MAX_CACHED_ADDRESSES)
+        clear_cache(frames);
+
+    uint32_t list = intern_bytes(frames->lists, numbers, count * sizeof(*numbers));
+    uint32_t *cached = list ? table_insert(frames->cache, place) : NULL;
+    if (cached)
+        *cached = list;
+}
+
+static size_t recall(const struct frames *frames, const struct place *place, uint32_t *numbers)
+{
+    const uint32_t *list = table_find(frames->cache, place);
+    size_t size_bytes = 0;
+
+    if (list) {
+        const void *stored = intern_get(frames->lists, *list, &size_bytes);
+
+        memcpy(numbers, stored, size_bytes);
+    }
+    return size_bytes / sizeof(*numbers);
+}
+
+static void update_usage(struct frames *frames, struct usage *usage, size_t names_bytes)
+{
+    frames->names_bytes += names_bytes - usage->names_bytes;
+    usage->names_bytes = names_bytes;
+}
+
+/* What is in use stays, since reading it again and again would cost more than the memory does. */
+static void evict(struct frames *frames, size_t down_to_bytes, uint64_t now_ns)
+{
+    size_t before_bytes = frames->names_bytes;
+
+    for (struct table_cursor at = {0};
+         frames->names_bytes > down_to_bytes && table_next(frames->usages, &at);) {
+        struct usage *usage = at.value;
+
+        if (usage->names_bytes && (now_ns - usage->used_ns > IDLE_BEFORE_EVICTION_NS ||
+                                   now_ns - usage->loaded_ns > AGE_BEFORE_EVICTION_NS)) {
+            object_forget_names((*(struct binary *const *)at.key)->object);
+            update_usage(frames, usage, 0);
+        }
+    }
+    if (frames->names_bytes < before_bytes)
+        malloc_trim(0);
+}
+
+static uint32_t frame_of_function(struct frames *frames, const struct binary *binary,
+                                  const char *raw_name, const char *suffix, enum frame_kind kind)
+{
+    char name[NAME_MAX_BYTES + 8];
+    size_t length = strlen(demangle(raw_name, name));
+
+    snprintf(name + length, sizeof(name) - length, "%s", suffix);
+    return stacks_add_frame(frames->stacks, name, binary->path, kind);
+}
+
+static uint32_t frame_of_object(struct frames *frames, const struct binary *binary)
+{
+    const char *slash = strrchr(binary->path, '/');
+    char name[NAME_MAX_BYTES];
+
+    snprintf(name, sizeof(name), slash ? "[%s]" : "%s", slash ? slash + 1 : binary->path);
+    return stacks_add_frame(frames->stacks, name, binary->path, FRAME_USER);
+}
+
+static size_t add_inlined(struct frames *frames, const struct raw_frame *raw, uint32_t *numbers)
+{
+    struct object *object = raw->binary->object;
+    const char *names[MAX_INLINED];
+    char text[NAME_MAX_BYTES];
+
+    object_limit_dwarf(
+        object, min_u64(DWARF_MOST_BYTES,
+                        NAMES_BUDGET_BYTES - min_u64(NAMES_BUDGET_BYTES, frames->names_bytes)));
+
+    size_t count = object_inlined(object, raw->address, names, MAX_INLINED);
+    for (size_t i = 0; i < count; i++)
+        numbers[i] = frame_of_function(frames, raw->binary, names[i], "", FRAME_INLINED);
+    if (object_dwarf_is_too_large(object) && !frames->warned_of_dwarf) {
+        frames->warned_of_dwarf = true;
+        snprintf(text, sizeof(text),
+                 "no inlined frames for %s: its compressed debug information would take too much "
+                 "memory; objcopy --decompress-debug-sections avoids that",
+                 raw->binary->path);
+        frames->warn(frames->context, text);
+    }
+    return count;
+}
+
+static size_t look_up(struct frames *frames, const struct raw_frame *raw, uint32_t *numbers)
+{
+    struct object *object = raw->binary->object;
+    struct symbol symbol;
+
+    if (raw->address != UNKNOWN_ADDRESS && !object_has_changed(object)) {
+        if (object_find_function(object, raw->address, &symbol)) {
+            numbers[0] = frame_of_function(frames, raw->binary, symbol.name, "", FRAME_USER);
+            return 1 + add_inlined(frames, raw, numbers + 1);
+        }
+
+        const char *target = object_plt_target(object, raw->address);
+        if (target) {
+            numbers[0] = frame_of_function(frames, raw->binary, target, "@plt", FRAME_USER);
+            return 1;
+        }
+    }
+    numbers[0] = frame_of_object(frames, raw->binary);
+    return 1;
+}
+
+size_t frames_of_binary(struct frames *frames, const struct raw_frame *raw, uint32_t *numbers)
+{
+    struct usage *usage = table_insert(frames->usages, &raw->binary);
+
+    if (!usage)
+        return 0;
+    if (!usage->serial)
+        usage->serial = ++frames->last_serial;
+
+    struct place place = {usage->serial, raw->address};
+    size_t count = recall(frames, &place, numbers);
+    if (count)
+        return count;
+    usage->used_ns = clock_kernel_ns();
+    evict(frames, usage->names_bytes ? NAMES_BUDGET_BYTES : NAMES_BUDGET_BYTES / 4 * 3,
+          usage->used_ns);
+    if (!usage->names_bytes)
+        usage->loaded_ns = usage->used_ns;
+    count = look_up(frames, raw, numbers);
+    if (raw->binary->object)
+        update_usage(frames, usage, object_names_bytes(raw->binary->object));
+    if (frames->miss_count++ % MISSES_PER_TRIM == 0)
+        resident_trim();
+    remember(frames, &place, numbers, count);
+    return count;
+}
+
+void frames_forget_binary(struct frames *frames, const struct binary *binary)
+{
+    struct usage *usage = table_find(frames->usages, &binary);
+
+    if (usage)
+        update_usage(frames, usage, 0);
+    table_remove(frames->usages, &binary);
+}
+
+/* Of each line, the name and the address. What lies between them changes with use. */
+static uint64_t hash_modules(void)
+{
+    FILE *file = fopen("/proc/modules", "re");
+    char line[4096];
+    uint64_t hash = 0;
+
+    while (file && fgets(line, sizeof(line), file)) {
+        const char *address = strstr(line, " 0x");
+
+        hash += hash_bytes(line, strcspn(line, " ")) ^ (address ? strtoull(address, NULL, 16) : 0);
+    }
+    if (file)
+        fclose(file);
+    return hash;
+}
+
+static void update_kernel(struct frames *frames)
+{
+    uint64_t now_ns = clock_kernel_ns();
+
+    if (now_ns < frames->next_kernel_check_ns)
+        return;
+    frames->next_kernel_check_ns = now_ns + KERNEL_CHECK_PAUSE_NS;
+
+    uint64_t modules_hash = hash_modules();
+    if (frames->tried_kernel && !frames->kernel_has_changed && modules_hash == frames->modules_hash)
+        return;
+    kernel_symbols_free(frames->kernel);
+    frames->kernel = kernel_symbols_read("/proc/kallsyms");
+    if (!frames->kernel && !frames->tried_kernel)
+        frames->warn(frames->context,
+                     "kernel frames have no names: /proc/kallsyms hides its "
+                     "addresses without CAP_SYSLOG, or if kernel.kptr_restrict is 2");
+    frames->modules_hash = modules_hash;
+    frames->kernel_has_changed = false;
+    frames->tried_kernel = true;
+    /* Reading it is dear, and gets a hundredth of the time at most. */
+    frames->next_kernel_check_ns += 100 * (clock_kernel_ns() - now_ns);
+}
+
+uint32_t frames_of_kernel(struct frames *frames, uint64_t address)
+{
+    struct place place = {.address = address};
+    uint32_t number;
+
+    if (recall(frames, &place, &number))
+        return number;
+
+    /* Modules and BPF programs come and go, and others take their addresses. */
+    if (!frames->tried_kernel ||
+        (frames->kernel && !kernel_symbols_is_fixed(frames->kernel, address)))
+        update_kernel(frames);
+
+    const char *module = "[kernel]";
+    const char *name =
+        frames->kernel ? kernel_symbols_find(frames->kernel, address, &module) : NULL;
+    bool is_fixed = !frames->kernel || kernel_symbols_is_fixed(frames->kernel, address);
+    if (!is_fixed && frames->kernel_has_changed && !strcmp(module, "[bpf]"))
+        name = NULL;
+    number = stacks_add_frame(frames->stacks, name ? name : module, module, FRAME_KERNEL);
+    if (is_fixed)
+        remember(frames, &place, &number, 1);
+    return number;
+}
+
+void frames_kernel_changed(struct frames *frames)
+{
+    frames->kernel_has_changed = true;
+}

@@ -1,0 +1,23 @@
+/* Names the addresses of binaries and of the kernel, as frames of a store of stacks, with caches.
+ */
+#pragma once
+
+#include "stacksample/capture/messages.h"
+#include "stacksample/stacks.h"
+
+#define MAX_INLINED 32
+
+struct frames;
+
+struct frames *frames_new(struct stacks *stacks, void (*warn)(void *context, const char *text),
+                          void *context);
+void frames_free(struct frames *frames);
+void frames_use_stacks(struct frames *frames, struct stacks *stacks);
+
+/* Writes at most 1 + MAX_INLINED frames, outermost first, and returns how many. */
+size_t frames_of_binary(struct frames *frames, const struct raw_frame *raw, uint32_t *numbers);
+uint32_t frames_of_kernel(struct frames *frames, uint64_t address);
+
+void frames_forget_binary(struct frames *frames, const struct binary *binary);
+/* A BPF program came or went. */
+void frames_kernel_changed(struct frames *frames);
