@@ -46,6 +46,12 @@ static __always_inline struct waiter *waiter_of(struct task_struct *task)
     return waiter;
 }
 
+/* The field's size differs between kernels. */
+static __always_inline bool is_on_cpu(struct task_struct *task)
+{
+    return BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
+}
+
 /* How long the task's cgroup and those above it have been throttled, summed over the CPUs. */
 static __always_inline u64 throttled_ns(struct task_struct *task)
 {
@@ -252,7 +258,7 @@ int wait_scan(struct bpf_iter__task *ctx)
 {
     struct task_struct *task = ctx->task;
 
-    if (!task || task->on_cpu || task->exit_state || !is_target(task))
+    if (!task || is_on_cpu(task) || task->exit_state || !is_target(task))
         return 0;
 
     struct waiter *waiter = waiter_of(task);
@@ -261,7 +267,7 @@ int wait_scan(struct bpf_iter__task *ctx)
 
     u64 since_ns = waiter->since_ns, now_ns = bpf_ktime_get_ns();
     if (!since_ns || waiter->switch_count != switch_count(task)) {
-        if (!task->on_cpu)
+        if (!is_on_cpu(task))
             begin_wait(task, waiter, task->__state, now_ns);
         return 0;
     }

@@ -1,0 +1,29 @@
+/* Burns a known amount of CPU time, however loaded the machine is. */
+#pragma once
+
+#include <stdint.h>
+#include <time.h>
+
+#define KEEP __attribute__((noinline, noclone))
+/* After a call, so that it is no tail call. */
+#define STAY() __asm__ volatile("" ::: "memory")
+
+static inline int64_t read_clock_us(clockid_t clock)
+{
+    struct timespec now;
+
+    clock_gettime(clock, &now);
+    return now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
+
+static inline int64_t cpu_us(void)
+{
+    return read_clock_us(CLOCK_THREAD_CPUTIME_ID);
+}
+
+static inline __attribute__((always_inline)) void spin(long milliseconds)
+{
+    for (int64_t end_us = cpu_us() + milliseconds * 1000; cpu_us() < end_us;)
+        for (int i = 0; i < 100000; i++)
+            STAY();
+}
