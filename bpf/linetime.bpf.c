@@ -48,6 +48,9 @@ static __always_inline u64 key_of(struct file *file)
 {
     struct inode *inode = BPF_CORE_READ(file, f_inode);
 
+    /* That stdout is /dev/null does not make output of all that is thrown away. */
+    if (BPF_CORE_READ(inode, i_rdev) >> 20 == MEMORY_DEVICES_MAJOR)
+        return (u64)file;
     return file_key(BPF_CORE_READ(inode, i_sb, s_dev), BPF_CORE_READ(inode, i_ino));
 }
 
@@ -76,15 +79,11 @@ static __always_inline u64 output_key(struct task_struct *task, u32 fd)
 {
     struct file *file = file_of(task, fd);
     u64 key = key_of(file);
-    bool is_standard = fd == 1 || fd == 2;
 
-    /* That stdout is /dev/null does not make output of all that is thrown away. */
     if (is_known(key))
-        return is_standard || BPF_CORE_READ(file, f_inode, i_rdev) >> 20 != MEMORY_DEVICES_MAJOR
-                   ? key
-                   : 0;
+        return key;
     /* The process has reopened its log, unless it is a shell in the midst of "echo > file". */
-    if (!is_standard || !was_named(task))
+    if ((fd != 1 && fd != 2) || !was_named(task))
         return 0;
     for (u32 saved = FIRST_SAVED_FD; saved <= LAST_SAVED_FD; saved++)
         if (is_known(key_of(file_of(task, saved))))
