@@ -223,6 +223,17 @@ static __always_inline void on_write_begun(struct task_struct *task, struct pt_r
 SYSCALL_EXIT_HOOK(on_write_done)
 SYSCALL_ENTER_HOOK(on_write_begun)
 
+/* A process may change its output, and then leave the writing to its children. */
+SEC("tp_btf/sched_process_fork")
+int BPF_PROG(follow_outputs, struct task_struct *parent)
+{
+    if (is_target(parent) && was_named(parent)) {
+        output_key(parent, 1);
+        output_key(parent, 2);
+    }
+    return 0;
+}
+
 static __always_inline void send_thread(struct task_struct *task, u32 creator_tid)
 {
     struct thread_record *record = ring_reserve(RECORD_THREAD, sizeof(*record), RING_NOTE);

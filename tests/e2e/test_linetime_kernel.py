@@ -93,6 +93,11 @@ class Processes(Traced):
             self.release()
             self.assertEqual(self.texts(), expected)
 
+    def test_children_follow_a_change_of_output(self):
+        self.attach(["sh", "-c", 'read a; exec >"$0" 2>&1; /bin/echo a; :', self.folder / "log"])
+        self.release()
+        self.assertEqual(self.texts(), ["a"])
+
     def test_printed_and_lost_add_up(self):
         self.attach_python("for n in range(5000): os.write(1, b'%09d\\n' % n)", "--buffer=16K")
         self.tracer.send_signal(signal.SIGSTOP)
@@ -166,13 +171,13 @@ class Explain(Traced):
         self.assertRegex(output, rf"\d slow{cause}\S+ last{cause}")
 
     def test_a_wait_that_began_before_the_trace(self):
-        script = "head -n 1 >/dev/null; echo answered"
+        script = "sed -n q; echo answered"
         self.attach(["sh", "-c", script], "--explain", "--nocmdfirst", "--slow=1us")
         harness.run(["sleep", "0.3"])
         self.release()
         pipe = os.fstat(self.target.stdin.fileno()).st_ino
         (line,) = self.lines()
-        self.assertGreater(time_in(line, call="read", path=f"pipe:[{pipe}]", comm="head"), 0.1)
+        self.assertGreater(time_in(line, call="read", path=f"pipe:[{pipe}]", comm="sed"), 0.1)
 
     def test_names_stay_text(self):
         fifo = self.folder / "a\x1b[2J\nb"

@@ -1,4 +1,5 @@
-/* However the input is cut, the lines hold all of it. The first byte picks the order and the cuts. */
+/* However the input is cut, the lines hold all of it. The first byte picks the order and the cuts.
+ */
 #include <assert.h>
 
 #include "linetime/live.h"

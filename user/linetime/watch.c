@@ -92,6 +92,7 @@ static void choose_programs(struct watch *watch, bool has_terminal)
             bpf_program__set_autoload(program, false);
     }
     bpf_program__set_autoload(watch->skeleton->progs.find_targets, !has_terminal);
+    bpf_program__set_autoload(watch->skeleton->progs.follow_outputs, !has_terminal);
 }
 
 static int add_terminal(struct watch *watch, const struct terminal *terminal)
