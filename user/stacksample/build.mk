@@ -1,6 +1,7 @@
 stacksample_LIBS := -lsqlite3 -lprotobuf-c -lz -lm
-stacksample_HEADERS := $(if $(wildcard bpf/stacksample.bpf.c),$(GEN)/stacksample.skel.h)
-stacksample_SOURCES :=
+stacksample_HEADERS := $(if $(wildcard bpf/stacksample.bpf.c),$(GEN)/stacksample.skel.h) \
+	$(GEN)/pprof.pb-c.h
+stacksample_SOURCES := $(GEN)/pprof.pb-c.c
 
 # The viewer adds to the three lists above; _SOURCES are C files generated in $(GEN).
 include $(wildcard user/stacksample/viewer/*.mk)
@@ -9,3 +10,8 @@ $(eval $(call module,stacksample,$(stacksample_SOURCES)))
 ifneq ($(and $(wildcard user/stacksample/main.c),$(wildcard user/stacksample/capture/sampler.c)),)
 $(eval $(call command,stacksample,stacksample,$(if $(wildcard user/symbols/build.mk),symbols) core))
 endif
+
+$(GEN)/%.pb-c.c $(GEN)/%.pb-c.h: user/stacksample/formats/%.proto
+	$(call say,PROTO,$<)
+	@mkdir -p $(@D)
+	$(Q)protoc-c --proto_path=$(<D) --c_out=$(GEN) $<

@@ -79,6 +79,9 @@ struct stacks *recording_stacks(const struct recording *recording);
 /* How much of the query's range was recorded in its mode. Filters play no part. */
 uint64_t recording_covered_ns(const struct recording *recording,
                               const struct recording_query *query);
+/* The highest rate in the query's range and mode; never 0. `is_mixed` may be NULL. */
+unsigned recording_hertz(const struct recording *recording, const struct recording_query *query,
+                         bool *is_mixed);
 /* Samples of any mode that were lost in the query's range. Filters play no part. */
 int recording_lost(struct recording *recording, const struct recording_query *query,
                    uint64_t *count);
