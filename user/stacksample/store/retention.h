@@ -1,0 +1,21 @@
+/* Makes room in a recording. Call these inside a transaction; a failure is left in the database. */
+#pragma once
+
+#include "stacksample/store/database.h"
+
+/* What the file would weigh without its free pages. */
+uint64_t retention_used_bytes(struct database *database);
+
+/*
+ * Drops the oldest single samples, leaving their minutes' sums, until about `wanted_bytes` are
+ * freed or `kept_bytes` of them remain.
+ */
+void retention_merge_oldest(struct database *database, uint64_t wanted_bytes, uint64_t kept_bytes);
+
+/* The time before which lies about `fraction` of the chunks' bytes. */
+int64_t retention_oldest_part_ns(struct database *database, double fraction);
+/* Drops all that is older. Returns whether any chunk went. */
+bool retention_drop_before(struct database *database, int64_t cutoff_ns);
+
+/* Drops the stacks, frames, threads, processes and runs that nothing uses any more. */
+void retention_sweep(struct database *database, int64_t current_run);
