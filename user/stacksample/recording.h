@@ -22,6 +22,7 @@ struct recording_span {
 struct recording_warning {
     int64_t unix_ns;
     const char *text;
+    uint64_t run;
 };
 
 struct recording_info {

@@ -48,6 +48,14 @@ void folded_put_name(struct out *out, const char *name, const char *suffix)
     out_str(out, suffix);
 }
 
+void folded_put_thread(struct out *out, const char *name, bool is_last)
+{
+    if (is_last || !*name)
+        folded_put_name(out, name, "");
+    else
+        put_field(out, name, strlen(name));
+}
+
 static int label_frames(struct labels *labels, uint32_t stack)
 {
     size_t depth;
@@ -99,10 +107,8 @@ static void write_line(struct out *out, struct labels *labels, const struct prof
     size_t depth;
     const uint32_t *frames = stacks_stack(labels->stacks, entry->stack, &depth);
 
-    if (depth && *thread_name)
-        put_field(out, thread_name, strlen(thread_name));
-    else if (!depth || entry->thread_name)
-        folded_put_name(out, thread_name, "");
+    if (entry->thread_name || !depth)
+        folded_put_thread(out, thread_name, !depth);
     for (size_t i = 0; i < depth; i++) {
         if (i || entry->thread_name)
             out_char(out, ';');

@@ -118,7 +118,8 @@ static void read_warnings(struct recording *recording)
 {
     struct database *database = recording->database;
     struct recording_info *info = &recording->info;
-    sqlite3_stmt *rows = DATABASE_QUERY(database, "SELECT unix_ns, text FROM warnings ORDER BY id");
+    sqlite3_stmt *rows =
+        DATABASE_QUERY(database, "SELECT unix_ns, text, run FROM warnings ORDER BY id");
 
     while (database_next(database, rows)) {
         if (ARRAY_RESERVE(info->warnings, recording->warning_capacity, info->warning_count + 1))
@@ -127,6 +128,7 @@ static void read_warnings(struct recording *recording)
             info->warnings[info->warning_count++] = (struct recording_warning){
                 clamp_time(sqlite3_column_int64(rows, 0)),
                 catalog_text(recording->catalog, database_text(rows, 1)),
+                (uint64_t)sqlite3_column_int64(rows, 2),
             };
     }
 }

@@ -1,0 +1,146 @@
+#include <errno.h>
+
+#include "core/log.h"
+#include "core/stop.h"
+#include "stacksample/commands/output.h"
+#include "stacksample/commands/sampling.h"
+
+static const struct cli_option options[] = {
+    SAMPLING_CLI_OPTIONS("MODE", "cpu (default), offcpu, stall or wall"),
+    OUTPUT_CLI_OPTIONS(ALL_FORMATS),
+    {0},
+};
+
+static const struct cli_command command = {
+    .name = "stacksample",
+    .usage = "stacksample [OPTIONS] [-p PID | --cgroup PATH | -- CMD [ARGS]]\n"
+             "stacksample record FILE [OPTIONS]\n"
+             "stacksample report FILE [OPTIONS]\n"
+             "stacksample serve FILE [OPTIONS]\n"
+             "stacksample diff BEFORE AFTER [OPTIONS]",
+    .summary =
+        "Samples whole, named stacks, and writes the profile when the duration is over, the\n"
+        "target ends or Ctrl-C is pressed. `record` keeps samples for days, for `report`,\n"
+        "`serve` and `diff` to read; each has its own --help.",
+    .options = options,
+    .examples = "stacksample -d 60 > folded.txt           the machine, for flamegraph.pl\n"
+                "stacksample -p 812 -d 30 -o cpu.svg      one process, as a flame graph\n"
+                "stacksample --format top -- make         a command's busiest functions\n"
+                "stacksample --mode stall -o waits.html   where threads are held up, and when\n"
+                "stacksample record /var/tmp/stacks.db    the last seven days, always",
+};
+
+struct capture {
+    struct sampling sampling;
+    struct output output;
+    enum sample_mode mode;
+    struct profile *profile;
+    bool is_incomplete;
+};
+
+static int parse_options(struct capture *capture, struct cli *cli)
+{
+    int id;
+
+    while ((id = cli_next(cli)) >= 0)
+        if (output_has_option(id) ? output_take_option(&capture->output, cli, id)
+                                  : sampling_take_option(&capture->sampling, cli, id))
+            return -EINVAL;
+    if (id == CLI_EXIT)
+        return -EINVAL;
+    if (cli->operand_count)
+        return cli_usage_error(cli,
+                               "unexpected '%s': record, report, serve and diff come first, "
+                               "and a command to run comes after --",
+                               cli->operands[0]);
+    if (sampling_finish_options(&capture->sampling, cli, 1U << MODE_CPU) ||
+        output_finish_options(&capture->output, cli))
+        return -EINVAL;
+
+    unsigned modes = capture->sampling.options.modes;
+    if (modes & (modes - 1) && capture->output.format != FORMAT_HTML)
+        return cli_usage_error(cli, "only html and 'stacksample record' can hold several modes");
+    capture->mode = __builtin_ctz(modes);
+    capture->sampling.options.command_stdout_to_stderr = output_is_stdout(&capture->output);
+    return 0;
+}
+
+static void add_to_profile(void *context, const struct sample *sample)
+{
+    struct capture *capture = context;
+    struct profile *profile = capture->profile;
+    uint32_t thread_name = stacks_add_name(profile->stacks, sample->thread_name);
+
+    if (!thread_name || profile_add(profile, thread_name, sample->stack,
+                                    (double)sample->weight_ns / (double)profile->unit_ns)) {
+        if (!capture->is_incomplete)
+            log_no_memory();
+        capture->is_incomplete = true;
+        stop_request();
+    }
+}
+
+static int capture_profile(struct capture *capture)
+{
+    struct sampling *sampling = &capture->sampling;
+
+    capture->profile =
+        profile_new(sampling->options.stacks, capture->mode, sampling->options.hertz);
+    if (!capture->profile)
+        return log_no_memory();
+    sampling->take = add_to_profile;
+    sampling->context = capture;
+
+    int error = sampling_start(sampling, NULL, NULL);
+    if (!error) {
+        sampling_run(sampling);
+        capture->profile->from_ns = sampling->from_ns;
+        capture->profile->to_ns = sampling->to_ns;
+        error = output_write_profile(&capture->output, capture->profile);
+    }
+    profile_free(capture->profile);
+    return error;
+}
+
+/* Through a file, so that memory does not grow with the duration. */
+static int capture_recording(struct capture *capture)
+{
+    struct store_options store_options = sampling_store_options(&capture->sampling);
+    struct store *store = store_open(&store_options);
+    struct recording_query query = RECORDING_EVERYTHING;
+
+    if (!store || sampling_start(&capture->sampling, store, &store_options)) {
+        store_close(store);
+        return -EIO;
+    }
+    capture->is_incomplete = sampling_run(&capture->sampling);
+
+    struct recording *recording = store_into_recording(store);
+    query.mode = capture->mode;
+
+    int error = recording ? output_write_recording(&capture->output, recording, &query) : -EIO;
+    recording_close(recording);
+    return error;
+}
+
+int capture_main(int argc, char **argv)
+{
+    struct capture capture = {0};
+    struct cli cli;
+
+    cli_init(&cli, &command, argc, argv);
+    if (parse_options(&capture, &cli)) {
+        sampling_end(&capture.sampling, true);
+        return cli.exit_status;
+    }
+    if (!capture.output.title)
+        capture.output.title =
+            capture.sampling.targets.command ? capture.sampling.targets.command[0] : "stacksample";
+
+    int error = output_open(&capture.output);
+    if (!error)
+        error = output_needs_recording(&capture.output) ? capture_recording(&capture)
+                                                        : capture_profile(&capture);
+    error = output_close(&capture.output, error);
+    return sampling_end(&capture.sampling, error || capture.is_incomplete);
+}

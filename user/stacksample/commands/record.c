@@ -1,0 +1,148 @@
+#include <errno.h>
+
+#include "core/log.h"
+#include "stacksample/commands/sampling.h"
+#include "stacksample/push/push.h"
+
+#define DEFAULT_KEEP_NS (NS_PER_SEC * 86400 * 7)
+#define DEFAULT_MAX_BYTES (4 * GIB)
+#define LEAST_MAX_BYTES (128 * KIB)
+#define MOST_MAX_BYTES (4096 * GIB)
+
+enum {
+    OPTION_KEEP = FIRST_OWN_OPTION,
+    OPTION_MAX_SIZE,
+    OPTION_PUSH,
+    OPTION_PUSH_SERVICE,
+    OPTION_PUSH_TENANT,
+    OPTION_PUSH_CREDENTIALS,
+    OPTION_PUSH_CA,
+    OPTION_PUSH_INTERVAL,
+};
+
+static const struct cli_option options[] = {
+    SAMPLING_CLI_OPTIONS("MODE[,MODE...]", "of cpu, offcpu, stall and wall (default cpu,stall)"),
+    {OPTION_KEEP, "keep", "DURATION", "drop what is older (default 7d)"},
+    {OPTION_MAX_SIZE, "max-size", "SIZE", "drop the oldest to stay within this (default 4G)"},
+    {OPTION_PUSH, "push", "URL", "also send the profiles to this Pyroscope server"},
+    {OPTION_PUSH_SERVICE, "push-service", "NAME", "the service of all (default: by unit or name)"},
+    {OPTION_PUSH_TENANT, "push-tenant", "ID", "the tenant, for a server that has several"},
+    {OPTION_PUSH_CREDENTIALS, "push-credentials", "FILE", "holds USER:PASSWORD, or a token"},
+    {OPTION_PUSH_CA, "push-ca", "FILE", "trust these certificates, not the system's"},
+    {OPTION_PUSH_INTERVAL, "push-interval", "DURATION", "send this often (default 15s)"},
+    {0},
+};
+
+static const struct cli_command command = {
+    .name = "stacksample record",
+    .usage = "stacksample record FILE [OPTIONS] [-p PID | --cgroup PATH | -- CMD [ARGS]]",
+    .summary =
+        "Keeps samples in FILE until it is stopped, adding to what is there. `stacksample serve`,\n"
+        "`report` and `diff` read FILE, during the recording or after it.",
+    .options = options,
+    .examples = "stacksample record /var/tmp/stacks.db\n"
+                "stacksample record stacks.db --keep 2d --max-size 500M --cgroup /system.slice\n"
+                "stacksample record stacks.db --push https://pyroscope.example.com",
+};
+
+struct record {
+    struct sampling sampling;
+    struct store_options store;
+    struct push_options push;
+    uint64_t keep_ns, max_bytes;
+    const char *push_option; /* one that needs --push */
+};
+
+static int take_option(struct record *record, struct cli *cli, int id)
+{
+    if (id > OPTION_PUSH)
+        record->push_option = cli->current->name;
+    switch (id) {
+    case OPTION_KEEP:
+        return cli_duration(cli, NS_PER_SEC, &record->keep_ns);
+    case OPTION_MAX_SIZE:
+        return cli_size(cli, LEAST_MAX_BYTES, MOST_MAX_BYTES, &record->max_bytes);
+    case OPTION_PUSH:
+        record->push.url = cli->value;
+        return 0;
+    case OPTION_PUSH_SERVICE:
+        record->push.service = cli->value;
+        return 0;
+    case OPTION_PUSH_TENANT:
+        record->push.tenant = cli->value;
+        return 0;
+    case OPTION_PUSH_CREDENTIALS:
+        record->push.credentials_path = cli->value;
+        return 0;
+    case OPTION_PUSH_CA:
+        record->push.ca_path = cli->value;
+        return 0;
+    case OPTION_PUSH_INTERVAL:
+        return cli_duration(cli, 100 * NS_PER_MS, &record->push.interval_ns);
+    default:
+        return sampling_take_option(&record->sampling, cli, id);
+    }
+}
+
+static int parse_options(struct record *record, struct cli *cli)
+{
+    int id;
+
+    while ((id = cli_next(cli)) >= 0)
+        if (take_option(record, cli, id))
+            return -EINVAL;
+    if (id == CLI_EXIT)
+        return -EINVAL;
+    if (cli->operand_count != 1)
+        return cli_usage_error(cli, cli->operand_count
+                                        ? "name one file; a command to run comes after --"
+                                        : "name the file to record into");
+    if (record->push_option && !record->push.url)
+        return cli_usage_error(cli, "--%s needs --push URL", record->push_option);
+
+    const char *fault = record->push.url ? push_check_options(&record->push) : NULL;
+    if (fault)
+        return cli_usage_error(cli, "%s", fault);
+    if (sampling_finish_options(&record->sampling, cli, 1U << MODE_CPU | 1U << MODE_STALL))
+        return -EINVAL;
+    record->store = sampling_store_options(&record->sampling);
+    record->store.path = cli->operands[0];
+    record->store.keep_ns = record->keep_ns;
+    record->store.max_bytes = record->max_bytes;
+    record->store.is_pushed = record->push.url;
+    return 0;
+}
+
+static int run(struct record *record)
+{
+    struct push *push = record->push.url ? push_new(&record->push) : NULL;
+    struct store *store = record->push.url && !push ? NULL : store_open(&record->store);
+
+    if (!store || (push && push_start(push, record->store.path)) ||
+        sampling_start(&record->sampling, store, &record->store)) {
+        push_free(push);
+        store_abandon(store);
+        return -EIO;
+    }
+    log_status("recording into %s", record->store.path);
+
+    int error = sampling_run(&record->sampling);
+    if (push)
+        push_finish(push);
+    push_free(push);
+    store_close(store);
+    return error;
+}
+
+int record_main(int argc, char **argv)
+{
+    struct record record = {.keep_ns = DEFAULT_KEEP_NS, .max_bytes = DEFAULT_MAX_BYTES};
+    struct cli cli;
+
+    cli_init(&cli, &command, argc, argv);
+    if (parse_options(&record, &cli)) {
+        sampling_end(&record.sampling, true);
+        return cli.exit_status;
+    }
+    return sampling_end(&record.sampling, run(&record));
+}

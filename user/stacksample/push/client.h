@@ -1,0 +1,24 @@
+/* Requests to Pyroscope's /ingest. */
+#pragma once
+
+#include "core/out.h"
+#include "stacksample/push/push.h"
+#include "stacksample/store/outbox.h"
+
+enum client_result {
+    CLIENT_SENT,
+    CLIENT_TRY_LATER,
+    CLIENT_REJECTED, /* the server will never take this profile */
+};
+
+struct client;
+
+/* A request is given up when `should_abort` says so. Explains on stderr if it returns NULL. */
+struct client *client_new(const struct push_options *options, bool (*should_abort)(void *context),
+                          void *context);
+void client_free(struct client *client);
+
+enum client_result client_send(struct client *client, const char *service,
+                               const struct parcel *parcel, const struct out *pprof);
+/* Why the last request failed. */
+const char *client_reason(const struct client *client);
