@@ -45,7 +45,7 @@ static const struct cli_command command = {
                 "stacksample record stacks.db --push https://pyroscope.example.com",
 };
 
-struct record {
+struct settings {
     struct sampling sampling;
     struct store_options store;
     struct push_options push;
@@ -53,43 +53,43 @@ struct record {
     const char *push_option; /* one that needs --push */
 };
 
-static int take_option(struct record *record, struct cli *cli, int id)
+static int take_option(struct settings *settings, struct cli *cli, int id)
 {
     if (id > OPTION_PUSH)
-        record->push_option = cli->current->name;
+        settings->push_option = cli->current->name;
     switch (id) {
     case OPTION_KEEP:
-        return cli_duration(cli, NS_PER_SEC, &record->keep_ns);
+        return cli_duration(cli, NS_PER_SEC, &settings->keep_ns);
     case OPTION_MAX_SIZE:
-        return cli_size(cli, LEAST_MAX_BYTES, MOST_MAX_BYTES, &record->max_bytes);
+        return cli_size(cli, LEAST_MAX_BYTES, MOST_MAX_BYTES, &settings->max_bytes);
     case OPTION_PUSH:
-        record->push.url = cli->value;
+        settings->push.url = cli->value;
         return 0;
     case OPTION_PUSH_SERVICE:
-        record->push.service = cli->value;
+        settings->push.service = cli->value;
         return 0;
     case OPTION_PUSH_TENANT:
-        record->push.tenant = cli->value;
+        settings->push.tenant = cli->value;
         return 0;
     case OPTION_PUSH_CREDENTIALS:
-        record->push.credentials_path = cli->value;
+        settings->push.credentials_path = cli->value;
         return 0;
     case OPTION_PUSH_CA:
-        record->push.ca_path = cli->value;
+        settings->push.ca_path = cli->value;
         return 0;
     case OPTION_PUSH_INTERVAL:
-        return cli_duration(cli, 100 * NS_PER_MS, &record->push.interval_ns);
+        return cli_duration(cli, 100 * NS_PER_MS, &settings->push.interval_ns);
     default:
-        return sampling_take_option(&record->sampling, cli, id);
+        return sampling_take_option(&settings->sampling, cli, id);
     }
 }
 
-static int parse_options(struct record *record, struct cli *cli)
+static int parse_options(struct settings *settings, struct cli *cli)
 {
     int id;
 
     while ((id = cli_next(cli)) >= 0)
-        if (take_option(record, cli, id))
+        if (take_option(settings, cli, id))
             return -EINVAL;
     if (id == CLI_EXIT)
         return -EINVAL;
@@ -97,36 +97,36 @@ static int parse_options(struct record *record, struct cli *cli)
         return cli_usage_error(cli, cli->operand_count
                                         ? "name one file; a command to run comes after --"
                                         : "name the file to record into");
-    if (record->push_option && !record->push.url)
-        return cli_usage_error(cli, "--%s needs --push URL", record->push_option);
+    if (settings->push_option && !settings->push.url)
+        return cli_usage_error(cli, "--%s needs --push URL", settings->push_option);
 
-    const char *fault = record->push.url ? push_check_options(&record->push) : NULL;
+    const char *fault = settings->push.url ? push_check_options(&settings->push) : NULL;
     if (fault)
         return cli_usage_error(cli, "%s", fault);
-    if (sampling_finish_options(&record->sampling, cli, 1U << MODE_CPU | 1U << MODE_STALL))
+    if (sampling_finish_options(&settings->sampling, cli, 1U << MODE_CPU | 1U << MODE_STALL))
         return -EINVAL;
-    record->store = sampling_store_options(&record->sampling);
-    record->store.path = cli->operands[0];
-    record->store.keep_ns = record->keep_ns;
-    record->store.max_bytes = record->max_bytes;
-    record->store.is_pushed = record->push.url;
+    settings->store = sampling_store_options(&settings->sampling);
+    settings->store.path = cli->operands[0];
+    settings->store.keep_ns = settings->keep_ns;
+    settings->store.max_bytes = settings->max_bytes;
+    settings->store.is_pushed = settings->push.url;
     return 0;
 }
 
-static int run(struct record *record)
+static int run(struct settings *settings)
 {
-    struct push *push = record->push.url ? push_new(&record->push) : NULL;
-    struct store *store = record->push.url && !push ? NULL : store_open(&record->store);
+    struct push *push = settings->push.url ? push_new(&settings->push) : NULL;
+    struct store *store = settings->push.url && !push ? NULL : store_open(&settings->store);
 
-    if (!store || (push && push_start(push, record->store.path)) ||
-        sampling_start(&record->sampling, store, &record->store)) {
+    if (!store || (push && push_start(push, settings->store.path)) ||
+        sampling_start(&settings->sampling, store, &settings->store)) {
         push_free(push);
         store_abandon(store);
         return -EIO;
     }
-    log_status("recording into %s", record->store.path);
+    log_status("recording into %s", settings->store.path);
 
-    int error = sampling_run(&record->sampling);
+    int error = sampling_run(&settings->sampling);
     if (push)
         push_finish(push);
     push_free(push);
@@ -136,13 +136,13 @@ static int run(struct record *record)
 
 int record_main(int argc, char **argv)
 {
-    struct record record = {.keep_ns = DEFAULT_KEEP_NS, .max_bytes = DEFAULT_MAX_BYTES};
+    struct settings settings = {.keep_ns = DEFAULT_KEEP_NS, .max_bytes = DEFAULT_MAX_BYTES};
     struct cli cli;
 
     cli_init(&cli, &command, argc, argv);
-    if (parse_options(&record, &cli)) {
-        sampling_end(&record.sampling, true);
+    if (parse_options(&settings, &cli)) {
+        sampling_end(&settings.sampling, true);
         return cli.exit_status;
     }
-    return sampling_end(&record.sampling, run(&record));
+    return sampling_end(&settings.sampling, run(&settings));
 }

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/clock.h"
 #include "core/log.h"
@@ -10,6 +11,8 @@
 #define DEFAULT_HERTZ 99
 #define MAX_HERTZ 10000
 #define POLL_MS 100
+/* Samples arrive a little late, and until they have, their time must not pass for idle. */
+#define SAMPLE_LAG_NS (200 * NS_PER_MS)
 /* A recorder keeps no stacks in memory, but the sampler's caches go with the old store. */
 #define MAX_STACKS_BYTES (6 * MIB)
 
@@ -113,9 +116,9 @@ static void take_warning(void *context, const char *text)
 
 static struct recorder_time time_at(const struct sampling *sampling, uint64_t mono_ns)
 {
-    const struct wallclock *clock = tracer_wallclock(sampler_tracer(sampling->sampler));
-
-    return (struct recorder_time){mono_ns, wallclock_unix_ns(clock, mono_ns) - (int64_t)mono_ns};
+    wallclock_refresh(sampling->clock);
+    return (struct recorder_time){mono_ns,
+                                  wallclock_unix_ns(sampling->clock, mono_ns) - (int64_t)mono_ns};
 }
 
 int sampling_start(struct sampling *sampling, struct store *store,
@@ -123,6 +126,11 @@ int sampling_start(struct sampling *sampling, struct store *store,
 {
     struct sampler_options *options = &sampling->options;
 
+    sampling->clock = wallclock_new();
+    if (!sampling->clock) {
+        log_error("cannot follow the clock: %s", strerror(errno));
+        return -EIO;
+    }
     options->context = sampling;
     options->sample = take_sample;
     if (store) {
@@ -175,14 +183,13 @@ static void show_progress(const struct sampling *sampling, uint64_t seconds)
 
 int sampling_run(struct sampling *sampling)
 {
-    struct tracer *tracer = sampler_tracer(sampling->sampler);
     uint64_t shown_s = 0;
 
     while (sampler_poll(sampling->sampler, POLL_MS)) {
-        uint64_t seconds = (clock_kernel_ns() - sampling->started_ns) / NS_PER_SEC;
+        uint64_t now_ns = clock_kernel_ns(), seconds = (now_ns - sampling->started_ns) / NS_PER_SEC;
 
         if (sampling->recorder) {
-            recorder_advance(sampling->recorder, time_at(sampling, tracer_horizon_ns(tracer)));
+            recorder_advance(sampling->recorder, time_at(sampling, now_ns - SAMPLE_LAG_NS));
             renew_stacks(sampling);
         }
         if (seconds != shown_s)
@@ -206,6 +213,8 @@ int sampling_end(struct sampling *sampling, bool has_failed)
         sampler_free(sampling->sampler);
     }
     recorder_free(sampling->recorder);
+    if (sampling->clock)
+        wallclock_free(sampling->clock);
     stacks_free(sampling->options.stacks);
     target_options_free(&sampling->targets);
     return status;

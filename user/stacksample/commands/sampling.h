@@ -22,7 +22,8 @@ struct sampling {
     struct sampler_options options;
     struct sampler *sampler;
     struct recorder *recorder; /* if there is one, it takes the samples */
-    int exit_status;           /* after a failure to start */
+    struct wallclock *clock;
+    int exit_status; /* after a failure to start */
 
     uint64_t sample_count, started_ns;
     int64_t from_ns, to_ns; /* Unix time */
