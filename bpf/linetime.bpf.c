@@ -314,6 +314,7 @@ static __always_inline void pick_polled(u64 *args, u8 role)
 
 static __always_inline bool is_in_iowait(struct task_struct *task)
 {
+    /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): inside libbpf's macro */
     return BPF_CORE_READ_BITFIELD(task, in_iowait);
 }
 

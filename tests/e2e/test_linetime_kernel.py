@@ -129,6 +129,33 @@ class Processes(Traced):
         self.assertEqual([line.get("text") for line in self.lines()], ["a", "b", None])
         self.assertIsNone(self.target.poll())
 
+    def test_in_a_pid_namespace_with_either_kind_of_hook(self):
+        script = """
+            mkfifo go; exec 3<>go
+            sh -c 'read a; echo $$; sleep 0.3; echo b' <go >/dev/null &
+            "$0" --json --explain --verbose -p $! 2>log &
+            until grep -q ': tracing' log || ! kill -0 $!; do sleep 0.01; done
+            echo >&3; wait; rm go log
+        """
+        for hooks in "btf", "classic":
+            argv = [*harness.OWN_PID_NAMESPACE, "sh", "-c", script, LINETIME]
+            environment = dict(os.environ, TRACEKIT_SYSCALL_HOOKS=hooks)
+            line, _ = harness.json_lines(harness.run(argv, cwd=self.folder, env=environment).stdout)
+            self.assertEqual(line["pid"], int(line["text"]))
+            self.assertGreater(time_in(line, comm="sleep", call="clock_nanosleep"), 0.15, line)
+
+    def test_without_privileges(self):
+        powerless = ["setpriv", "--bounding-set=-all", "--inh-caps=-all", LINETIME]
+        self.assertIn(" a\n", harness.run([*powerless, "--", "echo", "a"]).stdout)
+        done = harness.run([*powerless, "--explain", "--", "echo", "a"], status=1)
+        self.assertRegex(done.stderr, "root|sudo")
+        self.assertEqual(done.stdout, "")
+
+    def test_run_as(self):
+        for words in [], ["--explain"]:
+            done = harness.run([LINETIME, *words, "--run-as=nobody", "--", "id", "-un"])
+            self.assertRegex(done.stdout, r"^\S+ nobody\b")
+
     def test_no_such_process(self):
         self.assertIn("4194303", harness.run([LINETIME, "-p", "4194303"], status=1).stderr)
 

@@ -167,6 +167,7 @@ class Annotate(harness.TestCase):
             for saved, encoding in (
                 (text.replace("\n", "\r\n"), "latin-1"),
                 (text.replace("\n", "\r"), "utf-8"),
+                (text.replace("  ", "\xa0\xa0"), "utf-8"),
                 ("\ufeff" + text.replace("\n", " \n").rstrip(), "utf-8"),
                 ("\ufeff" + text.replace("\n", "\r\n") + "😀", "utf-16-le"),
                 ("\ufeff" + text, "utf-16-be"),
@@ -269,6 +270,13 @@ class Annotate(harness.TestCase):
             ({cap} exec "$0" annotate --origin 0) | wc -c"""
         size = int(harness.run(["sh", "-c", script, WALLTIME]).stdout)
         self.assertEqual(size, 3000000 * len(f" tim={VALUE} [{DATE}]"))
+
+    def test_appending_to_the_input_is_refused(self):
+        path = self.folder / "a.trc"
+        path.write_text("tim=5\n")
+        with open(path, "a") as same:
+            self.assertIn("also the output", walltime("annotate", path, stdout=same, status=1).stderr)
+        self.assertEqual(path.read_text(), "tim=5\n")
 
     def test_full_disk(self):
         with open("/dev/full", "w") as full:

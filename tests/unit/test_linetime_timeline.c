@@ -39,10 +39,10 @@ static void wakes(uint64_t at_ms, uint32_t tid, uint32_t waker, enum waker_activ
     enter(at_ms, tid, CAUSE_CPU);
 }
 
-static void exits(uint64_t at_ms, uint32_t tid, uint32_t parent)
+static void exits(uint64_t at_ms, uint32_t child, uint32_t parent)
 {
-    wakes(at_ms, parent, tid, WAKER_EXITING);
-    timeline_end(timeline, at_ms * NS_PER_MS, tid);
+    wakes(at_ms, parent, child, WAKER_EXITING);
+    timeline_end(timeline, at_ms * NS_PER_MS, child);
 }
 
 static void expect(uint64_t begin_ms, uint64_t end_ms, const char *expected)

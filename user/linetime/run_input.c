@@ -10,37 +10,52 @@
 #include "core/log.h"
 #include "core/stop.h"
 
-static int copy_input(struct report *report, struct wallclock *clock, const struct out *out,
-                      int stop_fd)
+/* Ctrl-C reaches the program too, which may have some last words. */
+#define LAST_WORDS_MS 200
+
+/* Returns 1 at the end of the input, 0 before it, or a negative errno. */
+static int read_input(struct report *report, struct wallclock *clock)
 {
     static char data[INPUT_BYTES];
+    ssize_t count = read(STDIN_FILENO, data, sizeof(data));
+
+    if (count <= 0)
+        return !count ? 1 : errno == EINTR || errno == EAGAIN ? 0 : -errno;
+
+    uint64_t now_ns = clock_kernel_ns();
+    wallclock_refresh(clock);
+    report_feed(report, data, (size_t)count, now_ns, (struct line_writer){0});
+    return 0;
+}
+
+/* Sets `stop_ns` to when a signal came, if one did. */
+static int copy_input(struct report *report, struct wallclock *clock, const struct out *out,
+                      int stop_fd, uint64_t *stop_ns)
+{
     /* A pipe that has lost its reader polls as an error, so a quiet input does not keep us. */
     struct pollfd events[] = {{STDIN_FILENO, POLLIN, 0}, {stop_fd, POLLIN, 0}, {out->fd, 0, 0}};
+    int outcome = 0;
 
-    for (bool is_last = false; !is_last && !out->error;) {
-        int wait_ms = report_flush(report, clock_kernel_ns());
+    while (!outcome) {
+        uint64_t now_ns = clock_kernel_ns();
+        int wait_ms = report_flush(report, now_ns);
 
-        /* What had come before a signal is still printed. */
-        is_last = stop_is_requested();
+        if (!*stop_ns && stop_is_requested()) {
+            *stop_ns = now_ns;
+            events[1].fd = -1;
+        }
+        if (*stop_ns)
+            wait_ms = LAST_WORDS_MS - (int)min_u64((now_ns - *stop_ns) / NS_PER_MS, LAST_WORDS_MS);
+        if (out->error || !wait_ms)
+            break;
         if (poll(events, ARRAY_LEN(events), wait_ms) <= 0)
             continue;
         if (events[2].revents)
             break;
-        if (!events[0].revents)
-            continue;
-
-        ssize_t count = read(STDIN_FILENO, data, sizeof(data));
-        if (!count)
-            break;
-        if (count < 0 && errno != EINTR && errno != EAGAIN)
-            return -errno;
-
-        uint64_t now_ns = clock_kernel_ns();
-        wallclock_refresh(clock);
-        if (count > 0)
-            report_feed(report, data, (size_t)count, now_ns, (struct line_writer){0});
+        if (events[0].revents)
+            outcome = read_input(report, clock);
     }
-    return 0;
+    return outcome < 0 ? outcome : 0;
 }
 
 int run_on_input(struct linetime_options *options, struct out *out)
@@ -56,9 +71,10 @@ int run_on_input(struct linetime_options *options, struct out *out)
         return EXIT_FAILURE;
     }
 
-    int error = copy_input(report, clock, out, stop_fd);
+    uint64_t stop_ns = 0;
+    int error = copy_input(report, clock, out, stop_fd, &stop_ns);
     wallclock_refresh(clock);
-    report_finish(report, clock_kernel_ns());
+    report_finish(report, stop_ns ? stop_ns : clock_kernel_ns());
     if (error)
         log_error("cannot read standard input: %s", strerror(-error));
     report_free(report);

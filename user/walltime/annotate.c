@@ -175,6 +175,14 @@ static int conclude(const struct annotation *job)
     return job->bad_stamps ? -ERANGE : 0;
 }
 
+static bool is_same_file(int fd, int other_fd)
+{
+    struct stat one, other;
+
+    return !fstat(fd, &one) && !fstat(other_fd, &other) && S_ISREG(one.st_mode) &&
+           one.st_dev == other.st_dev && one.st_ino == other.st_ino;
+}
+
 int annotate_stream(const struct walltime_settings *settings, int fd, const char *name,
                     struct out *out)
 {
@@ -185,6 +193,10 @@ int annotate_stream(const struct walltime_settings *settings, int fd, const char
     struct text_line line;
     struct stat status;
 
+    if (is_same_file(fd, out->fd)) {
+        log_error("%s is also the output, and would grow without end; write elsewhere", name);
+        return -EINVAL;
+    }
     if (reader_init(&job.reader, fd))
         return log_no_memory();
     job.reader.flushes = out;

@@ -56,17 +56,24 @@ static inline bool cursor_take_any(struct cursor *cursor, const char *choices)
 static inline bool cursor_find(struct cursor *cursor, const char *word)
 {
     size_t length = strlen(word);
-    const char *found = memmem(cursor->at, cursor_left(cursor), word, length);
 
-    if (found)
-        cursor->at = found + length;
-    return found;
+    /* On a line's length, memmem() spends longer preparing than searching. */
+    for (const char *at = cursor->at; (at = memchr(at, *word, (size_t)(cursor->end - at))); at++) {
+        if ((size_t)(cursor->end - at) >= length && !memcmp(at, word, length)) {
+            cursor->at = at + length;
+            return true;
+        }
+    }
+    return false;
 }
 
+/* No-break spaces too: a web page or a mail turns a run of spaces into those. */
 static inline void cursor_skip_blanks(struct cursor *cursor)
 {
-    while (is_blank(cursor_peek(cursor)))
-        cursor->at++;
+    do {
+        while (is_blank(cursor_peek(cursor)))
+            cursor->at++;
+    } while (cursor_take(cursor, "\xc2\xa0") || cursor_take(cursor, "\xa0"));
 }
 
 /* Returns how many there were. */

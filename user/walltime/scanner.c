@@ -206,6 +206,11 @@ static void note_perf_reference(struct scanner *scanner)
     }
 }
 
+static bool ends_blank(char c)
+{
+    return is_blank(c) || c == '\xa0';
+}
+
 /* What stands before the time: "bash-1977 [000] d..2." in ftrace, "bash 1977 [000]" in perf. */
 static enum stamp_format format_of_event(struct cursor before)
 {
@@ -218,7 +223,7 @@ static enum stamp_format format_of_event(struct cursor before)
         if (cursor_take(&rest, "[") && cursor_skip_digits(&rest) && cursor_take(&rest, "]"))
             return STAMPS_FTRACE;
     }
-    while (cursor_left(&before) && is_blank(before.end[-1]))
+    while (cursor_left(&before) && (ends_blank(before.end[-1]) || before.end[-1] == '\xc2'))
         before.end--;
     if (!cursor_left(&before) || is_digit(before.end[-1]) || before.end[-1] == ']')
         return STAMPS_PERF;
@@ -236,7 +241,7 @@ static enum stamp_format take_event_time(enum stamp_format known, struct cursor 
             word.at--;
 
         struct cursor before = {text->at, word.at};
-        if ((word.at > text->at && !is_blank(word.at[-1])) || !take_seconds(&word, stamp))
+        if ((word.at > text->at && !ends_blank(word.at[-1])) || !take_seconds(&word, stamp))
             continue;
 
         enum stamp_format format = STAMPS_UNKNOWN;
@@ -266,7 +271,8 @@ static bool find_event(struct scanner *scanner, struct stamp *stamp)
     scanner->format = format;
     stamp->end = (size_t)(text.at - scanner->line);
     if (format == STAMPS_FTRACE) {
-        find_anchor(scanner, text, "trace_event_clock_sync: realtime_ts=", UNIT_MS, stamp);
+        if (starts_with(text, " tracing_mark_write: "))
+            find_anchor(scanner, text, "trace_event_clock_sync: realtime_ts=", UNIT_MS, stamp);
     } else if (scanner->is_waiting && scanner->waiting.clock_ns) {
         stamp->anchor = scanner->waiting;
         stamp->has_anchor = true;
