@@ -2,16 +2,9 @@
  * What linetime's targets write to their stdout and stderr, and for --explain their threads' turns
  * on the CPUs. A syscall is described only if its thread sleeps in it, so the others cost little.
  */
-#include "bpf/syscall_hooks.bpf.h"
-
-/* Only the helpers of calls.bpf.h are wanted: its hooks give way to those below. */
-#pragma push_macro("SYSCALL_HOOK")
-#undef SYSCALL_HOOK
-#define SYSCALL_HOOK(...)
 #include "bpf/calls.bpf.h"
-#pragma pop_macro("SYSCALL_HOOK")
-
 #include "bpf/linetime.h"
+#include "bpf/syscall_hooks.bpf.h"
 
 #define MEMORY_DEVICES_MAJOR 1
 /* Where shells keep their real stdout while a builtin is redirected. */

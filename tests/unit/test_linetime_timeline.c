@@ -83,6 +83,19 @@ static void a_wait_follows_the_child_that_ended_it(void **state)
     expect(0, 1000, "[900.0 ms on CPU (gzip, PID 2); 100.0 ms on CPU]");
 }
 
+static void a_background_job_that_ends_first_is_not_to_blame(void **state)
+{
+    (void)state;
+    begin(1000);
+    born(0, 2, 1, "background");
+    born(0, 3, 1, "command");
+    sleeps(0, 1, WAIT_CHILD, "wait4", NULL);
+    exits(800, 2, 1);
+    sleeps(801, 1, WAIT_CHILD, "wait4", NULL);
+    exits(1000, 3, 1);
+    expect(0, 1000, "[999.0 ms on CPU (command, PID 3)]");
+}
+
 static void a_wait_still_open_follows_the_youngest_child(void **state)
 {
     (void)state;
@@ -200,6 +213,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_the_step_counts),
         cmocka_unit_test(a_wait_follows_the_child_that_ended_it),
+        cmocka_unit_test(a_background_job_that_ends_first_is_not_to_blame),
         cmocka_unit_test(a_wait_still_open_follows_the_youngest_child),
         cmocka_unit_test(a_pipe_is_followed_and_an_interrupts_bystander_is_not),
         cmocka_unit_test(before_its_birth_a_writer_is_its_creator),

@@ -9,6 +9,7 @@
 #include "linetime/blame.h"
 
 #define MOST_STRING_BYTES (16 * MIB)
+#define MOST_REASSIGNED 256
 
 struct timeline {
     struct history history;
@@ -178,6 +179,26 @@ static uint64_t cause_of_wait(const struct timeline *timeline, const struct thre
     return 0;
 }
 
+/*
+ * A shell that is woken by a job in the background goes back to waiting for its command. So the
+ * waits for a child that came one after another all belong to the child that ended the last.
+ */
+static void reassign_child_waits(struct thread_history *thread, const struct thread_history *child)
+{
+    size_t first = thread->count - min_u64(thread->count, MOST_REASSIGNED);
+
+    for (size_t i = thread->count; child && child->count && i-- > first;) {
+        struct segment *segment = &thread->segments[i];
+        bool is_awake = segment->kind == CAUSE_CPU || segment->kind == CAUSE_RUN_QUEUE;
+
+        if (segment->begin_ns < child->segments[0].begin_ns ||
+            (!is_awake && segment->wait != WAIT_CHILD))
+            break;
+        if (!is_awake)
+            segment->waker = child->serial;
+    }
+}
+
 void timeline_wake(struct timeline *timeline, uint64_t now_ns, uint32_t tid, uint32_t waker_tid,
                    enum waker_activity activity)
 {
@@ -190,6 +211,8 @@ void timeline_wake(struct timeline *timeline, uint64_t now_ns, uint32_t tid, uin
         return;
     if (last && last->kind == CAUSE_CALL && waker)
         last->waker = cause_of_wait(timeline, thread, last->wait, waker, activity);
+    if (last && last->waker && last->wait == WAIT_CHILD)
+        reassign_child_waits(thread, history_thread(&timeline->history, last->waker));
     push(timeline, thread, (struct segment){now_ns, .kind = CAUSE_RUN_QUEUE});
 }
 

@@ -87,7 +87,6 @@ static void choose_programs(struct watch *watch, bool has_terminal)
         const char *name = bpf_program__name(program);
 
         if (!strncmp(name, unwanted_hook, strlen(unwanted_hook)) ||
-            !strncmp(name, "calls_", strlen("calls_")) ||
             (!watch->timeline && !strncmp(name, "explain_", strlen("explain_"))))
             bpf_program__set_autoload(program, false);
     }
