@@ -202,19 +202,44 @@ static int write_layer(struct out *out, const struct page *page, const struct ca
     return 0;
 }
 
+/* Halves the slices from `first` to `end` until it has found those in which samples were lost. */
+static int write_losses(struct out *out, const struct page *page, int64_t first, int64_t end,
+                        size_t *written)
+{
+    struct recording_query query = page->query;
+    int64_t step_ns = page->step_ms * (int64_t)NS_PER_MS;
+    uint64_t lost;
+
+    query.from_ns = first * step_ns > query.from_ns ? first * step_ns : query.from_ns;
+    query.to_ns = end * step_ns < query.to_ns ? end * step_ns : query.to_ns;
+
+    int error = recording_lost(page->recording, &query, &lost);
+    if (error || !lost)
+        return error;
+    if (end - first > 1) {
+        int64_t middle = first + (end - first) / 2;
+
+        error = write_losses(out, page, first, middle, written);
+        return error ? error : write_losses(out, page, middle, end, written);
+    }
+    json_separate(out, (*written)++);
+    out_printf(out, "[%lld,%llu]", (long long)first * page->step_ms, (unsigned long long)lost);
+    return 0;
+}
+
 static int write_page(struct out *out, const struct page *page, const struct calltree *tree,
                       const char *title)
 {
-    uint64_t lost;
-    int error = recording_lost(page->recording, &page->query, &lost);
+    size_t loss_count = 0;
 
-    if (error)
-        return error;
     out_str(out, viewer_page);
     out_str(out, "<script type=\"application/json\" id=\"data\">{\"info\":");
     json_info(out, recording_info(page->recording), &page->query, title, page->step_ms);
-    out_printf(out, ",\"lost\":%llu,\"from\":%lld,\"tree\":", (unsigned long long)lost,
-               (long long)page->first_slice * page->step_ms);
+    out_printf(out, ",\"from\":%lld,\"losses\":[", (long long)page->first_slice * page->step_ms);
+
+    int error = write_losses(out, page, page->first_slice, page->first_slice + page->slice_count,
+                             &loss_count);
+    out_str(out, "],\"tree\":");
     json_tree(out, tree);
     out_str(out, ",\"processes\":[");
     for (size_t i = 0; i < table_count(page->kept_processes.numbers); i++) {

@@ -97,7 +97,9 @@ static void json_span(struct out *out, const struct recording_span *span,
                       const struct recording_query *query)
 {
     json_time(out, "{\"from\":", span->from_ns > query->from_ns ? span->from_ns : query->from_ns);
-    json_time(out, ",\"to\":", span->to_ns < query->to_ns ? span->to_ns : query->to_ns);
+    /* Rounded up, so that no sample is left outside. */
+    json_time(out, ",\"to\":",
+              (span->to_ns < query->to_ns ? span->to_ns : query->to_ns) + (int64_t)NS_PER_MS - 1);
     out_str(out, ",\"modes\":[");
     for (unsigned mode = 0, count = 0; mode < MODE_COUNT; mode++) {
         if (span->modes & 1U << mode) {

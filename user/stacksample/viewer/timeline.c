@@ -34,7 +34,7 @@ static size_t thin(struct timeline *timeline, struct timeline_entry *to,
             light_ns += from[i].weight_ns;
     }
 
-    uint64_t share_ns = light_ns ? (light_ns + marks - 1) / marks : 1;
+    uint64_t share_ns = light_ns && marks ? (light_ns + marks - 1) / marks : 1;
     uint64_t mark_ns = draw_below(timeline, share_ns), passed_ns = 0, owed_ns = light_ns;
     struct timeline_entry *last_drawn = NULL;
     for (size_t i = 0; i < count; i++) {

@@ -55,10 +55,16 @@ export class App {
         return [this.state.mode, this.info.mode].find((mode) => modes.includes(mode)) ?? modes[0];
     }
 
+    /** Every wait ends in the scheduler, so for waits the kernel's functions say little. */
+    listsKernel() {
+        return this.state.kernel ? this.state.kernel === "1" : this.mode() === "cpu";
+    }
+
     /** All that was recorded. */
     extent() {
         const { spans } = this.info;
-        return { from: spans[0].from, to: spans.reduce((to, run) => Math.max(to, run.to + 1), 0) };
+        const { from } = spans[0];
+        return { from, to: spans.reduce((to, run) => Math.max(to, run.to), from + 1) };
     }
 
     view() {
@@ -198,7 +204,7 @@ export class App {
         }
         await this.loadPart("profile", question, before ? [range, before] : [range], async () => {
             this.profile = await source.profile(filter, range, before);
-            showSummary(info, question, this.profile, source.isLive);
+            showSummary(info, question, this.profile);
         });
         this.showProfile();
         if (this.state.tab === "processes") {
@@ -211,8 +217,9 @@ export class App {
 
     showProfile() {
         const { profile, state } = this;
-        const { fn, search, zoom, flip, sort } = state;
-        const key = JSON.stringify([this.loaded.get("profile"), fn, search, zoom, flip, sort]);
+        const { fn, search, zoom, flip, sort, kernel } = state;
+        const key = JSON.stringify(
+            [this.loaded.get("profile"), fn, search, zoom, flip, sort, kernel]);
         if (!profile || this.loaded.get("drawing") === key)
             return;
         this.loaded.set("drawing", key);
@@ -221,7 +228,7 @@ export class App {
         const node = profile.tree.findPath(zoom);
         const zoomed = profile.after.total[node] || profile.before?.total[node] ? node : 0;
         keepingFocus(() => {
-            showFunctions(profile, state, (changes) => this.change(changes));
+            showFunctions(profile, state, this.listsKernel(), (changes) => this.change(changes));
             showMatch(profile, marked, state, (changes) => this.change(changes));
         });
         this.graph.show(profile, zoomed, Boolean(flip), marked);
@@ -292,6 +299,8 @@ export class App {
         byId("zoom-out", HTMLButtonElement).disabled = !state.view && !state.last;
         byId("compare", HTMLElement).setAttribute("aria-pressed",
             String(this.isPickingOther || Boolean(state.before)));
+        byId("kernel", HTMLInputElement).checked = this.listsKernel();
+        byId("kernel-choice", HTMLElement).hidden = state.tab === "processes";
         byId("flip", HTMLElement).setAttribute("aria-pressed", String(Boolean(state.flip)));
         byId("hint", HTMLElement).textContent = this.isPickingOther ?
             "Now drag over the other range." :
@@ -300,7 +309,7 @@ export class App {
 
     /** Follows a growing recording, for as long as the page is open. */
     async follow() {
-        for (let costMs = 0; ;) {
+        for (let costMs = 0, grewAt = -Infinity; ;) {
             const restMs = Math.min(5 * MINUTE, Math.max(LEAST_POLL_MS, POLL_REST * costMs));
             await new Promise((resolve) => setTimeout(resolve, restMs));
             if (document.hidden)
@@ -309,7 +318,8 @@ export class App {
             try {
                 const info = await this.source.info();
                 const hasGrown = JSON.stringify(info) !== JSON.stringify(this.info);
-                byId("live", HTMLElement).hidden = !hasGrown;
+                grewAt = hasGrown ? start : grewAt;
+                byId("live", HTMLElement).hidden = start - grewAt > 10 * SECOND;
                 this.info = info;
                 if (hasGrown)
                     this.showHeader();

@@ -13,7 +13,7 @@ import { Tree, Weights } from "./tree.js";
  * @typedef {object} PageData
  * @property {import("./source.js").Info} info
  * @property {number} from when the first slice starts
- * @property {number} lost
+ * @property {[number, number][]} losses when a slice starts, and how many samples it lost
  * @property {import("./tree.js").TreeData} tree
  * @property {import("./source.js").Task[]} processes
  * @property {Record<string, Slices & import("./tree.js").Unit>} layers by mode
@@ -86,8 +86,12 @@ export class EmbeddedSource {
             });
             return new Weights(this.tree, self, layer);
         };
-        return { tree: this.tree, after: weigh(range), before: before && weigh(before),
-            lost: this.data.lost, thinnedTo: layer.thinnedTo };
+        const lost = this.data.losses
+            .filter(([time]) => [range, before].some(
+                (span) => span && time >= span.from && time < span.to))
+            .reduce((sum, [, count]) => sum + count, 0);
+        return { tree: this.tree, after: weigh(range), before: before && weigh(before), lost,
+            thinnedTo: layer.thinnedTo };
     }
 
     /** @param {Filter} filter @param {Span} range */

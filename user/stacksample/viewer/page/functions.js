@@ -54,25 +54,30 @@ export function describeNode(profile, node) {
         origin.filter((part) => part && part !== "[kernel]").join(" · ")].filter(Boolean);
 }
 
-/** The first one is the default order. @param {Profile} profile @returns {Column[]} */
-function columnsOf({ after, before }) {
-    /** @param {Weights} weights @returns {Column["value"]} */
-    const self = (weights) => (frame) => weights.share(weights.frameSelf[frame]);
-    /** @param {Weights} weights @returns {Column["value"]} */
-    const total = (weights) => (frame) => weights.share(weights.frameTotal[frame]);
+/** Self first, then total. @param {Profile} profile @param {boolean} listsKernel
+ * @returns {Column[]} */
+function columnsOf({ after, before }, listsKernel) {
+    /** @param {Weights} weights @param {Float64Array} sums @returns {Column["value"]} */
+    const shares = (weights, sums) => (frame) => weights.share(sums[frame]);
+    /** @param {Weights} weights */
+    const self = (weights) =>
+        shares(weights, listsKernel ? weights.frameSelf : weights.frameSelfWithKernel());
+    /** @param {Weights} weights */
+    const total = (weights) => shares(weights, weights.frameTotal);
     if (!before) {
         return [
             { id: "self", title: "Self", hint: "In the function itself", value: self(after) },
             { id: "total", title: "Total", hint: "With all that it calls", value: total(after) },
         ];
     }
+    const [now, then] = [self(after), self(before)];
     return [
         { id: "self", title: "Δ Self", hint: "The change in self share, in percentage points",
-            value: (frame) => self(after)(frame) - self(before)(frame) },
+            value: (frame) => now(frame) - then(frame) },
         { id: "total", title: "Δ Total", hint: "The change in total share, in percentage points",
             value: (frame) => total(after)(frame) - total(before)(frame) },
-        { id: "before", title: "Before", hint: "Self share before", value: self(before) },
-        { id: "after", title: "After", hint: "Self share after", value: self(after) },
+        { id: "before", title: "Before", hint: "Self share before", value: then },
+        { id: "after", title: "After", hint: "Self share after", value: now },
     ];
 }
 
@@ -133,12 +138,14 @@ function sortedFrames({ tree, after, before }, state, columns, sort) {
     return sort.startsWith("-") ? frames.reverse() : frames;
 }
 
-/** @param {Profile} profile @param {State} state @param {Change} change */
-export function showFunctions(profile, state, change) {
-    const columns = columnsOf(profile);
+/** @param {Profile} profile @param {State} state @param {boolean} listsKernel
+ * @param {Change} change */
+export function showFunctions(profile, state, listsKernel, change) {
+    const columns = columnsOf(profile, listsKernel);
     const heads = [...columns, { id: "name", title: "Function", hint: "By name" }];
     const sort = heads.some(({ id }) => id === state.sort.replace(/^-/, "")) ? state.sort : "self";
-    const frames = sortedFrames(profile, state, columns, sort);
+    const frames = sortedFrames(profile, state, columns, sort).filter((frame) => listsKernel ||
+        state.search || profile.tree.kinds[frame] !== KIND.kernel || columns[0].value(frame));
     const rows = frames.slice(0, MOST_ROWS).map((frame) => {
         const button = functionButton(profile.tree, frame, state, change);
         const cells = columns.map(

@@ -33,6 +33,9 @@ export class Graph {
         this.marked = null;
         /** @type {Box[][]} */
         this.rows = [];
+        /** Runs of frames too narrow to draw, by row. Left blank, they would pass for self time.
+         * @type {{x: number, width: number}[][]} */
+        this.dust = [];
         /** @type {Box | undefined} */
         this.current = undefined;
         this.listen();
@@ -65,8 +68,10 @@ export class Graph {
      */
     show(profile, zoomed, isFlipped, marked) {
         const hasTurned = isFlipped !== this.isFlipped;
-        const hasMoved = zoomed !== this.zoomed || hasTurned;
-        const kept = profile === this.profile ? this.current?.node : undefined;
+        // A live recording brings a new tree every few seconds, and the user keeps their place.
+        const old = this.profile?.tree;
+        const hasMoved = hasTurned || profile.tree.pathKey(zoomed) !== old?.pathKey(this.zoomed);
+        const kept = this.current && old?.pathKey(this.current.node);
         if (profile !== this.profile)
             this.measure(profile);
         Object.assign(this, { profile, zoomed, isFlipped, marked });
@@ -75,8 +80,10 @@ export class Graph {
             this.scroller.scrollTop = isFlipped ? this.scroller.scrollHeight : 0;
         if (hasMoved)
             this.reveal(zoomed);
-        hideTip();
-        this.point(kept === undefined ? undefined : this.boxOf(kept));
+        if (kept !== undefined) {
+            hideTip();
+            this.point(this.boxOf(profile.tree.findPath(kept)));
+        }
     }
 
     /** In a comparison a frame is as wide as its two shares, so that what vanished still shows.
@@ -98,8 +105,9 @@ export class Graph {
             return;
         const { scroller } = this;
         const belowView = scroller.scrollHeight - scroller.scrollTop;
+        this.dust = [];
         this.rows = this.sizes[0] ? this.boxes(this.profile.tree, scroller.clientWidth) : [];
-        this.spacer.style.height = `${this.rows.length * ROW_HEIGHT}px`;
+        this.spacer.style.height = `${this.rowCount() * ROW_HEIGHT}px`;
         if (this.isFlipped)
             scroller.scrollTop = scroller.scrollHeight - belowView;
         this.draw();
@@ -121,16 +129,31 @@ export class Graph {
         next[rows.length] = 0;
         for (let node = this.zoomed + 1; node < tree.end[this.zoomed];) {
             const level = tree.depth[node];
-            /** @type {Box} */
-            const box = { node, x: next[level], width: this.sizes[node] * scale, isLit: false };
-            next[level] += box.width;
-            next[level + 1] = box.x;
-            box.isLit = isMarked(node);
-            if (box.width >= LEAST_WIDTH)
-                (rows[level] ??= []).push(box);
-            node = box.width >= LEAST_WIDTH ? node + 1 : tree.end[node];
+            /** @type {number} */
+            const x = next[level];
+            const size = this.sizes[node] * scale;
+            next[level] += size;
+            next[level + 1] = x;
+            if (size >= LEAST_WIDTH)
+                (rows[level] ??= []).push({ node, x, width: size, isLit: isMarked(node) });
+            else if (size)
+                this.addDust(level, x, size);
+            node = size >= LEAST_WIDTH ? node + 1 : tree.end[node];
         }
         return rows;
+    }
+
+    /** @param {number} level @param {number} x @param {number} width */
+    addDust(level, x, width) {
+        const last = (this.dust[level] ??= []).at(-1);
+        if (last && x - last.x - last.width < LEAST_WIDTH)
+            last.width = x + width - last.x;
+        else
+            this.dust[level].push({ x, width });
+    }
+
+    rowCount() {
+        return Math.max(this.rows.length, this.dust.length);
     }
 
     /** From the top of all the rows. @param {number} level */
@@ -162,7 +185,7 @@ export class Graph {
     reveal(node) {
         const { scroller } = this;
         const top = this.top(this.levelOf(node));
-        const least = top + 3 * ROW_HEIGHT - scroller.clientHeight;
+        const least = top + (3 - Math.floor(scroller.clientHeight / ROW_HEIGHT)) * ROW_HEIGHT;
         scroller.scrollTop = Math.max(least, Math.min(scroller.scrollTop, top - 2 * ROW_HEIGHT));
     }
 
@@ -245,15 +268,18 @@ export class Graph {
             return;
         const { tree } = this.profile;
         const colourOf = this.painter(this.profile);
-        const [ink, litInk] = [themed("frame-text"), themed("lit-text")];
+        const [ink, litInk, dustColour] = ["frame-text", "lit-text", "line"].map(themed);
         const zoomedLevel = tree.depth[this.zoomed];
         context.font = `11.5px ${themed("mono")}`;
         const letterWidth = context.measureText("m").width;
-        this.rows.forEach((row, level) => {
+        for (let level = 0; level < this.rowCount(); level++) {
             const y = this.top(level) - scrollTop;
             if (y < -ROW_HEIGHT || y > clientHeight)
-                return;
-            for (const box of row) {
+                continue;
+            Object.assign(context, { globalAlpha: 1, fillStyle: dustColour });
+            for (const { x, width } of this.dust[level] ?? [])
+                context.fillRect(x, y, width, ROW_HEIGHT - 1);
+            for (const box of this.rows[level] ?? []) {
                 const isFaint = !box.isLit && (level < zoomedLevel || this.marked);
                 const width = box.width > 3 ? box.width - 1 : Math.max(box.width, +box.isLit);
                 context.globalAlpha = isFaint ? 0.55 : 1;
@@ -268,6 +294,6 @@ export class Graph {
                 context.fillText(label.length > room ? `${label.slice(0, room - 1)}…` : label,
                     box.x + 4, y + ROW_HEIGHT / 2, box.width - 8);
             }
-        });
+        }
     }
 }

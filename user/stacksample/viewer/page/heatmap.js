@@ -7,11 +7,13 @@ import { coverage } from "./grid.js";
 /** @typedef {import("./format.js").Span} Span */
 /** @typedef {import("./grid.js").Grid} Grid */
 
-const MAP_LEFT = 50;
+const MAP_LEFT = 58;
 const MAP_TOP = 2;
 const MAP_HEIGHT = 180;
 const AXIS_HEIGHT = 20;
 const SHADES = 64;
+/** Without a floor, the faintest ripple on a quiet machine would be drawn in full red. */
+const LEAST_PEAK = 0.1;
 
 /** For each mode: its title, what its colour counts, and how it calls an amount of time. */
 export const MODES = /** @type {Record<string, {title: string, rate: string, time: string}>} */ ({
@@ -95,7 +97,7 @@ export class HeatMap {
         // A square that was barely recorded would make a peak out of one sample.
         this.rates = weights.map(
             (weight, i) => weight / 1000 / Math.max(this.covered[i], grid.step / 2));
-        this.peak = this.rates.reduce((most, rate) => Math.max(most, rate), 0);
+        this.peak = this.rates.reduce((most, rate) => Math.max(most, rate), LEAST_PEAK);
         this.peakLabel.textContent = `${formatNumber(this.peak)} ${this.words.rate}`;
         Object.assign(this.canvas.dataset, grid);
         this.paint();
@@ -180,7 +182,8 @@ export class HeatMap {
             // The first key starts from the reddest square, which is likely what the user is after.
             const isFirst = this.cursor < 0;
             if (isFirst)
-                this.cursor = this.rates.indexOf(this.peak);
+                this.cursor = this.rates.reduce(
+                    (best, rate, i) => (rate > this.rates[best] ? i : best), 0);
             this.anchor = !event.shiftKey ? -1 : this.anchor < 0 ? this.cursor : this.anchor;
             if (!isFirst || !event.key.startsWith("Arrow"))
                 this.cursor = Math.max(0, Math.min(count - 1, this.cursor + moves[event.key]));
@@ -262,7 +265,8 @@ export class HeatMap {
                 context.fillText(text, x + 3, MAP_TOP + MAP_HEIGHT + 11);
         }
         context.textAlign = "right";
-        const rowsApart = rows / ([4, 5, 3].find((parts) => rows % parts === 0) ?? 2);
+        const rowsApart = [1, 2, 4, 5, 6, 10, 12].find(
+            (count) => rows % count === 0 && rows / count <= 6) ?? rows / 4;
         for (let row = 0; row < rows; row += rowsApart) {
             context.fillText(row ? `+${formatDuration(row * step)}` : "+0", MAP_LEFT - 5,
                 this.y(row) + 5, MAP_LEFT - 5);
@@ -299,23 +303,27 @@ export class HeatMap {
         context.drawImage(this.squares, 0, 0, this.width, MAP_HEIGHT + AXIS_HEIGHT);
         const { range, before } = this.chosen;
         const isActive = this.element.classList.contains("active");
-        /** @param {Span} span @param {string} colour @param {number} width */
+        /**
+         * Only outside the squares, which a line would hide when they are a few pixels wide.
+         * @param {Span} span @param {string} colour @param {number} width
+         */
         const stroke = (span, colour, width) => {
             const path = this.outline(span);
-            Object.assign(context, { strokeStyle: themed("card"), lineWidth: width + 1.5 });
+            const outside = new Path2D(path);
+            outside.rect(0, 0, this.width, MAP_HEIGHT + AXIS_HEIGHT);
+            context.save();
+            context.clip(outside, "evenodd");
+            context.setLineDash(span === before ? [5, 3] : []);
+            Object.assign(context, { strokeStyle: themed(colour), lineWidth: 2 * width });
             context.stroke(path);
-            Object.assign(context, { strokeStyle: themed(colour), lineWidth: width });
-            context.stroke(path);
+            context.restore();
         };
-        if (before) {
-            context.setLineDash([5, 3]);
+        if (before)
             stroke(before, "before", isActive ? 2 : 1);
-            context.setLineDash([]);
-        }
         if (range)
             stroke(range, isActive ? "accent" : "muted", isActive ? 2 : 1);
         if (this.cursor >= 0)
-            stroke(this.picked().span, "text", 1.5);
+            stroke(this.picked().span, "text", 1);
     }
 }
 

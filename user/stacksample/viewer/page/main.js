@@ -34,6 +34,7 @@ function connectControls(app) {
         },
         "download": () => app.download(),
         "flip": () => app.change({ flip: app.state.flip ? "" : "1" }),
+        "kernel": () => app.change({ kernel: app.listsKernel() ? "0" : "1" }),
         "unzoom": () => app.change({ zoom: "" }),
         "tab-functions": () => app.change({ tab: "" }),
         "tab-processes": () => app.change({ tab: "processes" }),
@@ -90,7 +91,7 @@ function connectKeys(app) {
     addEventListener("keydown", (event) => {
         if (event.ctrlKey || event.metaKey || event.altKey || byId("help", HTMLDialogElement).open)
             return;
-        if (!(event.target instanceof HTMLInputElement)) {
+        if (!(event.target instanceof HTMLInputElement && event.target.type === "search")) {
             if (onPageKey(app, event))
                 event.preventDefault();
         } else if (event.key === "Enter" || (event.key === "Escape" && !event.target.value)) {

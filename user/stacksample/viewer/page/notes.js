@@ -21,16 +21,17 @@ export function runsOf(info, mode) {
 /** @param {Info} info */
 export function showWarnings({ warnings, olderWarnings }) {
     byId("warnings", HTMLElement).hidden = !warnings.length;
+    const count = counted(warnings.length + olderWarnings, "warning");
     byId("warning-count", HTMLElement).textContent =
-        `${counted(warnings.length + olderWarnings, "warning")} while recording`;
+        `${count} while recording${warnings.length > 1 ? ". The last" : ""}: ` +
+        `${warnings.at(-1)?.text}`;
     const items = warnings.map(({ time, text }) =>
         make("li", "", make("time", "", `${formatDay(time)} ${formatClock(time, MINUTE)}`), text));
     byId("warning-list", HTMLElement).replaceChildren(...items.reverse());
 }
 
-/** @param {Info} info @param {Question} question @param {import("./source.js").Profile} profile
- * @param {boolean} isLive */
-function caveats(info, { filter, range, before }, profile, isLive) {
+/** @param {Info} info @param {Question} question @param {import("./source.js").Profile} profile */
+function caveats(info, { filter, range, before }, profile) {
     const ranges = before ? [before, range] : [range];
     const runs = runsOf(info, filter.mode).filter(
         (run) => ranges.some(({ from, to }) => run.to > from && run.from < to));
@@ -48,7 +49,7 @@ function caveats(info, { filter, range, before }, profile, isLive) {
         notes.push(`${isAll ? "Recorded" : "Partly recorded"} with ${only} frames only`);
     }
     if (profile.lost)
-        notes.push(`${counted(profile.lost, "sample")} lost${isLive ? "" : " in this capture"}`);
+        notes.push(`${counted(profile.lost, "sample")} lost`);
     if (profile.thinnedTo) {
         notes.push(`Thinned to ${profile.thinnedTo} stacks per ${formatDuration(info.step)} to ` +
             "fit one file: small shares are estimates");
@@ -70,9 +71,8 @@ function whyEmpty(info, { filter, range }) {
         "Drag over coloured squares, or try another mode."];
 }
 
-/** @param {Info} info @param {Question} question @param {import("./source.js").Profile} profile
- * @param {boolean} isLive */
-export function showSummary(info, question, profile, isLive) {
+/** @param {Info} info @param {Question} question @param {import("./source.js").Profile} profile */
+export function showSummary(info, question, profile) {
     const { time } = MODES[question.filter.mode];
     /** @param {string} name @param {Span} span @param {import("./tree.js").Weights} weights */
     const part = (name, span, weights) => make("span", `range ${name.toLowerCase()}`,
@@ -83,7 +83,7 @@ export function showSummary(info, question, profile, isLive) {
             part("After", question.range, profile.after)] :
         [part("", question.range, profile.after)];
     byId("summary", HTMLElement).replaceChildren(...parts,
-        ...caveats(info, question, profile, isLive).map((note) => make("span", "caveat", note)));
+        ...caveats(info, question, profile).map((note) => make("span", "caveat", note)));
 
     const [what, remedy] = whyEmpty(info, question);
     const empty = byId("empty", HTMLElement);

@@ -22,7 +22,7 @@ import { Tree, Weights } from "./tree.js";
  * @property {Tree} tree
  * @property {Weights} after
  * @property {Weights | null} before
- * @property {number} lost samples, in the ranges or, if not live, in the whole page
+ * @property {number} lost samples of any mode, in either range
  * @property {number} thinnedTo stacks for each step; 0 if none were left out
  */
 /** @typedef {{pid: number, comm: string, cmdline: string, cgroup: string, weight: number}} Task */

@@ -14,6 +14,7 @@
  * @property {string} search
  * @property {string} zoom the frame that fills the graph, as Tree.pathKey() names it
  * @property {string} flip
+ * @property {string} kernel "1" or "0": whether the table lists kernel functions
  * @property {string} sort a column, with "-" before it for the reverse order
  * @property {string} tab
  */
@@ -43,6 +44,7 @@ export function parseState(fragment) {
         search: text("search"),
         zoom: text("zoom"),
         flip: text("flip"),
+        kernel: text("kernel"),
         sort: text("sort"),
         tab: text("tab"),
     };

@@ -108,6 +108,21 @@ export class Weights {
         }
     }
 
+    /** As `frameSelf`, with time in the kernel given to the function that entered it, if any. */
+    frameSelfWithKernel() {
+        const { frame, parent, kinds, end, size } = this.tree;
+        const sums = new Float64Array(this.frameSelf.length);
+        /** The innermost frame of user code at or above each node, or 0. */
+        const caller = new Uint32Array(size);
+        for (let node = 1; node < size; node = this.total[node] ? node + 1 : end[node]) {
+            const kind = kinds[frame[node]];
+            const isUserCode = kind !== KIND.kernel && kind < KIND.marker;
+            caller[node] = isUserCode ? frame[node] : caller[parent[node]];
+            sums[(kind === KIND.kernel && caller[node]) || frame[node]] += this.self[node];
+        }
+        return sums;
+    }
+
     /** @param {number} weight */
     share(weight) {
         return this.sum ? weight / this.sum : 0;
