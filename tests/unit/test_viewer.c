@@ -10,7 +10,7 @@
 #include "stacksample/viewer/calltree.h"
 #include "stacksample/viewer/json.h"
 #include "stacksample/viewer/request.h"
-#include "stacksample/viewer/timeline.h"
+#include "stacksample/viewer/slices.h"
 
 static uint32_t next_random(uint64_t *seed)
 {
@@ -60,48 +60,48 @@ static void the_tree_is_in_preorder_by_name(void **state)
 #define STACKS 300
 
 /* Stack n weighs about 1/(n + 1) of stack 0. */
-static void fill(struct timeline *timeline, uint64_t *by_slice, uint64_t *by_stack)
+static void fill(struct slices *slices, uint64_t *by_slice, uint64_t *by_stack)
 {
     uint64_t seed = 7;
 
     for (uint32_t slice = 0; slice < SLICES; slice++) {
         for (uint32_t stack = 0; slice % 10 != 3 && stack < STACKS; stack++) {
-            struct timeline_entry entry = {.slice = slice, .stack = stack};
+            struct slice_entry entry = {.slice = slice, .stack = stack};
 
             entry.weight_ns = (1000000 + next_random(&seed) % 1000000) / (stack + 1);
             by_slice[slice] += entry.weight_ns;
             by_stack[stack] += entry.weight_ns;
-            assert_int_equal(timeline_add(timeline, &entry), 0);
+            assert_int_equal(slices_add(slices, &entry), 0);
         }
     }
-    timeline_finish(timeline);
+    slices_finish(slices);
 }
 
-static void a_timeline_that_fits_is_exact(void **state)
+static void slices_that_fit_are_exact(void **state)
 {
-    struct timeline timeline = {.most_entries = SLICES * STACKS * 9 / 10, .slice_count = SLICES};
+    struct slices slices = {.most_entries = SLICES * STACKS * 9 / 10, .slice_count = SLICES};
     uint64_t by_slice[SLICES] = {0}, by_stack[STACKS] = {0};
 
     (void)state;
-    fill(&timeline, by_slice, by_stack);
-    assert_int_equal(timeline.most_per_slice, 0);
-    for (size_t i = 0; i < timeline.count; i++)
-        by_stack[timeline.entries[i].stack] -= timeline.entries[i].weight_ns;
+    fill(&slices, by_slice, by_stack);
+    assert_int_equal(slices.most_per_slice, 0);
+    for (size_t i = 0; i < slices.count; i++)
+        by_stack[slices.entries[i].stack] -= slices.entries[i].weight_ns;
     assert_memory_equal(by_stack, (uint64_t[STACKS]){0}, sizeof(by_stack));
-    timeline_free(&timeline);
+    slices_free(&slices);
 }
 
 static void thinning_keeps_totals_and_is_fair(void **state)
 {
-    struct timeline timeline = {.most_entries = (size_t)SLICES * 40, .slice_count = SLICES};
+    struct slices slices = {.most_entries = (size_t)SLICES * 40, .slice_count = SLICES};
     uint64_t by_slice[SLICES] = {0}, by_stack[STACKS] = {0}, kept[STACKS] = {0};
 
     (void)state;
-    fill(&timeline, by_slice, by_stack);
-    assert_in_range(timeline.count, timeline.most_entries / 2, timeline.most_entries);
-    for (size_t i = 0; i < timeline.count; i++) {
-        by_slice[timeline.entries[i].slice] -= timeline.entries[i].weight_ns;
-        kept[timeline.entries[i].stack] += timeline.entries[i].weight_ns;
+    fill(&slices, by_slice, by_stack);
+    assert_in_range(slices.count, slices.most_entries / 2, slices.most_entries);
+    for (size_t i = 0; i < slices.count; i++) {
+        by_slice[slices.entries[i].slice] -= slices.entries[i].weight_ns;
+        kept[slices.entries[i].stack] += slices.entries[i].weight_ns;
     }
     assert_memory_equal(by_slice, (uint64_t[SLICES]){0}, sizeof(by_slice));
     assert_int_equal(kept[0], by_stack[0]);
@@ -116,7 +116,7 @@ static void thinning_keeps_totals_and_is_fair(void **state)
         }
         assert_in_range(actual, expected * 95 / 100, expected * 105 / 100);
     }
-    timeline_free(&timeline);
+    slices_free(&slices);
 }
 
 static void thinning_keeps_the_total_of_tiny_weights(void **state)
@@ -125,21 +125,21 @@ static void thinning_keeps_the_total_of_tiny_weights(void **state)
 
     (void)state;
     for (int round = 0; round < 5000; round++) {
-        struct timeline timeline = {.most_entries = 1 + next_random(&seed) % 8, .slice_count = 1};
+        struct slices slices = {.most_entries = 1 + next_random(&seed) % 8, .slice_count = 1};
         uint64_t total_ns = 0;
 
         for (uint32_t count = next_random(&seed) % 20; count; count--) {
-            struct timeline_entry entry = {.weight_ns = next_random(&seed) % 5};
+            struct slice_entry entry = {.weight_ns = next_random(&seed) % 5};
 
             total_ns += entry.weight_ns;
-            assert_int_equal(timeline_add(&timeline, &entry), 0);
+            assert_int_equal(slices_add(&slices, &entry), 0);
         }
-        timeline_finish(&timeline);
-        assert_in_range(timeline.count, 0, timeline.most_entries);
-        for (size_t i = 0; i < timeline.count; i++)
-            total_ns -= timeline.entries[i].weight_ns;
+        slices_finish(&slices);
+        assert_in_range(slices.count, 0, slices.most_entries);
+        for (size_t i = 0; i < slices.count; i++)
+            total_ns -= slices.entries[i].weight_ns;
         assert_int_equal(total_ns, 0);
-        timeline_free(&timeline);
+        slices_free(&slices);
     }
 }
 
@@ -190,7 +190,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_tree_is_in_preorder_by_name),
-        cmocka_unit_test(a_timeline_that_fits_is_exact),
+        cmocka_unit_test(slices_that_fit_are_exact),
         cmocka_unit_test(thinning_keeps_totals_and_is_fair),
         cmocka_unit_test(thinning_keeps_the_total_of_tiny_weights),
         cmocka_unit_test(only_our_host_names_are_served),

@@ -7,7 +7,7 @@
 #include "core/table.h"
 #include "stacksample/viewer/assets.h"
 #include "stacksample/viewer/json.h"
-#include "stacksample/viewer/timeline.h"
+#include "stacksample/viewer/slices.h"
 #include "stacksample/viewer/viewer.h"
 
 #define MOST_ENTRIES 1000000
@@ -29,7 +29,7 @@ struct page {
     unsigned hertz[MODE_COUNT]; /* the fastest of each mode's runs */
     int64_t step_ms, first_slice;
     uint32_t slice_count;
-    struct timeline timelines[MODE_COUNT];
+    struct slices layers[MODE_COUNT];
 
     struct table *process_index; /* from an id to its place in `processes`, counted from 1 */
     struct recording_process *processes;
@@ -100,10 +100,10 @@ static int add_row(void *context, const struct recording_row *row)
     if (!process || !*process)
         return log_no_memory();
 
-    struct timeline *timeline = &page->timelines[page->query.mode];
+    struct slices *slices = &page->layers[page->query.mode];
     int64_t slice =
         floor_divide(row->unix_ns, page->step_ms * (int64_t)NS_PER_MS) - page->first_slice;
-    struct timeline_entry entry = {
+    struct slice_entry entry = {
         .slice = (uint32_t)min_u64(slice < 0 ? 0 : (uint64_t)slice, page->slice_count - 1),
         .process = *process - 1,
         .thread_name = row->thread_name,
@@ -111,19 +111,18 @@ static int add_row(void *context, const struct recording_row *row)
         .weight_ns = row->weight_ns,
     };
 
-    if (timeline->most_per_slice &&
-        timeline->entries[timeline->count - 1].slice / 64 != entry.slice / 64)
+    if (slices->most_per_slice && slices->entries[slices->count - 1].slice / 64 != entry.slice / 64)
         log_progress("reading %s: %u%%", mode_names[page->query.mode],
                      100 * entry.slice / page->slice_count);
-    return timeline_add(timeline, &entry) ? log_no_memory() : 0;
+    return slices_add(slices, &entry) ? log_no_memory() : 0;
 }
 
 static int read_mode(struct page *page, enum sample_mode mode)
 {
-    struct timeline *timeline = &page->timelines[mode];
+    struct slices *slices = &page->layers[mode];
 
-    timeline->most_entries = MOST_ENTRIES / (size_t)__builtin_popcount(page->modes);
-    timeline->slice_count = page->slice_count;
+    slices->most_entries = MOST_ENTRIES / (size_t)__builtin_popcount(page->modes);
+    slices->slice_count = page->slice_count;
     page->query.mode = mode;
 
     int error = recording_scan(page->recording, &page->query, (uint64_t)page->step_ms * NS_PER_MS,
@@ -131,15 +130,15 @@ static int read_mode(struct page *page, enum sample_mode mode)
     log_progress_end();
     if (error)
         return error;
-    timeline_finish(timeline);
-    if (timeline->most_per_slice)
+    slices_finish(slices);
+    if (slices->most_per_slice)
         log_warning("the %s stacks were thinned to fit one page, so small shares are estimates; "
                     "for exact ones, narrow --from and --to, or use `stacksample serve`",
                     mode_names[mode]);
 
     /* From here on an entry has its process's number in the page, and its path's in `stack`. */
-    for (size_t i = 0; i < timeline->count; i++) {
-        struct timeline_entry *entry = &timeline->entries[i];
+    for (size_t i = 0; i < slices->count; i++) {
+        struct slice_entry *entry = &slices->entries[i];
         int64_t process = number_of(&page->kept_processes, entry->process);
         int64_t path =
             number_of(&page->kept_paths, (uint64_t)entry->thread_name << 32 | entry->stack);
@@ -171,7 +170,7 @@ static struct calltree *make_tree(const struct page *page)
 static int write_layer(struct out *out, const struct page *page, const struct calltree *tree,
                        enum sample_mode mode)
 {
-    const struct timeline *timeline = &page->timelines[mode];
+    const struct slices *slices = &page->layers[mode];
     struct profile *unit = profile_new(NULL, mode, page->hertz[mode] ? page->hertz[mode] : 1);
     size_t at = 0;
 
@@ -179,16 +178,16 @@ static int write_layer(struct out *out, const struct page *page, const struct ca
         return log_no_memory();
     out_printf(out, "\"%s\":{", mode_names[mode]);
     json_unit(out, unit);
-    out_printf(out, ",\"thinnedTo\":%zu,\"starts\":[0", timeline->most_per_slice);
+    out_printf(out, ",\"thinnedTo\":%zu,\"starts\":[0", slices->most_per_slice);
     for (uint32_t slice = 0; slice < page->slice_count; slice++) {
-        while (at < timeline->count && timeline->entries[at].slice == slice)
+        while (at < slices->count && slices->entries[at].slice == slice)
             at++;
         out_char(out, ',');
         out_u64(out, at);
     }
     out_str(out, "],\"entries\":[");
-    for (size_t i = 0; i < timeline->count; i++) {
-        const struct timeline_entry *entry = &timeline->entries[i];
+    for (size_t i = 0; i < slices->count; i++) {
+        const struct slice_entry *entry = &slices->entries[i];
 
         json_separate(out, i);
         out_u64(out, entry->process);
@@ -260,7 +259,7 @@ static int write_page(struct out *out, const struct page *page, const struct cal
 static void page_free(struct page *page)
 {
     for (size_t mode = 0; mode < MODE_COUNT; mode++)
-        timeline_free(&page->timelines[mode]);
+        slices_free(&page->layers[mode]);
     table_free(page->process_index);
     free(page->processes);
     table_free(page->kept_processes.numbers);

@@ -6,11 +6,11 @@ import { DAY, HOUR, MINUTE, SECOND } from "./format.js";
 
 /** A square's length, the rows, and the most columns. Every column is a round length of time. */
 const SHAPES = [
-    [10, 10, 30], [20, 10, 40], [50, 10, 40], [100, 10, 60], [100, 20, 90], [200, 25, 90],
-    [500, 20, 90], [SECOND, 10, 40], [SECOND, 30, 90], [2 * SECOND, 30, 90], [5 * SECOND, 24, 90],
-    [10 * SECOND, 12, 40], [10 * SECOND, 30, 90], [MINUTE, 10, 60], [MINUTE, 15, 100],
-    [MINUTE, 30, 130], [MINUTE, 60, 200], [2 * MINUTE, 60, 200], [5 * MINUTE, 72, 200],
-    [10 * MINUTE, 72, 200], [HOUR, 6, 40], [HOUR, 24, 400], [DAY, 28, 400],
+    [10, 10, 30], [20, 10, 40], [50, 10, 40], [50, 20, 60], [100, 10, 60], [100, 20, 90],
+    [200, 25, 90], [500, 20, 90], [SECOND, 10, 40], [SECOND, 30, 90], [2 * SECOND, 30, 90],
+    [5 * SECOND, 24, 90], [10 * SECOND, 12, 40], [10 * SECOND, 30, 90], [MINUTE, 10, 60],
+    [MINUTE, 15, 100], [MINUTE, 30, 130], [MINUTE, 60, 200], [2 * MINUTE, 60, 200],
+    [5 * MINUTE, 72, 200], [10 * MINUTE, 72, 200], [HOUR, 6, 40], [HOUR, 24, 400], [DAY, 28, 400],
 ];
 
 /**

@@ -10,17 +10,17 @@
 #include <stddef.h>
 #include <stdint.h>
 
-struct timeline_entry {
+struct slice_entry {
     uint32_t slice, process, thread_name, stack;
     uint64_t weight_ns;
 };
 
 /* Start it as zeroes with the first two set. It holds no fewer than one entry for each slice. */
-struct timeline {
+struct slices {
     size_t most_entries;
     uint32_t slice_count;
 
-    struct timeline_entry *entries;
+    struct slice_entry *entries;
     size_t count;
     size_t most_per_slice; /* 0 while it is exact */
 
@@ -29,7 +29,7 @@ struct timeline {
 };
 
 /* In order of slice. Returns 0 or -ENOMEM. */
-int timeline_add(struct timeline *timeline, const struct timeline_entry *entry);
+int slices_add(struct slices *slices, const struct slice_entry *entry);
 /* After the last entry. */
-void timeline_finish(struct timeline *timeline);
-void timeline_free(struct timeline *timeline);
+void slices_finish(struct slices *slices);
+void slices_free(struct slices *slices);
