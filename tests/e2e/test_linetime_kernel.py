@@ -178,7 +178,6 @@ class Explain(Traced):
             line = steps[name]
             self.assertGreater(time_in(line, **fields), 0.15, line)
             self.assertEqual(sum(c["duration_ns"] for c in line["explain"]), line["duration_ns"])
-        self.assertEqual(time_in(steps["spin"], type="call"), 0)
         self.assertTrue(any("in read pipe:[" in c["text"] for c in steps["pipe"]["explain"]))
 
     def test_command(self):

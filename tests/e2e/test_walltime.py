@@ -275,7 +275,8 @@ class Annotate(harness.TestCase):
         path = self.folder / "a.trc"
         path.write_text("tim=5\n")
         with open(path, "a") as same:
-            self.assertIn("also the output", walltime("annotate", path, stdout=same, status=1).stderr)
+            done = walltime("annotate", path, stdout=same, status=1)
+        self.assertIn("also the output", done.stderr)
         self.assertEqual(path.read_text(), "tim=5\n")
 
     def test_full_disk(self):

@@ -244,7 +244,7 @@ void watch_report_losses(const struct watch *watch)
 
     if (watch->lost_bytes)
         log_warning("%" PRIu64 " bytes of output were lost: they overran --buffer, or were not in "
-                               "the writer's memory (see LIMITS in man linetime)",
+                    "the writer's memory (see LIMITS in man linetime)",
                     watch->lost_bytes);
     if (lost)
         log_warning("%" PRIu64 " scheduler events were lost, and their time counts as not seen; "

@@ -146,7 +146,7 @@ void origin_take_anchor(struct origin *origin, const struct anchor *anchor)
     }
 }
 
-static void assume_machine(struct origin *origin)
+static void assume_machine(struct origin *origin, enum stamp_format format)
 {
     const struct walltime_settings *settings = origin->settings;
     char text[ORIGIN_TEXT_BYTES];
@@ -157,6 +157,10 @@ static void assume_machine(struct origin *origin)
                 "another boot or machine, give --origin",
                 origin->file_name, settings->clock_name,
                 origin_describe(text, settings, origin->unix_ns));
+    if (format != STAMPS_ORACLE && format != STAMPS_MATCH && settings->clock == CLOCK_MONOTONIC)
+        log_status("%s: unless it was made with the monotonic clock, expect a drift of up to "
+                   "seconds for each day of uptime",
+                   origin->file_name);
     if (origin->changed_unix_ns &&
         origin->changed_unix_ns < clock_measure_origin(CLOCK_BOOTTIME).unix_ns)
         log_warning("%s was last written before this machine booted, so these dates are wrong",
@@ -172,7 +176,7 @@ void origin_assume(struct origin *origin, enum stamp_format format, int64_t cloc
         log_status("%s: origin %s, from --origin", origin->file_name,
                    origin_describe(text, origin->settings, origin->unix_ns));
     } else if (format == STAMPS_MATCH || clock_ns < LEAST_UNIX_NS) {
-        assume_machine(origin);
+        assume_machine(origin, format);
     } else if (move_to(origin, ORIGIN_EPOCH, 0)) {
         log_status("%s: origin 0: the timestamps are too large for an uptime, and are taken for "
                    "Unix time",
