@@ -123,8 +123,8 @@ class Convert(harness.TestCase):
 
     def test_needs_libc_alone(self):
         needed = re.findall(r"NEEDED +(\S+)", harness.run(["objdump", "-p", WALLTIME]).stdout)
-        others = [name for name in needed if not re.match(r"ld-linux|lib(a|ub)san", name)]
-        self.assertEqual(others, ["libc.so.6"])
+        allowed = "ld-linux|libm|libgcc_s" if os.environ.get("TRACEKIT_SANITIZE") else "ld-linux"
+        self.assertEqual([name for name in needed if not re.match(allowed, name)], ["libc.so.6"])
 
 
 class Annotate(harness.TestCase):
