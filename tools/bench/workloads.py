@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -29,6 +30,13 @@ class Workload:
     def measure(self, figure: str, argv: Argv | None = None) -> float:
         """Runs it alone, or runs `argv`, a tracer's command line that starts it."""
         self._bench.run(argv or self.argv)
+        return self.take_result()[figure]
+
+    def measure_checked(self, figure: str, argv: Argv, proof: str) -> float:
+        """For a peer that may attach to nothing and succeed: its output must match `proof`."""
+        output = self._bench.output(argv)
+        if not re.search(proof, output):
+            raise Failure(f"{argv[0]} did not trace the workload: {output}")
         return self.take_result()[figure]
 
 

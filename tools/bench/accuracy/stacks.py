@@ -19,7 +19,7 @@ CALL_GRAPHS = {"perf, frame pointers": "fp", "DWARF": "dwarf", "DWARF, 64 KiB": 
 def share_reaching_main(stacks: Stacks) -> str:
     hot = Stacks({stack: samples for stack, samples in stacks.items() if "hot_loop" in stack})
     whole = sum(samples for stack, samples in hot.items() if "main" in stack)
-    return f"{whole / hot.total():.0%}" if hot else "no sample named"
+    return f"{whole / hot.total():.0%} of {hot.total()}" if hot else "no sample named"
 
 
 def with_perf(bench: Bench, call_graph: str, command: Argv) -> Stacks:
@@ -39,4 +39,4 @@ def run(bench: Bench) -> None:
             for peer, call_graph in CALL_GRAPHS.items()
         }
         ours = share_reaching_main(read_folded(folded))
-        report_case(bench, case, "100% reach `main`", ours, theirs)
+        report_case(bench, case, "all samples reach `main`", ours, theirs)

@@ -65,23 +65,20 @@ def line_rate(bench: Bench) -> None:
     workload = Workload(bench, "syscalls", calls)
     bench.run(peers.perf_record(peers.SYSCALL_EVENTS, data, workload.argv))
 
-    def of_flow() -> tuple[float, float]:
+    def of_flow() -> float:
         result = run_flow(bench, [], workload, calls)
-        return result.lines / result.cpu_s, result.counts.events / result.cpu_s
+        return result.lines / result.cpu_s
 
-    def of_perf() -> tuple[float, float]:
+    def of_perf() -> float:
         cpu_s = bench.run(["perf", "script", "-i", data], stdout=text).cpu_s
-        rate = count_lines(text) / cpu_s
+        lines = count_lines(text)
         text.unlink()
-        return rate, rate
+        return lines / cpu_s
 
     runs = interleave(bench.pick(3, quick=1), {"flow": of_flow, "perf": of_perf})
     data.unlink()
-    # flow prints a call with nothing inside it as one line, where perf prints two.
-    for column, (what, target) in enumerate([("lines", at_least(4)), ("events", None)]):
-        ours, theirs = ([rates[column] for rates in runs[name]] for name in runs)
-        name = f"{what} per second of own CPU time, the start included"
-        bench.report.compare(name, per_second, ours, "`perf script`", theirs, target)
+    name = "lines per second of own CPU time, the start included"
+    bench.report.compare(name, per_second, runs["flow"], "`perf script`", runs["perf"], at_least(4))
 
 
 def function_cost(bench: Bench) -> None:
@@ -89,12 +86,13 @@ def function_cost(bench: Bench) -> None:
     workload = Workload(bench, "functions", calls)
     probe = f"{workload.argv[0]}:probed_leaf /pid == cpid/"
     script = f"uprobe:{probe} {{ @entries = count(); }} uretprobe:{probe} {{ @exits = count(); }}"
+    bpftrace = peers.bpftrace(script, workload.argv)
     options = ["-e", "none", "-f", "probed_leaf"]
     runs = interleave(
         bench.pick(7, quick=1),
         {
             "flow": lambda: run_flow(bench, options, workload, calls).call_s,
-            "peer": lambda: workload.measure("call_s", peers.bpftrace(script, workload.argv)),
+            "peer": lambda: workload.measure_checked("call_s", bpftrace, f"@exits: {calls}"),
         },
     )
     name, peer = "a function call under `-f`", "bpftrace uprobe and uretprobe, only counting"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from ..context import Bench
-from ..process import Argv, Usage
+from ..process import Argv
 from ..report import at_most
 from ..stats import interleave
 from ..units import seconds, size
@@ -42,30 +42,32 @@ def cases(bench: Bench) -> list[Case]:
         return Workload(bench, "spin", max(100, amount * 3 // 5), amount).argv
 
     return [
-        Case("flow", "events", 200_000, events),
-        Case("flow --min 1ms", "events", 200_000, events),
-        Case("flow -c", "events", 200_000, events),
-        Case("flow", "threads that come and go", 1000, threads),
-        Case("flow", "files", 2000, files),
-        Case("iotop-bpf -b", "threads that come and go", 1000, threads),
-        Case("iotop-bpf -b --by file", "files", 2000, files, keeps_each=True),
+        Case("flow", "events", 400_000, events),
+        Case("flow --min 1ms", "events", 400_000, events),
+        Case("flow -c", "events", 400_000, events),
+        Case("flow", "threads that come and go", 2000, threads),
+        Case("flow", "files", 3000, files),
+        Case("iotop-bpf -b", "threads that come and go", 2000, threads),
+        Case("iotop-bpf -b --by file", "files", 3000, files, keeps_each=True),
         Case("stacksample -F 4999", "distinct stacks", 1000, stacks, keeps_each=True, rounds=1),
         Case("stacksample -F 999", "ms of sampling", 600, duration, rounds=1),
     ]
 
 
-def trace(bench: Bench, case: Case, amount: int) -> Usage:
+def trace(bench: Bench, case: Case, amount: int) -> tuple[float, float]:
+    """The CPU time from the attach to the exit, and the peak RSS."""
     name, *options = case.tracer.split()
     with traced_shell(bench, [bench.tool(name), *options]) as (shell, tracer):
+        start_s = tracer.cpu_s()
         shell.run(case.workload(amount))
-        return tracer.stop()
+        usage = tracer.stop()
+    return usage.cpu_s - start_s, usage.peak_rss_bytes
 
 
 def run(bench: Bench) -> None:
     bench.report.note(
-        "The tool's own CPU time, its start included, and its peak RSS. Memory may grow where "
-        "the output needs a row for each thing. Elsewhere the bound leaves a fifth for the "
-        "backlog in the merge, which varies from run to run."
+        "The tool's own CPU time once it is attached, and its peak RSS. Memory may follow the work "
+        "only where the output needs a row for each thing. Each bound leaves a fifth for noise."
     )
     for case in cases(bench):
         amount = bench.pick(case.amount, quick=case.amount // 20)
@@ -74,8 +76,8 @@ def run(bench: Bench) -> None:
             {str(scale): partial(trace, bench, case, scale * amount) for scale in (1, 10)},
         )
         name, tenth = f"`{case.tracer}`, {10 * amount:,} {case.what}", "a tenth"
-        small, large = ([usage.cpu_s for usage in runs[scale]] for scale in runs)
-        bench.report.compare(f"{name}: CPU", seconds, large, tenth, small, at_most(10))
-        small, large = ([float(usage.peak_rss_bytes) for usage in runs[scale]] for scale in runs)
-        most = at_most(10 if case.keeps_each else 1.2)
-        bench.report.compare(f"{name}: memory", size, large, tenth, small, most)
+        small_s, small_bytes = zip(*runs["1"])
+        large_s, large_bytes = zip(*runs["10"])
+        bench.report.compare(f"{name}: CPU", seconds, large_s, tenth, small_s, at_most(12))
+        most = at_most(12 if case.keeps_each else 1.2)
+        bench.report.compare(f"{name}: memory", size, large_bytes, tenth, small_bytes, most)

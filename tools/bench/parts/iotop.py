@@ -15,12 +15,13 @@ INTERVAL_S = 1
 
 def added_cost(bench: Bench) -> None:
     calls = Workload(bench, "syscalls", bench.pick(500_000, quick=20_000))
+    bpftrace = peers.bpftrace(peers.SUM_BYTES, calls.argv)
     runs = interleave(
         bench.pick(15, quick=1),
         {
             "ours": lambda: calls.measure("call_s", [bench.tool("iotop-bpf"), "--", *calls.argv]),
             "alone": lambda: calls.measure("call_s"),
-            "peer": lambda: calls.measure("call_s", peers.bpftrace(peers.SUM_BYTES, calls.argv)),
+            "peer": lambda: calls.measure_checked("call_s", bpftrace, r"@bytes\[\d+\]: \d{7}"),
         },
     )
     added = added_costs(runs, "alone", best_of=3)

@@ -73,7 +73,7 @@ def recorder(bench: Bench) -> None:
     duration_ms, processes = bench.pick((2 * COMMIT_S * 1000, 2500), quick=(300, 50))
     readings = []
     with traced_shell(bench, default_form(bench, "stacksample record")) as (shell, tracer):
-        shell.run(Workload(bench, "spin", bench.pick(1000, quick=100), STACKS).argv)
+        shell.run(Workload(bench, "spin", duration_ms // 2, STACKS).argv)  # loads the symbols
         before_s, started_s = tracer.cpu_s(), time.monotonic()
         shell.run(Workload(bench, "spin", duration_ms, STACKS).argv)
         share = (tracer.cpu_s() - before_s) / (time.monotonic() - started_s)
