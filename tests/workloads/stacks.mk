@@ -2,6 +2,9 @@ STACKS_VARIANTS := debug_frame no_rules static other
 WORKLOADS += $(STACKS_VARIANTS:%=$(BUILD)/workloads/stacks_cases_%) \
 	$(BUILD)/workloads/stacks_apple.so $(BUILD)/workloads/stacks_melon.so
 
+# Or gcc would merge functions that differ only in name.
+$(BUILD)/workloads/stacks_%: WORKLOAD_CFLAGS += -fno-ipa-icf
+
 stacks_debug_frame_FLAGS := -fno-asynchronous-unwind-tables -fno-unwind-tables -fomit-frame-pointer
 stacks_no_rules_FLAGS := $(stacks_debug_frame_FLAGS) -g0
 stacks_static_FLAGS := -static -Wl,--no-warnings

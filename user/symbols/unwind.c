@@ -130,21 +130,25 @@ static bool step_by_frame_pointer(struct walk *walk, bool may_change_stack)
     return true;
 }
 
-static void step_in_object(struct walk *walk)
+/* Returns whether the code is a signal's return trampoline. */
+static bool step_in_object(struct walk *walk)
 {
     const struct rule *rule = cfi_rule(object_cfi(walk->code.object), walk->code.address);
     enum rule_kind kind = rule->kind;
 
     if (kind != RULE_SIGNAL && (kind != RULE_CALL || object_is_go(walk->code.object)) &&
-        is_at_sigreturn(walk))
+        is_at_sigreturn(walk)) {
         step_out_of_signal(walk);
-    else if (kind == RULE_OUTERMOST)
+        return true;
+    }
+    if (kind == RULE_OUTERMOST)
         finish(walk, UNWIND_WHOLE);
     else if (kind == RULE_CALL || kind == RULE_SIGNAL)
         step_by_rule(walk, rule);
     else if (!(walk->was_interrupted && step_out_of_leaf(walk)) &&
              !step_by_frame_pointer(walk, kind == RULE_STACK_SWITCH))
         finish(walk, kind == RULE_STACK_SWITCH ? UNWIND_NO_MEMORY : UNWIND_NO_RULE);
+    return kind == RULE_SIGNAL;
 }
 
 size_t unwind(struct unwind_input *input, uint64_t *pcs, size_t capacity, enum unwind_end *end)
@@ -160,11 +164,14 @@ size_t unwind(struct unwind_input *input, uint64_t *pcs, size_t capacity, enum u
         } else if (!input->locate(input->context, pc, &walk.code)) {
             finish(&walk, UNWIND_BAD_ADDRESS);
         } else {
-            pcs[count++] = pc;
+            uint64_t exact_pc = walk.now.values[REGISTER_PC];
+
+            /* No call precedes a trampoline. */
             if (walk.code.object)
-                step_in_object(&walk);
+                pc = step_in_object(&walk) ? exact_pc : pc;
             else if (!step_by_frame_pointer(&walk, false))
                 finish(&walk, walk.code.is_generated ? UNWIND_JIT : UNWIND_NO_FILE);
+            pcs[count++] = pc;
         }
     }
     *end = walk.end;
