@@ -231,7 +231,7 @@ class ChangingFiles(StackTest):
 
     def test_low_descriptor_limit(self):
         for limit in 12, 30, 45:
-            command = ["prlimit", f"--nofile={limit}", STACKSAMPLE, "--", CASES, "plain", 30]
-            done = harness.run(command, status=None)
-            if done.returncode or "hot" not in done.stdout:
+            tool = ["prlimit", f"--nofile={limit}", STACKSAMPLE, "-F", 999]
+            done = harness.run([*tool, "--", CASES, "plain", 50], status=None)
+            if done.returncode or ";main;plain;hot" not in done.stdout:
                 self.assertIn("ulimit -n", done.stderr)

@@ -8,7 +8,7 @@ import signal
 import subprocess
 
 import harness
-from stacks_support import CASES, STACKSAMPLE, Profile, StackTest, let_run
+from stacks_support import CASES, STACKSAMPLE, WAITS, Profile, StackTest, let_run
 
 
 class Shapes(StackTest):
@@ -113,6 +113,10 @@ class Counts(StackTest):
         self.assertGreater(profile.samples + profile.lost + profile.skipped, 450, profile.log)
         self.assertEqual((profile.total, profile.truncated), (profile.samples, 0))
         self.assert_reaches(profile, "main", "deep", "hot", least=5)
+
+    def test_samples_that_the_kernel_skips_are_counted(self):
+        profile = self.sample([WAITS, "lookups", 500])
+        self.assertGreater(profile.samples + profile.skipped, 450, profile.log)
 
     def test_with_no_target_its_own_namespace(self):
         script = f'"{CASES}" callback 600000 & exec "{STACKSAMPLE}" -F 999 -d 0.5'

@@ -1,10 +1,12 @@
 /* stacks_waits CASE NUMBER: waits of known kinds. It prints how long each took, in microseconds. */
+#include <linux/bpf.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -143,6 +145,22 @@ static KEEP void fork_storm(void)
     }
 }
 
+/* The kernel runs no sampling program while it looks something up for bpf(). */
+static KEEP void map_lookups(void)
+{
+    union bpf_attr create = {
+        .map_type = BPF_MAP_TYPE_ARRAY, .key_size = 4, .value_size = 1 << 16, .max_entries = 1};
+    static char value[1 << 16];
+    uint32_t key = 0;
+    union bpf_attr lookup = {.map_fd = (uint32_t)syscall(SYS_bpf, BPF_MAP_CREATE, &create, sizeof(create)),
+                             .key = (uintptr_t)&key,
+                             .value = (uintptr_t)value};
+
+    while (cpu_us() < number * 1000)
+        if (syscall(SYS_bpf, BPF_MAP_LOOKUP_ELEM, &lookup, sizeof(lookup)))
+            exit(1);
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
@@ -152,7 +170,7 @@ int main(int argc, char **argv)
                  {"contended", contended},
                  {"asleep", asleep},
                  {"pingpong", ping_pong},
-                 {"storm", fork_storm}};
+                 {"storm", fork_storm}, {"lookups", map_lookups}};
 
     for (size_t i = 0; argc == 3 && i < sizeof(cases) / sizeof(cases[0]); i++) {
         if (strcmp(argv[1], cases[i].name) != 0)

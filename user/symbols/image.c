@@ -15,6 +15,7 @@
 #define FINGERPRINT_BYTES 4096
 /* libelf allocates some hundred bytes for each section that the header claims. */
 #define MAX_SECTIONS 65000
+#define MAX_SEGMENTS 256
 
 /* No mapped byte is read while this is held, so the signal handler may take it. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -82,9 +83,37 @@ static bool is_plausible(const void *start, size_t size_bytes)
            sections <= MAX_SECTIONS && (sections || !(is_wide ? wide.e_shoff : narrow.e_shoff));
 }
 
+static void set_build_id(struct image *image, const void *id, ssize_t size_bytes)
+{
+    if (size_bytes > 0 && size_bytes <= BUILD_ID_MAX_BYTES) {
+        image->build_id.size_bytes = (uint8_t)size_bytes;
+        memcpy(image->build_id.bytes, id, (size_t)size_bytes);
+    }
+}
+
+/* Where the kernel reads it. A program runs whatever state its section headers are in. */
+static void read_build_id_from_segments(struct image *image)
+{
+    GElf_Phdr segment;
+    GElf_Nhdr note;
+
+    for (int i = 0; i < image->header.e_phnum && i < MAX_SEGMENTS; i++) {
+        if (!gelf_getphdr(image->elf, i, &segment) || segment.p_type != PT_NOTE ||
+            segment.p_filesz > FINGERPRINT_BYTES)
+            continue;
+
+        Elf_Data *notes = elf_getdata_rawchunk(image->elf, (int64_t)segment.p_offset, segment.p_filesz,
+                                               segment.p_align == 8 ? ELF_T_NHDR8 : ELF_T_NHDR);
+        for (size_t at = 0, name, id; notes && (at = gelf_getnote(notes, at, &note, &name, &id));)
+            if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == sizeof(ELF_NOTE_GNU) &&
+                !memcmp((char *)notes->d_buf + name, ELF_NOTE_GNU, sizeof(ELF_NOTE_GNU)))
+                set_build_id(image, (char *)notes->d_buf + id, note.n_descsz);
+    }
+}
+
 static bool describe(struct image *image)
 {
-    const void *id;
+    const void *id = NULL;
 
     if (!image->elf || !gelf_getehdr(image->elf, &image->header))
         return false;
@@ -94,10 +123,9 @@ static bool describe(struct image *image)
     image->fingerprint = fingerprint_of(image);
 
     ssize_t id_bytes = dwelf_elf_gnu_build_id(image->elf, &id);
-    if (id_bytes > 0 && id_bytes <= BUILD_ID_MAX_BYTES) {
-        image->build_id.size_bytes = (uint8_t)id_bytes;
-        memcpy(image->build_id.bytes, id, (size_t)id_bytes);
-    }
+    set_build_id(image, id, id_bytes);
+    if (!image->build_id.size_bytes)
+        read_build_id_from_segments(image);
     return true;
 }
 

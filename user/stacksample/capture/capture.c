@@ -108,6 +108,14 @@ static void configure(struct capture *capture)
     bpf_map__set_max_entries(skeleton->maps.doorbells, (__u32)capture->cpu_count);
 }
 
+static void on_cpu_online(void *context, unsigned cpu)
+{
+    struct capture *capture = context;
+
+    processes_distrust(collector_processes(capture->collector));
+    queue_warn(capture->queue, "CPU %u came online, and went unsampled for up to half a second", cpu);
+}
+
 static int open_events(struct capture *capture)
 {
     const struct sampler_options *options = capture->options;
@@ -116,6 +124,8 @@ static int open_events(struct capture *capture)
     capture->events = cpu_events_new(&(struct cpu_events_options){
         .cpu_count = capture->cpu_count,
         .tracer = capture->tracer,
+        .came_online = on_cpu_online,
+        .context = capture,
         .sideband = collector_sideband(capture->collector),
         .wants_mappings = !options->kernel_only,
         .period_ns = NS_PER_SEC / options->hertz,
@@ -123,10 +133,10 @@ static int open_events(struct capture *capture)
         .doorbells_map_fd =
             wanted_wait_parts(options) ? bpf_map__fd(skeleton->maps.doorbells) : -1});
 
-    int opened = capture->events ? cpu_events_update(capture->events) : -ENOMEM;
-    return opened < 0
-               ? loader_explain("open the CPUs' perf events", opened == -EACCES ? -EPERM : opened)
-               : 0;
+    int error = capture->events ? cpu_events_update(capture->events) : -ENOMEM;
+    if (error)
+        loader_explain("open the CPUs' perf events", error == -EACCES ? -EPERM : error);
+    return error;
 }
 
 static int scan_waits(struct capture *capture, uint64_t least_ns)
@@ -176,14 +186,11 @@ static int attach(struct capture *capture)
 
 static void check_cpus(struct capture *capture)
 {
-    int opened = cpu_events_update(capture->events);
+    int error = cpu_events_update(capture->events);
 
-    if (opened > 0) {
-        processes_distrust(collector_processes(capture->collector));
-        queue_warn(capture->queue, "a CPU came online, and went unsampled for up to half a second");
-    } else if (opened < 0 && !capture->warned_of_cpus) {
+    if (error && !capture->warned_of_cpus) {
         capture->warned_of_cpus = true;
-        queue_warn(capture->queue, "CPUs that come online may go unsampled: %s", strerror(-opened));
+        queue_warn(capture->queue, "CPUs that come online may go unsampled: %s", strerror(-error));
     }
 }
 

@@ -26,6 +26,7 @@ struct cpu {
 
 struct cpu_events {
     struct cpu_events_options options;
+    bool was_updated;
     struct cpu cpus[];
 };
 
@@ -144,7 +145,7 @@ int cpu_events_update(struct cpu_events *events)
 {
     size_t count;
     bool *is_online = cpus_online(&count);
-    int opened = 0, failure = 0;
+    int failure = 0;
 
     if (!is_online)
         return -errno;
@@ -153,10 +154,12 @@ int cpu_events_update(struct cpu_events *events)
             continue;
 
         int error = open_cpu(&events->options, number, &events->cpus[number]);
-        opened += !error;
+        if (!error && events->was_updated)
+            events->options.came_online(events->options.context, number);
         if (error && error != -ENODEV)
             failure = error;
     }
     free(is_online);
-    return failure ? failure : opened;
+    events->was_updated = true;
+    return failure;
 }

@@ -13,6 +13,9 @@ struct cpu_events_options {
     uint64_t period_ns;
     int tick_program_fd;  /* negative if the CPU is not sampled */
     int doorbells_map_fd; /* negative if waits are not */
+    /* Called for each CPU that is opened, but not by the first update. */
+    void (*came_online)(void *context, unsigned cpu);
+    void *context;
 };
 
 struct cpu_events;
@@ -20,5 +23,5 @@ struct cpu_events;
 struct cpu_events *cpu_events_new(const struct cpu_events_options *options);
 void cpu_events_free(struct cpu_events *events);
 
-/* Opens what is missing on the online CPUs. Returns on how many, or a negative errno. */
+/* Opens what is missing on the online CPUs. Returns 0 or a negative errno. */
 int cpu_events_update(struct cpu_events *events);

@@ -292,6 +292,9 @@ void processes_note_exec(struct processes *processes, const struct exec_record *
         process->identity = *identity;
         process->serial = ++processes->last_serial;
         process->is_in_exec = false;
+    } else if (process) {
+        /* It was first seen in mid-exec, and what is known of it is of neither program. */
+        forget(process);
     }
     process = process_of(processes, &record->process.header, identity, true);
     if (process)

@@ -1,0 +1,111 @@
+"""stacksample on a whole machine, and through faults of the machine."""
+
+import vm
+from stacks_support import Profile, StackAssertions
+
+
+class Stacks(StackAssertions, vm.GuestTest):
+    commands = ["stacksample"]
+    workloads = ["stacks_cases", "stacks_waits"]
+    slow_disk = {"bps-read": 4 << 20}
+    scenarios = {
+        "two_copies_machine_wide": """
+            start_tracer one stacksample -F 199
+            first=$TRACER
+            start_tracer two stacksample -F 199 --mode wall
+            stacks_cases callback 300 & callback=$!
+            stacks_cases large 300 40000 & large=$!
+            stacks_cases thread 300 exec & thread=$!
+            stacks_cases signal 300 alternate
+            wait $callback $large $thread
+            stop_tracer
+            stop_tracer $first
+        """,
+        "stall": """
+            echo +cpu > /sys/fs/cgroup/cgroup.subtree_control
+            mkdir -p /sys/fs/cgroup/limited/inner
+            echo +cpu > /sys/fs/cgroup/limited/cgroup.subtree_control
+            echo 10000 50000 > /sys/fs/cgroup/limited/cpu.max
+            start_tracer trace stacksample --mode stall
+            sh -c 'echo $$ > /sys/fs/cgroup/limited/inner/cgroup.procs
+                exec stacks_cases plain 200' & limited=$!
+            dd if=/dev/vdb of=/dev/null bs=1M count=5 iflag=direct
+            wait $limited
+            stop_tracer
+            cp /sys/fs/cgroup/limited/cpu.stat cpu.stat
+        """,
+        "hotplug": """
+            echo 0 > /sys/devices/system/cpu/cpu3/online
+            start_tracer trace stacksample -F 199 --mode wall
+            echo 0 > /sys/devices/system/cpu/cpu2/online
+            echo 1 > /sys/devices/system/cpu/cpu2/online
+            echo 1 > /sys/devices/system/cpu/cpu3/online
+            wait_until grep -q "CPU 2 came online" trace.err
+            wait_until grep -q "CPU 3 came online" trace.err
+            taskset 4 stacks_cases callback 200 & callback=$!
+            taskset 8 stacks_cases inlined 200
+            wait $callback
+            stop_tracer
+        """,
+        "storm_while_stopped": """
+            start_tracer trace stacksample --buffer 64K
+            kill -STOP $TRACER
+            stacks_waits storm 600 & storm=$!
+            stacks_cases plain 500
+            wait $storm
+            kill -CONT $TRACER
+            stacks_waits storm 200
+            stacks_cases callback 500
+            stop_tracer
+        """,
+        "ten_thousand_threads": """
+            echo 30000 > /proc/sys/kernel/threads-max
+            ulimit -p 30000
+            stacks_waits asleep 10000 > ready &
+            wait_until test -s ready
+            stacksample -U --mode offcpu -d 0.3 -p $! > trace.out 2> trace.err
+        """,
+    }
+
+    def profile(self, scenario, name="trace"):
+        result = self.result(scenario)
+        return Profile(result.text(f"{name}.out"), result.text(f"{name}.err"))
+
+    def test_two_copies_machine_wide(self):
+        for name in "one", "two":
+            profile = self.profile("two_copies_machine_wide", name)
+            self.assertEqual(profile.lost, 0)
+            self.assert_reaches(profile, "main", "hot", least=100)
+            for function in "compare", "large_frame", "handler":
+                self.assert_reaches(profile, "main", function)
+            self.assertGreater(profile.count("stacks_cases", "do_syscall_64_[k]"), 0, profile)
+        self.assertGreater(profile.count("kthreadd", "ret_from_fork_[k]"), 0, profile)
+
+    def test_throttling_is_marked(self):
+        profile = self.profile("stall")
+        stat = dict(line.split() for line in self.result("stall").text("cpu.stat").splitlines())
+        throttled_us = profile.count("stacks_cases", "main", "hot", "[throttled]")
+        self.assertGreater(throttled_us, 400_000, profile)
+        self.assertLessEqual(throttled_us, 1.05 * int(stat["throttled_usec"]))
+        self.assertEqual(profile.count("dd", "[throttled]"), 0)
+
+    def test_disk_wait_is_a_stall(self):
+        profile = self.profile("stall")
+        self.assertGreater(profile.count("dd", "read", "vfs_read_[k]"), 600_000, profile)
+
+    def test_cpus_that_come_online(self):
+        profile = self.profile("hotplug")
+        self.assert_reaches(profile, "main", "compare")
+        self.assert_reaches(profile, "main", "inlined")
+
+    def test_fork_storm_while_stopped(self):
+        profile = self.profile("storm_while_stopped")
+        self.assertGreater(profile.lost, 20, profile)
+        self.assertEqual(profile.total, profile.samples)
+        self.assert_reaches(profile, "main", "compare", least=15)
+
+    def test_ten_thousand_threads(self):
+        profile = self.profile("ten_thousand_threads")
+        self.assertEqual((profile.lost, profile.truncated), (0, 0))
+        self.assertGreaterEqual(profile.samples, 10_000)
+        self.assertGreaterEqual(profile.count("sleep_for_ever"), 10_000 * 300_000)
