@@ -89,4 +89,5 @@ struct sample_config {
 struct sample_state {
     __u64 scan_least_ns; /* the scan reports the waits that are at least this long */
     __u64 skipped;
+    __u64 unanswered; /* of the lost samples, those whose interrupt never came */
 };

@@ -213,6 +213,7 @@ int BPF_PROG(wait_switch, bool is_preempted, struct task_struct *previous, struc
     /* The interrupt never came, as on a CPU that has just come online. */
     if (cpu->owed_tid) {
         cpu->owed_tid = 0;
+        __sync_fetch_and_add(&sample_state.unanswered, 1);
         ring_count_lost(RING_EVENT);
     }
 

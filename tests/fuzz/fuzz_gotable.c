@@ -15,7 +15,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes)
             continue;
 
         uint64_t last = function.address + function.size_bytes - 1;
-        if (strlen(function.name) >= size_bytes || gotable_frame_bytes(&table, &function, last) < -1 ||
+        if (strlen(function.name) >= size_bytes ||
+            gotable_frame_bytes(&table, &function, last) < -1 ||
             (gotable_lookup(&table, last, &found) && last - found.address >= found.size_bytes))
             abort();
     }

@@ -42,7 +42,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes)
     if (write(fd, data, size_bytes) != (ssize_t)size_bytes)
         abort();
     for (uint64_t at = 0; at < STACK_PAGE_BYTES; at += sizeof(at))
-        memcpy(page.bytes + at, &(uint64_t){at % 16 ? at % CODE_BYTES : STACK_ADDRESS + at + 32}, 8);
+        memcpy(page.bytes + at, &(uint64_t){at % 16 ? at % CODE_BYTES : STACK_ADDRESS + at + 32},
+               8);
 
     struct object *object = object_open(fd, "/no/such/folder/input", -1);
     for (uint64_t address = 512; object && address < CODE_BYTES; address += 13) {

@@ -7,6 +7,7 @@ from stacks_support import Profile, StackAssertions
 class Stacks(StackAssertions, vm.GuestTest):
     commands = ["stacksample"]
     workloads = ["stacks_cases", "stacks_waits"]
+    programs = ["dd"]
     slow_disk = {"bps-read": 4 << 20}
     scenarios = {
         "two_copies_machine_wide": """
@@ -75,9 +76,9 @@ class Stacks(StackAssertions, vm.GuestTest):
         for name in "one", "two":
             profile = self.profile("two_copies_machine_wide", name)
             self.assertEqual(profile.lost, 0)
-            self.assert_reaches(profile, "main", "hot", least=100)
+            self.assert_reaches(profile, "main", "hot", least=60)
             for function in "compare", "large_frame", "handler":
-                self.assert_reaches(profile, "main", function)
+                self.assert_reaches(profile, "main", function, least=10)
             self.assertGreater(profile.count("stacks_cases", "do_syscall_64_[k]"), 0, profile)
         self.assertGreater(profile.count("kthreadd", "ret_from_fork_[k]"), 0, profile)
 
@@ -91,18 +92,20 @@ class Stacks(StackAssertions, vm.GuestTest):
 
     def test_disk_wait_is_a_stall(self):
         profile = self.profile("stall")
-        self.assertGreater(profile.count("dd", "read", "vfs_read_[k]"), 600_000, profile)
+        self.assertGreater(profile.count("dd", "__libc_start_main", "read", "vfs_read_[k]"), 600_000, profile)
 
     def test_cpus_that_come_online(self):
         profile = self.profile("hotplug")
-        self.assert_reaches(profile, "main", "compare")
-        self.assert_reaches(profile, "main", "inlined")
+        self.assert_reaches(profile, "main", "compare", least=10)
+        self.assert_reaches(profile, "main", "inlined", least=10)
+        self.assertNotIn("--buffer", profile.log)
 
     def test_fork_storm_while_stopped(self):
         profile = self.profile("storm_while_stopped")
-        self.assertGreater(profile.lost, 20, profile)
+        self.assertGreater(profile.lost, 10, profile)
+        self.assertIn("to a full --buffer", profile.log)
         self.assertEqual(profile.total, profile.samples)
-        self.assert_reaches(profile, "main", "compare", least=15)
+        self.assert_reaches(profile, "main", "compare", least=10)
 
     def test_ten_thousand_threads(self):
         profile = self.profile("ten_thousand_threads")

@@ -99,9 +99,10 @@ static void live_and_die(struct machine *machine, uint32_t number)
     struct mapping mapping = {.start = 0x1000, .end = 0x2000, .inode = number, .path = "/no/app"};
 
     exec.process.header.detail = 7;
-    processes_note_fork(machine->processes,
-                        &(struct process_record){
-                            {.pid = FIRST_PID, .tid = FIRST_PID, .detail = header.pid}, {1, 0, 1}, number});
+    processes_note_fork(
+        machine->processes,
+        &(struct process_record){
+            {.pid = FIRST_PID, .tid = FIRST_PID, .detail = header.pid}, {1, 0, 1}, number});
     processes_begin_exec(machine->processes, (pid_t)header.pid);
     processes_add_mapping(machine->processes, (pid_t)header.pid, (pid_t)header.tid, &mapping);
     processes_note_exec(machine->processes, &exec);

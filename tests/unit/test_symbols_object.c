@@ -126,7 +126,8 @@ static void a_cut_file_gives_the_right_name_or_none(void **state)
 static void foreign_paths_stay_in_their_root(void **state)
 {
     char folder[] = "/tmp/tracekit-root-XXXXXX", outside[64];
-    int root = foreign_root(0), inner = foreign_locate(root, mkdtemp(folder), FOREIGN_LINKS_IN_ROOT);
+    int root = foreign_root(0),
+        inner = foreign_locate(root, mkdtemp(folder), FOREIGN_LINKS_IN_ROOT);
 
     (void)state;
     snprintf(outside, sizeof(outside), "%s/file", folder);
@@ -138,7 +139,8 @@ static void foreign_paths_stay_in_their_root(void **state)
     assert_int_equal(foreign_open(inner, "/in", FOREIGN_NO_LINKS), -ELOOP);
     assert_int_equal(foreign_open(inner, "/out", FOREIGN_LINKS_IN_ROOT), -ENOENT);
     assert_int_equal(foreign_open(inner, "/fifo", FOREIGN_NO_LINKS), -EINVAL);
-    for (const char *const *name = (const char *[]){"file", "fifo", "in", "out", NULL}; *name; name++)
+    for (const char *const *name = (const char *[]){"file", "fifo", "in", "out", NULL}; *name;
+         name++)
         unlinkat(inner, *name, 0);
     assert_false(close(fd) || close(inner) || close(root) || rmdir(folder));
 }
@@ -146,13 +148,19 @@ static void foreign_paths_stay_in_their_root(void **state)
 /* The rule that linkers give a PLT: the stub has pushed a word once it is 11 bytes in. */
 static void a_rule_with_an_expression(void **state)
 {
-    static const struct rule rule = {
-        RULE_CALL,
-        11,
-        {{RULE_PUSH_REGISTER, 7, 8}, {RULE_PUSH_REGISTER, REGISTER_PC, 0},
-         {RULE_PUSH_CONSTANT, 0, 15}, {DW_OP_and, 0, 0}, {RULE_PUSH_CONSTANT, 0, 11},
-         {DW_OP_ge, 0, 0}, {RULE_PUSH_CONSTANT, 0, 3}, {DW_OP_shl, 0, 0}, {DW_OP_plus, 0, 0},
-         {RULE_SET_CFA, 0, 0}, {RULE_LOAD_SAVED, REGISTER_PC, -8}}};
+    static const struct rule rule = {RULE_CALL,
+                                     11,
+                                     {{RULE_PUSH_REGISTER, 7, 8},
+                                      {RULE_PUSH_REGISTER, REGISTER_PC, 0},
+                                      {RULE_PUSH_CONSTANT, 0, 15},
+                                      {DW_OP_and, 0, 0},
+                                      {RULE_PUSH_CONSTANT, 0, 11},
+                                      {DW_OP_ge, 0, 0},
+                                      {RULE_PUSH_CONSTANT, 0, 3},
+                                      {DW_OP_shl, 0, 0},
+                                      {DW_OP_plus, 0, 0},
+                                      {RULE_SET_CFA, 0, 0},
+                                      {RULE_LOAD_SAVED, REGISTER_PC, -8}}};
     static const struct rule underflow = {RULE_CALL, 1, {{DW_OP_plus, 0, 0}}};
     static const struct stack_page page = {0x7000, {[0] = 0xaa, [8] = 0xbb}};
     struct stack_copy stack = {.pages = &page, .page_count = 1};

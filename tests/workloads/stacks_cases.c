@@ -84,7 +84,7 @@ static KEEP void short_lives(void)
 #define SHARE(name, percent)                                                                       \
     static KEEP void name(void)                                                                    \
     {                                                                                              \
-        hot((percent) * milliseconds / 1000);                                                      \
+        hot((percent)*milliseconds / 1000);                                                        \
         STAY();                                                                                    \
     }
 SHARE(seventy, 70)

@@ -23,7 +23,12 @@ static inline int64_t cpu_us(void)
 
 static inline __attribute__((always_inline)) void spin(long milliseconds)
 {
-    for (int64_t end_us = cpu_us() + milliseconds * 1000; cpu_us() < end_us;)
+    for (int64_t left_us = milliseconds * 1000, before_us = cpu_us(), now_us; left_us > 0;) {
         for (int i = 0; i < 100000; i++)
             STAY();
+        now_us = cpu_us();
+        /* A longer step is time that a hypervisor took, in which no sample could be taken. */
+        left_us -= now_us - before_us < 2000 ? now_us - before_us : 500;
+        before_us = now_us;
+    }
 }

@@ -152,9 +152,10 @@ static KEEP void map_lookups(void)
         .map_type = BPF_MAP_TYPE_ARRAY, .key_size = 4, .value_size = 1 << 16, .max_entries = 1};
     static char value[1 << 16];
     uint32_t key = 0;
-    union bpf_attr lookup = {.map_fd = (uint32_t)syscall(SYS_bpf, BPF_MAP_CREATE, &create, sizeof(create)),
-                             .key = (uintptr_t)&key,
-                             .value = (uintptr_t)value};
+    union bpf_attr lookup = {
+        .map_fd = (uint32_t)syscall(SYS_bpf, BPF_MAP_CREATE, &create, sizeof(create)),
+        .key = (uintptr_t)&key,
+        .value = (uintptr_t)value};
 
     while (cpu_us() < number * 1000)
         if (syscall(SYS_bpf, BPF_MAP_LOOKUP_ELEM, &lookup, sizeof(lookup)))
@@ -166,11 +167,8 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } cases[] = {{"mixed", mixed},
-                 {"contended", contended},
-                 {"asleep", asleep},
-                 {"pingpong", ping_pong},
-                 {"storm", fork_storm}, {"lookups", map_lookups}};
+    } cases[] = {{"mixed", mixed},        {"contended", contended}, {"asleep", asleep},
+                 {"pingpong", ping_pong}, {"storm", fork_storm},    {"lookups", map_lookups}};
 
     for (size_t i = 0; argc == 3 && i < sizeof(cases) / sizeof(cases[0]); i++) {
         if (strcmp(argv[1], cases[i].name) != 0)

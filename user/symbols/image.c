@@ -102,8 +102,9 @@ static void read_build_id_from_segments(struct image *image)
             segment.p_filesz > FINGERPRINT_BYTES)
             continue;
 
-        Elf_Data *notes = elf_getdata_rawchunk(image->elf, (int64_t)segment.p_offset, segment.p_filesz,
-                                               segment.p_align == 8 ? ELF_T_NHDR8 : ELF_T_NHDR);
+        Elf_Data *notes =
+            elf_getdata_rawchunk(image->elf, (int64_t)segment.p_offset, segment.p_filesz,
+                                 segment.p_align == 8 ? ELF_T_NHDR8 : ELF_T_NHDR);
         for (size_t at = 0, name, id; notes && (at = gelf_getnote(notes, at, &note, &name, &id));)
             if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == sizeof(ELF_NOTE_GNU) &&
                 !memcmp((char *)notes->d_buf + name, ELF_NOTE_GNU, sizeof(ELF_NOTE_GNU)))

@@ -113,7 +113,8 @@ static void on_cpu_online(void *context, unsigned cpu)
     struct capture *capture = context;
 
     processes_distrust(collector_processes(capture->collector));
-    queue_warn(capture->queue, "CPU %u came online, and went unsampled for up to half a second", cpu);
+    queue_warn(capture->queue, "CPU %u came online, and went unsampled for up to half a second",
+               cpu);
 }
 
 static int open_events(struct capture *capture)
@@ -207,14 +208,24 @@ static void do_chores(struct capture *capture, uint64_t now_ns)
     }
 }
 
+static struct capture_counts read_counts(const struct capture *capture)
+{
+    struct sample_state state = capture->skeleton->bss->sample_state;
+    struct tracer_counts traced = tracer_counts(capture->tracer);
+    uint64_t unanswered = min_u64(state.unanswered, traced.merge.lost);
+
+    return (struct capture_counts){.collected = collector_counts(capture->collector),
+                                   .skipped = traced.skipped + state.skipped,
+                                   .lost_to_full_rings = traced.merge.lost - unanswered,
+                                   .lost_on_new_cpus = unanswered};
+}
+
 static void finish(struct capture *capture)
 {
     /* First, since a wait that ended after the rings had closed would be in neither. */
     report_long_waits(capture, 0);
     tracer_stop(capture->tracer);
-    capture->counts = (struct capture_counts){collector_counts(capture->collector),
-                                              tracer_counts(capture->tracer).skipped +
-                                                  capture->skeleton->bss->sample_state.skipped};
+    capture->counts = read_counts(capture);
     cpu_events_free(capture->events);
     collector_free(capture->collector);
     capture->events = NULL;

@@ -18,6 +18,7 @@
 #define AGE_BEFORE_EVICTION_NS (60 * NS_PER_SEC)
 #define MAX_CACHED_ADDRESSES 98000
 #define KERNEL_CHECK_PAUSE_NS (2 * NS_PER_SEC)
+#define TOLERATED_DEAD 128
 #define MISSES_PER_TRIM 4
 
 struct place {
@@ -27,7 +28,7 @@ struct place {
 
 struct usage {
     uint64_t serial, loaded_ns, used_ns;
-    size_t names_bytes;
+    size_t names_bytes, cached_count;
 };
 
 struct frames {
@@ -40,6 +41,7 @@ struct frames {
     struct intern *lists; /* of frames */
     uint64_t last_serial, miss_count;
     size_t names_bytes;
+    size_t dead_count; /* cached addresses of binaries that are gone */
     bool warned_of_dwarf;
 
     struct kernel_symbols *kernel;
@@ -82,6 +84,9 @@ static void clear_cache(struct frames *frames)
     struct intern *empty = intern_new();
 
     table_clear(frames->cache);
+    frames->dead_count = 0;
+    for (struct table_cursor at = {0}; table_next(frames->usages, &at);)
+        ((struct usage *)at.value)->cached_count = 0;
     if (empty) {
         intern_free(frames->lists);
         frames->lists = empty;
@@ -232,6 +237,7 @@ size_t frames_of_binary(struct frames *frames, const struct raw_frame *raw, uint
     if (frames->miss_count++ % MISSES_PER_TRIM == 0)
         resident_trim();
     remember(frames, &place, numbers, count);
+    usage->cached_count++;
     return count;
 }
 
@@ -239,9 +245,13 @@ void frames_forget_binary(struct frames *frames, const struct binary *binary)
 {
     struct usage *usage = table_find(frames->usages, &binary);
 
-    if (usage)
-        update_usage(frames, usage, 0);
+    if (!usage)
+        return;
+    update_usage(frames, usage, 0);
+    frames->dead_count += usage->cached_count;
     table_remove(frames->usages, &binary);
+    if (frames->dead_count > TOLERATED_DEAD + table_count(frames->cache) / 2)
+        clear_cache(frames);
 }
 
 /* Of each line, the name and the address. What lies between them changes with use. */

@@ -63,29 +63,48 @@ static void drain(struct sampler *sampler, void (*read_queue)(struct namer *name
     sampler->is_running = false;
 }
 
+struct reason {
+    uint64_t count;
+    const char *text;
+};
+
+/* ", 3 lost (2 for this, 1 for that)" */
+static void put_count(struct out *line, const char *noun, const struct reason *reasons,
+                      size_t count)
+{
+    const char *separator = " (";
+    uint64_t total = 0;
+
+    for (size_t i = 0; i < count; i++)
+        total += reasons[i].count;
+    out_printf(line, ", %" PRIu64 " %s", total, noun);
+    for (size_t i = 0; i < count; i++) {
+        if (!reasons[i].count)
+            continue;
+        out_printf(line, "%s%" PRIu64 " %s", separator, reasons[i].count, reasons[i].text);
+        separator = ", ";
+    }
+    if (total)
+        out_char(line, ')');
+}
+
 static void print_counts(const struct sampler *sampler)
 {
     struct capture_counts counts = capture_counts(sampler->capture);
-    const struct collector_counts *collected = &counts.collected;
-    uint64_t samples = collected->samples - namer_lost(sampler->namer);
-    uint64_t truncated = collected->samples - collected->by_end[UNWIND_WHOLE];
+    uint64_t unnamed = namer_lost(sampler->namer), samples = counts.collected.samples - unnamed;
+    struct reason truncations[TRACE_END_COUNT] = {0};
+    const struct reason losses[] = {
+        {counts.lost_to_full_rings, "to a full --buffer"},
+        {counts.lost_on_new_cpus, "on CPUs that were coming online"},
+        {counts.collected.lost + unnamed - counts.lost_to_full_rings - counts.lost_on_new_cpus,
+         "for lack of memory"}};
     struct out line = OUT_MEMORY;
-    const char *separator = " (";
 
-    out_printf(&line, "%" PRIu64 " sample%s, %" PRIu64 " lost", samples, samples == 1 ? "" : "s",
-               collected->lost + namer_lost(sampler->namer));
-    if (collected->lost || namer_lost(sampler->namer))
-        out_str(&line, collected->lost ? " (the buffer was full)" : " (out of memory)");
-    out_printf(&line, ", %" PRIu64 " truncated", truncated);
-    for (unsigned end = UNWIND_WHOLE + 1; end < TRACE_END_COUNT; end++) {
-        if (!collected->by_end[end])
-            continue;
-        out_printf(&line, "%s%" PRIu64 " %s", separator, collected->by_end[end],
-                   trace_end_text(end));
-        separator = ", ";
-    }
-    if (truncated)
-        out_char(&line, ')');
+    for (unsigned end = UNWIND_WHOLE + 1; end < TRACE_END_COUNT; end++)
+        truncations[end] = (struct reason){counts.collected.by_end[end], trace_end_text(end)};
+    out_printf(&line, "%" PRIu64 " sample%s", samples, samples == 1 ? "" : "s");
+    put_count(&line, "lost", losses, ARRAY_LEN(losses));
+    put_count(&line, "truncated", truncations, ARRAY_LEN(truncations));
     if (counts.skipped)
         out_printf(&line, ", at most %" PRIu64 " skipped by the kernel", counts.skipped);
     log_status("%s", out_string(&line));
