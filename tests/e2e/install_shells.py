@@ -67,7 +67,8 @@ class Shell:
         }
         options = ["--rcfile", startup] if name == "bash" else ["--no-globalrcs"]
         streams = {"stdin": other_end, "stdout": other_end, "stderr": subprocess.STDOUT}
-        test.start(["setsid", "--ctty", program, *options], env=environment, cwd=test.folder, **streams)
+        argv = ["setsid", "--ctty", program, *options]
+        test.start(argv, env=environment, cwd=test.folder, **streams)
         os.close(other_end)
         self._wait()
 

@@ -38,6 +38,8 @@ trace() {
     start "$@" -p "$target"
     until grep -q ': tracing$' err || ! [ -e "/proc/$tracer/exe" ]; do sleep 0.01; done
     echo >&3
+    until grep -q 'done' said; do sleep 0.01; done
+    kill "$tracer"
     wait "$tracer"
 }
 

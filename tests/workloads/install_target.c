@@ -1,6 +1,7 @@
 /*
  * install_target FILE MS: opens FILE, says "ready" and waits for a line on stdin. Then it writes
- * to FILE, is busy in the kernel for MS milliseconds under install_busy(), and says "done".
+ * to FILE, is busy in the kernel for MS milliseconds under install_busy(), says "done", and ends
+ * with stdin.
  */
 #include <err.h>
 #include <fcntl.h>
@@ -36,5 +37,7 @@ int main(int argc, char **argv)
         err(1, "write");
     install_busy(strtol(argv[2], NULL, 10));
     puts("done");
+    while (getchar() != EOF)
+        continue;
     return 0;
 }
