@@ -1,0 +1,90 @@
+"""Flame graphs: `--format svg`, and the red and blue one of `diff`."""
+
+from xml.etree import ElementTree
+
+import harness
+from viewer_cases import HOSTILE, STACKSAMPLE, BrowserTestCase, write_shop
+
+SVG = "{http://www.w3.org/2000/svg}"
+
+
+def frames_in(path):
+    """Each frame's rectangle, by its tooltip."""
+    groups = ElementTree.parse(path).findall(f"{SVG}g/{SVG}g")
+    return {group.findtext(f"{SVG}title"): group.find(f"{SVG}rect").attrib for group in groups}
+
+
+class FlameGraph(BrowserTestCase):
+    def report(self, *options):
+        write_shop(self.folder / "shop.db")
+        path = self.folder / "graph.svg"
+        harness.run([STACKSAMPLE, "report", self.folder / "shop.db", "-o", path, *options])
+        return path
+
+    def diff(self, before, after):
+        paths = [self.folder / name for name in ("before.folded", "after.folded", "diff.svg")]
+        paths[0].write_text(before)
+        paths[1].write_text(after)
+        harness.run([STACKSAMPLE, "diff", paths[0], paths[1], "-o", paths[2]])
+        return paths[2]
+
+    def search(self, text):
+        self.call("answerPrompts", text)
+        self.call("keyboard.press", "/")
+        return self.call("textContent", "#matched")
+
+    def test_frames_are_as_wide_as_their_share(self):
+        frames = frames_in(self.report("--to", "2026-03-10T12:00:20Z"))
+        self.assertEqual({title: (rect["x"], rect["width"]) for title, rect in frames.items()}, {
+            "all (2500 samples, 100.00%)": ("10.00", "1180.00"),
+            "worker 1 (2500 samples, 100.00%)": ("10.00", "1180.00"),
+            "main (2500 samples, 100.00%)": ("10.00", "1180.00"),
+            "cron (500 samples, 20.00%)": ("10.00", "236.00"),
+            "parse (500 samples, 20.00%)": ("10.00", "236.00"),
+            "handle (2000 samples, 80.00%)": ("246.00", "944.00"),
+            "parse (2000 samples, 80.00%)": ("246.00", "944.00"),
+        })
+
+    def test_zooming_searching_and_names_that_stay_text(self):
+        path = self.report("--to", "2026-03-10T12:01:00Z")
+        self.assertIn(f"{HOSTILE} (500 samples, 8.93%)", frames_in(path))
+        self.call("open", path.as_uri(), {})
+        self.assertEqual(self.search("WALK"), "Matched: 8.93%")
+        self.assertEqual(self.call("evaluate", "document.querySelectorAll('.lit').length"), 3)
+
+        def shown():
+            labels = "document.querySelectorAll('#frames g:not(.hidden) text')"
+            return self.call("evaluate", f"Array.from({labels}, (text) => text.textContent)")
+
+        everything = shown()
+        self.call("click", "#frames g:has(> text:text-is('backup'))")
+        self.assertEqual(shown(), ["all", "backup", "main", HOSTILE, "[u8; 4] 2"])
+        self.assertEqual(self.call("textContent", "#details"), "backup (600 samples, 10.71%)")
+        self.call("click", "#reset")
+        self.assertEqual(shown(), everything)
+        self.assert_quiet(path.as_uri())
+
+    def test_diff_is_red_and_blue_by_share(self):
+        path = self.diff(
+            "main;same 10\nmain;gone 10\nmain;less 20\n",
+            "main;same 100\nmain;less 100\nmain;new 200\n",
+        )
+        frames = frames_in(path)
+
+        def redness(title):
+            fill = frames[title]["fill"]
+            return int(fill[1:3], 16) - int(fill[5:7], 16)
+
+        self.assertGreater(redness("new (0.00% to 50.00%)"), 100)
+        self.assertLess(redness("less (50.00% to 25.00%)"), -50)
+        self.assertEqual(redness("same (25.00% to 25.00%)"), 0)
+        self.assertEqual(frames["gone (25.00% to 0.00%)"]["width"], "147.50")
+        self.call("open", path.as_uri(), {})
+        self.assertEqual(self.search("less"), "Matched: 50.00% to 25.00%")
+
+    def test_frames_too_narrow_to_draw_are_admitted(self):
+        folded = "main;leaf 1000000\n" + "".join(f"main;leaf_{i} 1\n" for i in range(50_000))
+        path = self.diff(folded, folded)
+        self.assertEqual(len(frames_in(path)), 3)
+        self.call("open", path.as_uri(), {})
+        self.assertEqual(self.search("leaf"), "Matched: at least 95.24% to 95.24%")
