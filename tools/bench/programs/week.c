@@ -1,10 +1,12 @@
 /*
- * week write FILE LENGTH          records 16 busy CPUs, sample by sample, through the real store
+ * week write FILE LENGTH          records 16 busy CPUs through the real store
  * week heat FILE                  a heat map of all of it, by the minute
  * week graph FILE FROM TO         the profile between two fractions of its length
  * week scan-heat FILE             the same two answers, from every sample and no roll-up
  * week scan-graph FILE
  *
+ * The last hours are added sample by sample, as a recorder adds them. Earlier minutes, whose single
+ * samples the store would have dropped by then, are drawn alike but added as their sums.
  * A query prints the number of samples that it counted.
  */
 #include <inttypes.h>
@@ -16,8 +18,8 @@
 #include "core/log.h"
 #include "core/units.h"
 #include "stacksample/store/reader.h"
-#include "stacksample/store/store.h"
 #include "stacksample/store/tally.h"
+#include "stacksample/store/writer.h"
 
 #define CPUS 16
 #define HERTZ 99
@@ -27,9 +29,8 @@
 #define FUNCTIONS 6000
 #define MAX_DEPTH 48
 #define THREADS_PER_SERVICE 4
-/* As often as the recorder commits, for the part of the week that keeps its single samples. */
 #define COMMITS_PER_MINUTE 30
-#define RECENT_NS (1440 * MINUTE_NS)
+#define RECENT_NS (480 * MINUTE_NS)
 
 static const char *const services[] = {"postgres", "nginx",   "redis",   "checkout",
                                        "search",   "billing", "indexer", "mailer"};
@@ -41,9 +42,12 @@ static const char *const nouns[] = {"row",   "page",  "request", "header", "inde
 struct shape {
     uint64_t thread, stack;
     uint32_t tid;
-    /* Walker's alias method: draw a shape, then keep it with this chance or take the other. */
-    uint32_t chance, other;
 };
+
+/* Walker's alias method: draw a shape, then keep it with this chance or take the other. */
+static struct {
+    uint32_t chance, other;
+} aliases[STACKS];
 
 static struct shape shapes[STACKS];
 static uint64_t paths[STACKS][MAX_DEPTH];
@@ -124,47 +128,88 @@ static void skew_shapes(void)
     }
     for (uint32_t i = 0; i < STACKS; i++) {
         weights[i] *= STACKS / total;
-        shapes[i].other = i;
+        aliases[i].other = i;
         *(weights[i] < 1 ? &small[small_count++] : &large[large_count++]) = i;
     }
     while (small_count && large_count) {
         uint32_t rare = small[--small_count], common = large[large_count - 1];
 
-        shapes[rare].chance = (uint32_t)(fmax(weights[rare], 0) * UINT32_MAX);
-        shapes[rare].other = common;
+        aliases[rare].chance = (uint32_t)(fmax(weights[rare], 0) * UINT32_MAX);
+        aliases[rare].other = common;
         weights[common] -= 1 - weights[rare];
         if (weights[common] < 1)
             small[small_count++] = large[--large_count];
     }
 }
 
-static void draw(struct chunk_entry *sample, int64_t unix_ns, uint32_t cpu)
+static int compare_shapes(const void *left, const void *right)
 {
-    uint64_t random = next_random();
-    const struct shape *shape = &shapes[(random >> 32) * STACKS >> 32];
+    const struct shape *a = left, *b = right;
 
-    if ((uint32_t)random >= shape->chance)
-        shape = &shapes[shape->other];
-    *sample =
-        (struct chunk_entry){shape->thread, shape->stack, PERIOD_NS, unix_ns, shape->tid, cpu};
+    return a->thread != b->thread ? compare_u64(a->thread, b->thread)
+                                  : compare_u64(a->stack, b->stack);
 }
 
-static void add_minute(struct store *store, int64_t start_ns, uint32_t parts)
+static uint32_t draw(void)
+{
+    uint64_t random = next_random();
+    uint32_t index = (uint32_t)((random >> 32) * STACKS >> 32);
+    uint32_t choices[] = {aliases[index].other, index};
+
+    return choices[(uint32_t)random < aliases[index].chance];
+}
+
+static void add_samples(struct store *store, enum sample_mode mode, int64_t start_ns,
+                        uint32_t count)
+{
+    int64_t gap_ns = (MINUTE_NS - (int64_t)PERIOD_NS) / count;
+    size_t part_count = count / COMMITS_PER_MINUTE;
+
+    for (uint32_t i = 0; i < count; i++) {
+        const struct shape *shape = &shapes[draw()];
+        int64_t unix_ns = start_ns + (int64_t)PERIOD_NS + i * gap_ns;
+
+        samples[i] = (struct chunk_entry){shape->thread, shape->stack, PERIOD_NS,
+                                          unix_ns,       shape->tid,   i % CPUS};
+    }
+    for (size_t part = 0; part < COMMITS_PER_MINUTE; part++)
+        store_add_samples(store, mode, samples + part * part_count, part_count);
+}
+
+static void add_sums(struct store *store, enum sample_mode mode, int64_t start_ns, uint32_t count)
+{
+    static uint32_t counts[STACKS];
+    struct chunk chunk = CHUNK_EMPTY;
+    struct chunk_row row = {.level = LEVEL_MINUTE,
+                            .mode = mode,
+                            .start_ns = start_ns,
+                            .from_ns = start_ns,
+                            .to_ns = start_ns + MINUTE_NS,
+                            .unit_ns = mode == MODE_CPU ? PERIOD_NS : NS_PER_US};
+    uint64_t weight = PERIOD_NS / row.unit_ns;
+
+    memset(counts, 0, sizeof(counts));
+    while (count--)
+        counts[draw()]++;
+    for (size_t i = 0; i < STACKS; i++)
+        if (counts[i])
+            chunk_put_sum(&chunk, shapes[i].thread, shapes[i].stack, counts[i] * weight);
+    if (chunk_end_sums(&chunk))
+        store_out_of_memory(store);
+    row_insert(store->database, &row, &chunk, false);
+    DATABASE_RUN(store->database,
+                 "UPDATE chunks SET has_samples = 0 WHERE id = last_insert_rowid()");
+    DATABASE_RUN(store->database, "REPLACE INTO facts VALUES ('merged_to_ns', ?)", row.to_ns);
+    chunk_free(&chunk);
+}
+
+static void add_minute(struct store *store, int64_t start_ns, bool is_recent)
 {
     /* A few stalls at all times, and a pile-up for ten minutes of each night. */
     uint32_t stalls = start_ns / MINUTE_NS % 1440 / 10 == 19 ? MINUTE_SAMPLES : 1200;
-    uint32_t counts[] = {[MODE_CPU] = MINUTE_SAMPLES, [MODE_STALL] = stalls};
 
-    for (enum sample_mode mode = MODE_CPU; mode <= MODE_STALL; mode++) {
-        int64_t gap_ns = counts[mode] ? (MINUTE_NS - (int64_t)PERIOD_NS) / counts[mode] : 0;
-        int64_t first_ns = start_ns + (int64_t)PERIOD_NS;
-        size_t part_count = counts[mode] / parts;
-
-        for (uint32_t i = 0; i < counts[mode]; i++)
-            draw(&samples[i], first_ns + i * gap_ns, i % CPUS);
-        for (size_t part = 0; part < parts; part++)
-            store_add_samples(store, mode, samples + part * part_count, part_count);
-    }
+    (is_recent ? add_samples : add_sums)(store, MODE_CPU, start_ns, MINUTE_SAMPLES);
+    (is_recent ? add_samples : add_sums)(store, MODE_STALL, start_ns, stalls);
     store_add_span(store, start_ns, start_ns + MINUTE_NS);
 }
 
@@ -184,12 +229,13 @@ static int write_week(const char *path, uint64_t length_ns)
     store_begin(store);
     for (size_t i = 0; i < STACKS; i++)
         add_shape(store, i);
+    qsort(shapes, STACKS, sizeof(*shapes), compare_shapes);
     skew_shapes();
 
     const char *failure = store_commit(store);
     for (; at_ns < end_ns && !failure; at_ns += MINUTE_NS) {
         store_begin(store);
-        add_minute(store, at_ns, end_ns - at_ns <= RECENT_NS ? COMMITS_PER_MINUTE : 1);
+        add_minute(store, at_ns, end_ns - at_ns <= RECENT_NS);
         failure = store_commit(store);
         if (!failure)
             failure = store_maintain(store, at_ns + MINUTE_NS, at_ns + MINUTE_NS);

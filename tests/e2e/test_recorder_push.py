@@ -1,0 +1,156 @@
+"""`stacksample record --push`, against a stand-in for Pyroscope on the loopback address."""
+
+import base64
+import os
+import re
+import socket
+import ssl
+import threading
+import time
+from collections import Counter
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl, urlsplit
+
+import harness
+from recorder_support import BUSY, STACKSAMPLE, committed, decode_pprof, report, samples_in
+
+VARIABLE = "STACKSAMPLE_PUSH_CREDENTIALS"
+
+
+class Ingest(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers["Content-Length"]))
+        self.server.is_asked.set()
+        self.server.may_answer.wait(harness.TIMEOUT)
+        status = self.server.status
+        if status == 200:
+            self.server.taken.append((urlsplit(self.path), self.headers, decode_pprof(body)))
+        self.send_response(status)
+        self.end_headers()
+        self.wfile.write(b"" if status == 200 else b"not today\n")
+
+    def log_message(self, *arguments):
+        pass
+
+
+class Push(harness.KernelTestCase):
+    def setUp(self):
+        super().setUp()
+        self.path = self.folder / "stacks.db"
+        self.environment = {**os.environ, "no_proxy": "*"}
+        self.server = self.enterContext(ThreadingHTTPServer(("127.0.0.1", 0), Ingest, False))
+        self.server.server_bind()
+        self.server.status, self.server.taken = 200, []
+        self.server.is_asked, self.server.may_answer = threading.Event(), threading.Event()
+        self.server.may_answer.set()
+        self.url = f"http://127.0.0.1:{self.server.server_port}"
+
+    def listen(self):
+        self.server.server_activate()
+        threading.Thread(target=self.server.serve_forever, args=[0.02]).start()
+        self.addCleanup(self.server.shutdown)
+        self.addCleanup(self.server.may_answer.set)
+
+    def record(self, *arguments, command=(BUSY, "first", "0.2"), status=0):
+        argv = [STACKSAMPLE, "record", self.path, "--push", self.url, *arguments, "--", *command]
+        return harness.run(argv, env=self.environment, status=status)
+
+    def pushed(self):
+        profiles = [profile for _, _, profile in self.server.taken]
+        return sum((counts for names, _, _, counts in profiles if "cpu" in names), Counter())
+
+    def assert_all_pushed_once(self):
+        """The recorder waits only seconds for the server at its end, so a busy machine needs turns."""
+        while "not been pushed" in self.record(command=["true"]).stderr:
+            pass
+        recorded = report(self.path)
+        self.assertEqual(self.pushed().total(), recorded.total())
+        self.assertEqual(samples_in(self.pushed(), "spin_first"), samples_in(recorded, "spin_first"))
+        self.assertGreater(samples_in(recorded, "spin_first"), 0)
+
+    def test_the_request(self):
+        self.listen()
+        self.url += "/base/"
+        self.environment[VARIABLE] = "secret-token"
+        started = time.time()
+        done = self.record(
+            *("--push-service", "shop.api", "--push-tenant", "blue", "--mode", "cpu,offcpu"),
+            command=["sh", "-c", f"env; sleep 0.1; {BUSY} first 0.2"],
+        )
+        self.assertNotIn("secret-token", done.stdout + done.stderr)
+        host = re.sub(r"[^\w.-]", "_", socket.gethostname())
+        for url, headers, (_, start_ns, length_ns, _) in self.server.taken:
+            query = dict(parse_qsl(url.query))
+            self.assertEqual(url.path, "/base/ingest")
+            self.assertEqual((query["format"], query["name"]), ("pprof", f"shop.api{{host={host}}}"))
+            self.assertEqual(headers["Authorization"], "Bearer secret-token")
+            self.assertEqual(headers["X-Scope-OrgID"], "blue")
+            self.assertTrue(started < start_ns / 1e9 < (start_ns + length_ns) / 1e9 < time.time())
+            self.assertEqual(int(query["from"]), start_ns // 10**9)
+            self.assertGreaterEqual(int(query["until"]) * 10**9, start_ns + length_ns)
+        measures = {tuple(profile[0]) for _, _, profile in self.server.taken}
+        self.assertEqual(measures, {("samples", "cpu"), ("offcpu",)})
+        self.assert_all_pushed_once()
+
+    def test_what_an_absent_or_failing_server_missed_is_sent_later(self):
+        self.assertIn("will be sent later", self.record().stderr)
+        self.listen()
+        self.server.status = 503
+        self.assertIn("HTTP 503: not today", self.record().stderr)
+        self.server.status = 200
+        self.assert_all_pushed_once()
+
+    def test_a_refused_profile_is_told_and_does_not_block_the_rest(self):
+        self.listen()
+        self.server.status = 422
+        self.assertIn("refused a profile", self.record(command=[BUSY, "second", "0.1"]).stderr)
+        self.server.status = 200
+        self.record()
+        self.assertEqual(samples_in(self.pushed(), "spin_second"), 0)
+        self.assertGreater(samples_in(self.pushed(), "spin_first"), 0)
+
+    def test_a_server_that_hangs_does_not_stall_the_recording(self):
+        self.listen()
+        self.server.may_answer.clear()
+        busy = self.start([BUSY, "first"])
+        arguments = ["-p", busy.pid, "--push", self.url, "--push-interval", "100ms"]
+        recorder = self.start_tracer([STACKSAMPLE, "record", self.path, *arguments], env=self.environment)
+        self.assertTrue(self.server.is_asked.wait(harness.TIMEOUT))
+        count = committed(self.path)
+        harness.wait_until(lambda: committed(self.path) > count, "another commit")
+        self.server.may_answer.set()
+        recorder.terminate()
+        self.assertEqual(recorder.wait(harness.TIMEOUT), 0)
+        self.assert_all_pushed_once()
+
+    def test_tls_and_a_password_from_a_file(self):
+        key, certificate, secret = (self.folder / name for name in ("key", "certificate", "secret"))
+        harness.run(
+            [harness.need_program("openssl"), "req", "-x509", "-newkey", "ed25519", "-nodes"]
+            + ["-keyout", key, "-out", certificate, "-subj", "/CN=stand-in"]
+            + ["-addext", "subjectAltName=IP:127.0.0.1"]
+        )
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(certificate, key)
+        self.server.socket = context.wrap_socket(self.server.socket, server_side=True)
+        self.listen()
+        self.url = self.url.replace("http:", "https:")
+        secret.write_text("ann:pass:word\r\n", encoding="utf-8-sig")
+
+        self.assertIn("certificate", self.record("--push-credentials", secret).stderr)
+        self.assertFalse(self.server.is_asked.is_set())
+        self.record("--push-credentials", secret, "--push-ca", certificate)
+        self.assertEqual(
+            {headers["Authorization"] for _, headers, _ in self.server.taken},
+            {"Basic " + base64.b64encode(b"ann:pass:word").decode()},
+        )
+        self.assertEqual(self.pushed().total(), report(self.path).total())
+
+    def test_bad_settings_are_refused_before_anything_is_recorded(self):
+        self.assertIn("cannot read", self.record("--push-credentials", self.folder / "none", status=1).stderr)
+        self.assertIn("letters", self.record("--push-service", "a{b}", status=2).stderr)
+        self.url = self.url.replace("//", "//ann:hunter2@")
+        refusal = self.record(status=2).stderr
+        self.assertIn("--push-credentials", refusal)
+        self.assertNotIn("hunter2", refusal)
+        self.assertFalse(self.path.exists())
