@@ -11,7 +11,7 @@ import harness
 STACKSAMPLE = harness.tool("stacksample")
 BUSY = harness.workload("recorder_busy")
 # Written by version 1 of the format, and never to be written again. In UTC, on 2026-12-24:
-#   05:00 to 06:20, cpu and stall at 100 Hz; each minute is alike, and the first 30 are merged
+#   05:00 to 06:20, cpu and stall at 100 Hz; each minute is alike, and the first 27 are merged
 #   07:00 to 07:00:10, cpu at 200 Hz; eight samples, with awkward names
 FIXTURE = harness.ROOT / "tests/fixtures/stacksample/v1.db"
 

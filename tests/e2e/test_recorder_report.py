@@ -189,8 +189,8 @@ class Formats(harness.TestCase):
     def test_go_tool_pprof(self):
         top = self.pprof("-top", self.write("cpu.pprof", *FIRST_RUN))
         self.assertIn("Type: cpu", top)
-        self.assertRegex(top, r"2.40s 50.00% +50.00% +2.40s 50.00% +parse")
-        self.assertRegex(top, r"0 +0% +100% +4.80s +100% +main")
+        self.assertRegex(top, r"2400ms 50.00% +50.00% +2400ms 50.00% +parse")
+        self.assertRegex(top, r"0 +0% +100% +4800ms +100% +main")
         self.assertRegex(self.pprof("-tags", self.folder / "cpu.pprof"), r"33.33%\): db worker")
         waits = self.pprof("-top", self.write("stall.pb.gz", "--mode", "stall"))
         self.assertRegex(waits, r"Type: stall(?s:.*) 20s +100% +100% +20s +100% +io_schedule")

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "core/clock.h"
@@ -22,6 +23,17 @@ static struct time_text spell(int64_t unix_ns)
 
     *put_date_time(time.text, &(struct datetime){0}, unix_ns, 0) = '\0';
     return time;
+}
+
+static void spell_length(char *text, uint64_t length_ns)
+{
+    double minutes = (double)length_ns / (60.0 * NS_PER_SEC);
+
+    if (minutes < 2)
+        format_duration(text, length_ns);
+    else
+        snprintf(text, UNITS_TEXT_BYTES, "%.1f %s", minutes < 120 ? minutes : minutes / 60,
+                 minutes < 120 ? "min" : "h");
 }
 
 int selection_take_option(struct selection *selection, struct cli *cli, int id)
@@ -107,8 +119,8 @@ static void explain_gaps(const struct recording *recording, const struct recordi
 
     if (length_ns - covered_ns < NS_PER_SEC / 10)
         return;
-    format_duration(covered, covered_ns);
-    format_duration(length, length_ns);
+    spell_length(covered, covered_ns);
+    spell_length(length, length_ns);
     log_status("%s was recorded for %s of the %s from %s to %s; the rest is unknown, not idle",
                mode_names[query->mode], covered, length, spell(from_ns).text, spell(to_ns).text);
 }

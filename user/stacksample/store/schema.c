@@ -7,8 +7,8 @@
 /* clang-format off */
 const char schema_sql[] =
     "PRAGMA page_size = 4096;"
-    "PRAGMA auto_vacuum = INCREMENTAL;"
     "BEGIN;"
+    "PRAGMA auto_vacuum = INCREMENTAL;"
     "PRAGMA application_id = " NUMBER(SCHEMA_APPLICATION_ID) ";"
     "PRAGMA user_version = " NUMBER(SCHEMA_VERSION) ";"
     "CREATE TABLE facts (name TEXT PRIMARY KEY, value) WITHOUT ROWID;"
