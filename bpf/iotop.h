@@ -29,7 +29,7 @@ enum counter {
     COUNT_DISK_READS,
     COUNT_DISK_WRITES,
     COUNT_SYNCS,
-    COUNT_TIMED_SYNCS, /* those whose start was seen */
+    COUNT_TIMED_SYNCS, /* syscalls, and not AIO or io_uring requests */
     COUNT_SYNC_NS,
     COUNT_IO_WAIT_NS,
     COUNTER_COUNT,
@@ -206,7 +206,6 @@ enum call_kind {
     CALL_TEE,
     CALL_VMSPLICE,
     CALL_AIO_REAP,
-    /* The kinds from here on are watched on entry too. */
     CALL_SYNC_FILE,
     CALL_SYNC,
     CALL_AIO_SUBMIT,
@@ -215,13 +214,15 @@ enum call_kind {
 
 #define CALL_NUMBER_LIMIT 512
 
+/* The number of no helper. A call of it is harmless as long as it is never reached. */
+#define CAST_PLACEHOLDER 0xca57
+
 struct iotop_config {
     __u8 call_kinds[2][CALL_NUMBER_LIMIT]; /* native, then 32-bit */
-    __u8 watches_entry[CALL_NUMBER_LIMIT]; /* in either of the two */
     __u64 started_ns;
     __u8 page_shift;
     __u8 has_titles, has_files, has_paths;
-    __u8 uring_passes_cqe;
+    __u8 has_cast, uring_passes_cqe;
 };
 
 struct iotop_state {

@@ -32,6 +32,7 @@ static __always_inline void note_first_bio(struct bio *bio, bool is_new_request)
         thread->counts.of[COUNT_DISK_WRITES]++;
     else if (thread)
         thread->counts.of[COUNT_DISK_READS]++;
+    time_any_sync(task);
     describe(task, &request.owner);
     request.device = bio->bi_bdev->bd_dev;
     request.is_write = operation == REQ_OP_WRITE;

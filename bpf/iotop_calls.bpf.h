@@ -7,34 +7,53 @@
 /* One call carries at most this many messages or AIO requests, squared. */
 #define BATCH_STEP 64
 
-static __always_inline struct file *file_of(struct task_struct *task, u32 fd)
+/* User space turns this call into one of the kernel's bpf_rdonly_cast, which came in 6.2. */
+static void *(*const rdonly_cast)(u64 address, u32 type_id) = (void *)CAST_PLACEHOLDER;
+
+/* A pointer whose type the verifier knows is read with a plain load, which is far cheaper. */
+#define FIELD(is_typed, pointer, field)                                                            \
+    ((is_typed) ? (pointer)->field : BPF_CORE_READ(pointer, field))
+
+static __always_inline struct file *find_file(struct task_struct *task, u32 fd, const bool is_typed)
 {
     struct fdtable *table = task->files->fdt;
+    u64 slot = (u64)table->fd + fd * sizeof(struct file *);
     struct file *file = NULL;
 
-    if (fd < table->max_fds)
-        bpf_probe_read_kernel(&file, sizeof(file), table->fd + fd);
+    if (fd >= table->max_fds)
+        return NULL;
+    /* Only a struct can be cast to, and this one starts with a pointer to a file. */
+    if (is_typed)
+        return ((struct kiocb *)rdonly_cast(slot, bpf_core_type_id_kernel(struct kiocb)))->ki_filp;
+    bpf_probe_read_kernel(&file, sizeof(file), (void *)slot);
     return file;
 }
 
-/* Terminals have a dozen major numbers, but each one's private data points back at its file. */
-static __always_inline bool is_terminal(struct file *file)
+static __always_inline struct file *file_of(struct task_struct *task, u32 fd)
 {
-    struct tty_file_private *private = BPF_CORE_READ(file, private_data);
+    return find_file(task, fd, false);
+}
+
+/* Terminals have a dozen major numbers, but each one's private data points back at its file. */
+static __always_inline bool is_terminal(struct file *file, const bool is_typed)
+{
+    struct tty_file_private *private = FIELD(is_typed, file, private_data);
 
     return private && bpf_core_type_exists(struct tty_file_private) &&
            BPF_CORE_READ(private, file) == file;
 }
 
-static __always_inline u64 type_of(struct file *file)
+static __always_inline u64 type_of(struct file *file, const bool is_typed)
 {
-    struct inode *inode = BPF_CORE_READ(file, f_inode);
+    if (!file)
+        return IO_OTHER;
 
-    switch (BPF_CORE_READ(inode, i_mode) & S_IFMT) {
+    struct inode *inode = FIELD(is_typed, file, f_inode);
+    switch (FIELD(is_typed, inode, i_mode) & S_IFMT) {
     case S_IFREG:
         /* Recent kernels give an eventfd and its kin this mode too. */
-        return BPF_CORE_READ((struct inode___io *)inode, i_flags) & S_ANON_INODE ? IO_OTHER
-                                                                                 : IO_FILE;
+        return FIELD(is_typed, (struct inode___io *)inode, i_flags) & S_ANON_INODE ? IO_OTHER
+                                                                                   : IO_FILE;
     case S_IFBLK:
         return IO_FILE;
     case S_IFSOCK:
@@ -42,10 +61,19 @@ static __always_inline u64 type_of(struct file *file)
     case S_IFIFO:
         return IO_PIPE;
     case S_IFCHR:
-        return is_terminal(file) ? IO_TTY : IO_OTHER;
+        return is_terminal(file, is_typed) ? IO_TTY : IO_OTHER;
     default:
         return IO_OTHER;
     }
+}
+
+/* Some verifiers refuse a typed pointer where a function takes a number. */
+static __always_inline u64 as_number(const void *pointer)
+{
+    u64 number = 0;
+
+    bpf_probe_read_kernel(&number, sizeof(number), &pointer);
+    return number;
 }
 
 static __always_inline void count_typed(struct task_struct *task, struct file *file, u64 type,
@@ -60,13 +88,13 @@ static __always_inline void count_typed(struct task_struct *task, struct file *f
     thread->counts.of[at] += size_bytes;
     thread->counts.of[at + 1]++;
     if (counts_files())
-        count_by_file((u64)file, 0, type, direction, size_bytes);
+        count_by_file(as_number(file), 0, type, direction, size_bytes);
 }
 
 /* The running thread moved `size_bytes`. Plain reads and writes have their own inlined copy. */
 __noinline int count_transfer(u64 file, u64 direction, u64 size_bytes)
 {
-    count_typed(bpf_get_current_task_btf(), (void *)file, type_of((void *)file), direction,
+    count_typed(bpf_get_current_task_btf(), (void *)file, type_of((void *)file, false), direction,
                 size_bytes);
     return 0;
 }
@@ -85,8 +113,8 @@ __noinline int count_sync(u64 file, bool is_timed)
 
     if (!thread)
         return 0;
-    if (is_timed && thread->syncs_since_ns) {
-        duration_ns = bpf_ktime_get_ns() - thread->syncs_since_ns;
+    if (is_timed) {
+        duration_ns = thread->syncs_since_ns ? bpf_ktime_get_ns() - thread->syncs_since_ns : 0;
         thread->syncs_since_ns = 0;
         thread->counts.of[COUNT_TIMED_SYNCS]++;
         thread->counts.of[COUNT_SYNC_NS] += duration_ns;
@@ -126,21 +154,23 @@ static __always_inline void note_aio(u64 address, bool is_compat)
     bpf_map_update_elem(&aio_requests, &key, &(struct aio_request){iocb.fd, iocb.opcode}, BPF_ANY);
 }
 
+/*
+ * Another thread may reap a request before io_submit has returned and noted it, so the control
+ * block itself is believed first if it is plainly still the same.
+ */
 static __always_inline bool find_aio(const struct aio_event *event, struct aio_request *request)
 {
     struct aio_key key = {event->iocb, event->data, bpf_get_current_pid_tgid() >> 32};
     const struct aio_request *noted = bpf_map_lookup_elem(&aio_requests, &key);
     struct iocb_head iocb;
+    bool may_be_intact =
+        !bpf_probe_read_user(&iocb, sizeof(iocb), (void *)event->iocb) && iocb.data == event->data;
 
-    if (noted) {
+    if (may_be_intact && (event->data || !noted))
+        *request = (struct aio_request){iocb.fd, iocb.opcode};
+    else if (noted)
         *request = *noted;
-        return true;
-    }
-    /* Submitted before we attached, or long ago. Most programs leave the block as it was. */
-    if (bpf_probe_read_user(&iocb, sizeof(iocb), (void *)event->iocb) || iocb.data != event->data)
-        return false;
-    *request = (struct aio_request){iocb.fd, iocb.opcode};
-    return true;
+    return may_be_intact || noted;
 }
 
 static __always_inline void count_aio(u64 address)
@@ -300,8 +330,8 @@ __noinline int leave_rare_call(u32 kind, long result)
         return 0;
     if (kind == CALL_SOCKETCALL)
         kind = unwrap_socketcall(args);
-    if (kind == CALL_AIO_REAP)
-        batch(kind, args[3], result);
+    if (kind == CALL_AIO_SUBMIT || kind == CALL_AIO_REAP)
+        batch(kind, kind == CALL_AIO_SUBMIT ? args[2] : args[3], result);
     else if (kind == CALL_RECVMMSG || kind == CALL_SENDMMSG)
         size_bytes = batch(kind, args[1], result);
     else if (kind == CALL_RECVFROM && size_bytes > args[2]) /* MSG_TRUNC */
@@ -315,12 +345,12 @@ __noinline int leave_rare_call(u32 kind, long result)
     return 0;
 }
 
-static __always_inline u32 kind_of(u64 number, bool is_compat)
+static __always_inline void count_plain_call(struct task_struct *task, u32 fd, u64 direction,
+                                             u64 size_bytes, const bool is_typed)
 {
-    OPAQUE(number);
-    if (number >= CALL_NUMBER_LIMIT)
-        return CALL_NONE;
-    return is_compat ? config.call_kinds[1][number] : config.call_kinds[0][number];
+    struct file *file = find_file(task, fd, is_typed);
+
+    count_typed(task, file, type_of(file, is_typed), direction, size_bytes);
 }
 
 /* Runs after every syscall of every target: this is the cost that users see. */
@@ -328,57 +358,26 @@ static __always_inline void leave_call(struct task_struct *task, struct pt_regs 
 {
     bool is_compat = arch_in_compat_syscall(&task->thread_info);
     u32 kind = kind_of(arch_syscall_number(regs), is_compat);
-    u64 args[6];
+    u64 direction = kind == CALL_READ ? IO_READ : IO_WRITE, args[6];
 
     if (kind > CALL_WRITE) {
         leave_rare_call(kind, result);
     } else if (kind && result >= 0) {
         arch_syscall_args(regs, is_compat, args);
-
-        struct file *file = file_of(task, args[0]);
-        count_typed(task, file, type_of(file), kind == CALL_READ ? IO_READ : IO_WRITE, result);
+        if (config.has_cast)
+            count_plain_call(task, args[0], direction, result, true);
+        else
+            count_plain_call(task, args[0], direction, result, false);
     }
 }
 
 SYSCALL_EXIT_HOOK(leave_call)
 
-static __always_inline void enter_call(u64 number)
+/* Loaded only where sched_process_exit comes too late to read the command line. */
+static __always_inline void enter_call(struct task_struct *task, struct pt_regs *regs, long number)
 {
-    /* Unlike SYSCALL_ENTER_HOOK this looks at the number first, as it nearly always ends there. */
-    OPAQUE(number);
-    if (number >= CALL_NUMBER_LIMIT || !config.watches_entry[number])
-        return;
-
-    struct task_struct *task = current_target();
-    if (!task)
-        return;
-
-    u32 kind = kind_of(number, arch_in_compat_syscall(&task->thread_info));
-    if (kind == CALL_SYNC_FILE || kind == CALL_SYNC) {
-        struct thread *thread = thread_of(task);
-
-        if (thread)
-            thread->syncs_since_ns = bpf_ktime_get_ns();
-    } else if (kind == CALL_AIO_SUBMIT) {
-        u64 args[6];
-
-        read_args(task, args);
-        batch(kind, args[2], args[1]);
-    } else if (kind == CALL_EXIT_GROUP && config.has_titles) {
+    if (kind_of(number, arch_in_compat_syscall(&task->thread_info)) == CALL_EXIT_GROUP)
         send_title(task);
-    }
 }
 
-SEC("tp_btf/sys_enter")
-int BPF_PROG(sys_enter_btf, struct pt_regs *regs, long number)
-{
-    enter_call(number);
-    return 0;
-}
-
-SEC("tracepoint")
-int sys_enter_classic(struct classic_enter *ctx)
-{
-    enter_call(ctx->number);
-    return 1;
-}
+SYSCALL_ENTER_HOOK(enter_call)

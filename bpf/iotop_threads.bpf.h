@@ -90,6 +90,32 @@ static __always_inline struct thread *thread_of(struct task_struct *task)
     return thread;
 }
 
+static __always_inline u32 kind_of(u64 number, bool is_compat)
+{
+    OPAQUE(number);
+    if (number >= CALL_NUMBER_LIMIT)
+        return CALL_NONE;
+    return is_compat ? config.call_kinds[1][number] : config.call_kinds[0][number];
+}
+
+/*
+ * A sync is timed from its first block request or its first sleep. A hook on syscall entry would
+ * add only the CPU time before that, and make every other call half as dear again to trace.
+ */
+static __always_inline void time_any_sync(struct task_struct *task)
+{
+    struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
+    u32 kind = kind_of(arch_syscall_number(regs), arch_in_compat_syscall(&task->thread_info));
+
+    /* A result of 0 means that the call is over, and the task on its way back. */
+    if ((kind != CALL_SYNC_FILE && kind != CALL_SYNC) || !PT_REGS_RC_CORE(regs))
+        return;
+
+    struct thread *thread = thread_of(task);
+    if (thread && !thread->syncs_since_ns)
+        thread->syncs_since_ns = bpf_ktime_get_ns();
+}
+
 static __always_inline void describe(struct task_struct *task, struct io_owner *owner)
 {
     struct task_struct *leader = task->group_leader;
@@ -185,6 +211,44 @@ int read_threads(struct bpf_iter__task *ctx)
     return 0;
 }
 
+static __always_inline void send_title_in(struct task_struct *task, u64 size_bytes,
+                                          bool is_one_string, const u32 room_bytes)
+{
+    struct title_record *record =
+        ring_reserve(RECORD_TITLE, sizeof(*record) + room_bytes, RING_PART);
+    long length;
+
+    /* Nothing may be read before this test, or 6.1's verifier loses track of the record. */
+    if (!record)
+        return;
+
+    const void *text = (const void *)task->mm->arg_start;
+    describe(task, &record->owner);
+    OPAQUE(size_bytes);
+    if (size_bytes > room_bytes)
+        size_bytes = room_bytes;
+    if (is_one_string)
+        length = bpf_probe_read_user_str(record->text, room_bytes, text);
+    else
+        length = bpf_probe_read_user(record->text, size_bytes, text) ?: (long)size_bytes;
+    record->header.detail = length > 0 ? length : 0;
+    ring_submit(record);
+}
+
+/* The command line of a process that may be gone before the next tick. */
+static __always_inline void send_title(struct task_struct *task)
+{
+    u64 end = task->mm->arg_end, size_bytes = end - task->mm->arg_start;
+    char last = 0;
+
+    /* A new title that is longer than the arguments were runs on over their last NUL. */
+    bpf_probe_read_user(&last, 1, (const void *)(end - 1));
+    if (size_bytes <= TITLE_SHORT_BYTES && !last)
+        send_title_in(task, size_bytes, false, TITLE_SHORT_BYTES);
+    else
+        send_title_in(task, size_bytes, last, TITLE_MAX_BYTES);
+}
+
 SEC("tp_btf/sched_process_fork")
 int BPF_PROG(on_fork, struct task_struct *parent, struct task_struct *child)
 {
@@ -208,6 +272,8 @@ int BPF_PROG(on_exit, struct task_struct *task)
         describe(task, &thread->at_exit);
         thread->is_exiting = true;
         __sync_fetch_and_add(&state.exits_pending, 1);
+        if (config.has_titles && task->pid == task->tgid && task->mm)
+            send_title(task);
     }
     return 0;
 }
@@ -278,8 +344,10 @@ int BPF_PROG(on_switch, bool is_preempted, struct task_struct *previous, struct 
         thread = find_thread(previous);
         if (thread && thread->is_exiting)
             send_last_reading(previous, thread);
-    } else if (waits_for_io(previous) && previous->__state != TASK_RUNNING) {
-        thread = is_target(previous) && !acts_for_others(previous) ? thread_of(previous) : NULL;
+    } else if (previous->__state & (TASK_INTERRUPTIBLE | TASK_UNINTERRUPTIBLE) &&
+               is_target(previous) && !acts_for_others(previous)) {
+        time_any_sync(previous);
+        thread = waits_for_io(previous) ? thread_of(previous) : NULL;
         if (thread)
             thread->waits_since_ns = bpf_ktime_get_ns();
     }
@@ -292,44 +360,6 @@ int BPF_PROG(on_wakeup, struct task_struct *task)
     if (waits_for_io(task))
         end_wait(task);
     return 0;
-}
-
-static __always_inline void send_title_in(struct task_struct *task, u64 size_bytes,
-                                          bool is_one_string, const u32 room_bytes)
-{
-    struct title_record *record =
-        ring_reserve(RECORD_TITLE, sizeof(*record) + room_bytes, RING_PART);
-    long length;
-
-    /* Nothing may be read before this test, or 6.1's verifier loses track of the record. */
-    if (!record)
-        return;
-
-    const void *text = (const void *)task->mm->arg_start;
-    describe(task, &record->owner);
-    OPAQUE(size_bytes);
-    if (size_bytes > room_bytes)
-        size_bytes = room_bytes;
-    if (is_one_string)
-        length = bpf_probe_read_user_str(record->text, room_bytes, text);
-    else
-        length = bpf_probe_read_user(record->text, size_bytes, text) ?: (long)size_bytes;
-    record->header.detail = length > 0 ? length : 0;
-    ring_submit(record);
-}
-
-/* The command line of a process that may be gone before the next tick. */
-static __always_inline void send_title(struct task_struct *task)
-{
-    u64 end = task->mm->arg_end, size_bytes = end - task->mm->arg_start;
-    char last = 0;
-
-    /* A new title that is longer than the arguments were runs on over their last NUL. */
-    bpf_probe_read_user(&last, 1, (const void *)(end - 1));
-    if (size_bytes <= TITLE_SHORT_BYTES && !last)
-        send_title_in(task, size_bytes, false, TITLE_SHORT_BYTES);
-    else
-        send_title_in(task, size_bytes, last, TITLE_MAX_BYTES);
 }
 
 SEC("tp_btf/sched_process_exec")

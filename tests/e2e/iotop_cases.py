@@ -1,59 +1,54 @@
 """I/O whose right answer is known. The same cases run on a loop device and in the guests.
 
-A case is shell text. It runs in an empty folder, with $D an empty folder on ext4, and calls
-`count NAME [OPTION...] -- STEP...` to trace iotop_io into NAME.json. Checks follow each case.
+They are shell text, with $D an empty folder on ext4. One copy of iotop-bpf for each view watches
+them all at once, with no target, and writes VIEW.out. Each case's process has a name of its own.
 """
 
 MIB = 1 << 20
 TYPES = ("file", "socket", "pipe", "tty", "other")
+VIEWS = ("process", "thread", "command", "file", "device")
 
-SCRIPTS = {
-    "short_lived": """
-        count processes -- spawn 200 direct-write $D/a%d 1
-        rm $D/a*
-        count commands --by command -- spawn 200 direct-write $D/b%d 1
-        rm $D/b*
-    """,
-    "buffered": """
-        count writer -- write $D/a 64
-    """,
-    "cold": """
-        iotop_io write $D/a 16 evict $D/a
-        count reader -- read $D/a read $D/a read $D/a read $D/a
-    """,
-    "other_ways": """
-        for name in a b c; do iotop_io write $D/$name 8 evict $D/$name; done
-        count ways --by thread -- sh -ec "
-            iotop_io name map-write map-write $D/m 8
-            iotop_io name map-read map-read $D/a
-            iotop_io name sendfile sendfile $D/b $D/b2
-            iotop_io name copy copy $D/c $D/c2
-            iotop_io name aio aio $D/aio 8
-            iotop_io name uring uring $D/uring 8
-            iotop_io name cancelled doomed-write $D/doomed 16
-            iotop_io name large write /dev/null 5000
-            iotop_io name forms forms $D/forms
-        "
-    """,
-    "files": """
-        mkdir $D/a $D/b
-        iotop_io write $D/cold 8 evict $D/cold write $D/raw 4 evict $D/raw
-        count files --by file -- write $D/a/log 4 write $D/b/log 8 fsync $D/b/log \\
-            read $D/cold read $D/cold map-write $D/mapped 8 direct-read $D/raw
-        iotop_io evict $D/cold
-        count devices --by device -- read $D/cold direct-write $D/direct 4 write $D/late 8
-    """,
-    "identities": """
-        count identities -- sh -ec "
-            iotop_io name reused reuse null 1000
-            iotop_io null 1 thread-exec 20 name execed null 300 brief-thread 4000
-            iotop_io title 'postgres: checkpointer' null 1
-            iotop_io spawn 1 title 'killed worker' null 2 die
-        "
-    """,
-}
+PREPARE = """
+    mkdir $D/a $D/b
+    iotop_io write $D/cold 16 evict $D/cold
+    for name in mapped sent copied raw; do iotop_io write $D/$name 8 evict $D/$name; done
+"""
 
-# What iotop_forms.h does: read bytes, write bytes, reads and writes.
+START = f"""
+    for view in {" ".join(VIEWS)}; do
+        start_tracer $view iotop-bpf --json -o -d 1 --by $view
+        tracers="$tracers $TRACER"
+    done
+"""
+
+WORK = """
+    iotop_io name brief spawn 200 direct-write $D/brief%d 1
+    iotop_io name buffered write $D/buffered 64
+    iotop_io name cold read $D/cold read $D/cold read $D/cold read $D/cold
+    iotop_io name map-write map-write $D/dirtied 8
+    iotop_io name map-read map-read $D/mapped
+    iotop_io name sendfile sendfile $D/sent $D/sent2
+    iotop_io name copy copy $D/copied $D/copied2
+    iotop_io name aio aio $D/aio 8
+    iotop_io name uring uring $D/uring 8
+    iotop_io name raw direct-read $D/raw
+    iotop_io name cancelled doomed-write $D/doomed 16
+    iotop_io name logs write $D/a/log 4 write $D/b/log 8 fsync $D/b/log
+    iotop_io name large write /dev/null 5000
+    iotop_io name forms forms $D/forms
+    iotop_io name reused reuse null 1000
+    iotop_io null 1 thread-exec 20 name execed null 300 brief-thread 4000
+    iotop_io title 'postgres: checkpointer' null 1
+    iotop_io spawn 1 title 'killed worker' null 2 die
+"""
+
+STOP = """
+    kill $tracers
+    for tracer in $tracers; do wait $tracer; done
+"""
+
+# What iotop_forms.h does.
+FIELDS = ("read_bytes", "write_bytes", "reads", "writes")
 FORMS = {
     "file": (2500 + 350, 3100 + 170, 6 + 3, 5 + 2),
     "socket": (1090 + 600, 1110 + 600, 4 + 3, 4 + 3),
@@ -68,16 +63,16 @@ def named(rows, **fields):
 
 
 class Checks:
-    """The test class gives `report(case, name)`, and `disk(case)`: the folder and the device."""
+    """The test class gives `report(view)`, `mount`, which is $D, and its `device`."""
 
     def one(self, rows, **fields):
         found = named(rows, **fields)
         self.assertEqual(len(found), 1, f"{fields} in {rows}"[:4000])
         return found[0]
 
-    def total(self, case, name):
+    def total(self, view):
         """The last object, once it is seen to agree with the intervals before it."""
-        *intervals, total = self.report(case, name)
+        *intervals, total = self.report(view)
         self.assertEqual({line["type"] for line in intervals}, {"interval"})
         self.assertEqual((total["type"], total["lost"]), ("total", 0))
         for field in ("read_bytes", "write_bytes", "disk_read_bytes", "disk_write_bytes"):
@@ -92,110 +87,123 @@ class Checks:
             slack = 0.02 * MIB * (mib or max(disk_read, disk_write, read, write))
             self.assertAlmostEqual(row[field], mib * MIB, delta=slack, msg=f"{field} of {row}")
 
+    @staticmethod
+    def forms_of(row):
+        return {kind: tuple(row["by_type"][kind][field] for field in FIELDS) for kind in TYPES}
+
     def assert_forms(self, row):
-        fields = ("read_bytes", "write_bytes", "reads", "writes")
-        found = {kind: tuple(row["by_type"][kind][field] for field in fields) for kind in TYPES}
-        self.assertEqual(found, FORMS)
-        self.assertEqual([row[field] for field in fields], list(map(sum, zip(*FORMS.values()))))
+        self.assertEqual(self.forms_of(row), FORMS)
+        self.assertEqual([row[field] for field in FIELDS], list(map(sum, zip(*FORMS.values()))))
         self.assertEqual(row["syncs"], 6)
         self.assertGreater(row["sync_mean_ns"], 0)
 
+    def row(self, comm):
+        return self.one(self.total("process")["rows"], comm=comm)
+
     def test_short_lived_processes_get_a_row_each(self):
-        total = self.total("short_lived", "processes")
-        writers = [row for row in total["rows"] if row["writes"]]
+        writers = named(self.total("process")["rows"], comm="brief", writes=1)
         self.assertEqual(len({row["pid"] for row in writers}), 200)
         self.assertEqual({(row["write_bytes"], row["exited"]) for row in writers}, {(MIB, True)})
         self.assertTrue(all(row["disk_writes"] and row["latency_p99_ns"] for row in writers))
         self.assertTrue(all("spawn 200" in row["cmdline"] for row in writers))
-        self.assert_io(total["sum"], write=200, disk_write=200)
+        disk_bytes = sum(row["disk_write_bytes"] for row in writers)
+        self.assertAlmostEqual(disk_bytes, 200 * MIB, delta=0.02 * 200 * MIB)
 
     def test_short_lived_processes_are_one_command(self):
-        (row,) = self.total("short_lived", "commands")["rows"]
-        self.assertEqual((row["comm"], row["processes"]), ("iotop_io", 201))
+        row = self.one(self.total("command")["rows"], comm="brief")
+        self.assertEqual(row["processes"], 201)
         self.assert_io(row, write=200, disk_write=200)
 
     def test_buffered_write_belongs_to_the_writer(self):
-        (row,) = self.total("buffered", "writer")["rows"]
+        row = self.row("buffered")
         self.assert_io(row, write=64, disk_write=64)
         self.assertEqual((row["writes"], row["cancelled_write_bytes"]), (64, 0))
 
     def test_cached_reads_do_not_reach_the_disk(self):
-        total = self.total("cold", "reader")
-        (row,) = total["rows"]
+        row = self.row("cold")
         self.assert_io(row, read=64, disk_read=16)
         self.assertEqual(row["reads"], 4 * 17)
-        self.assertGreater(row["disk_reads"], 0)
-        self.assertGreater(min(row["latency_mean_ns"], row["latency_p99_ns"]), 0)
-        device = self.one(total["devices"], name=self.disk("cold")[1])
-        self.assertAlmostEqual(device["read_bytes"], 16 * MIB, delta=0.02 * 16 * MIB)
-
-    def way(self, name):
-        return self.one(self.total("other_ways", "ways")["rows"], comm=name)
+        self.assertGreater(min(row["disk_reads"], row["latency_mean_ns"], row["latency_p99_ns"]), 0)
 
     def test_mapped_files(self):
-        self.assert_io(self.way("map-write"), disk_write=8)
-        self.assert_io(self.way("map-read"), disk_read=8)
-        self.assertGreater(self.way("map-read")["major_faults"], 0)
+        self.assert_io(self.row("map-write"), disk_write=8)
+        self.assert_io(self.row("map-read"), disk_read=8)
+        self.assertGreater(self.row("map-read")["major_faults"], 0)
 
     def test_copies_in_the_kernel(self):
         for name in ("sendfile", "copy"):
-            self.assert_io(self.way(name), read=8, write=8, disk_read=8, disk_write=8)
+            self.assert_io(self.row(name), read=8, write=8, disk_read=8, disk_write=8)
 
     def test_linux_aio(self):
-        self.assert_io(self.way("aio"), read=8, write=8, disk_read=8, disk_write=8)
-        self.assertEqual((self.way("aio")["reads"], self.way("aio")["writes"]), (9, 8))
+        self.assert_io(self.row("aio"), read=8, write=8, disk_read=8, disk_write=8)
+        self.assertEqual((self.row("aio")["reads"], self.row("aio")["writes"]), (9, 8))
 
     def test_io_uring_is_charged_to_the_process(self):
-        self.assert_io(self.way("uring"), read=8, write=8, disk_write=8)
-        rows = self.total("other_ways", "ways")["rows"]
-        self.assertEqual([row for row in rows if row["comm"].startswith("iou-")], [])
+        threads = self.total("thread")["rows"]
+        for row in (self.row("uring"), self.one(threads, comm="uring")):
+            self.assert_io(row, read=8, write=8, disk_write=8)
+        self.assertEqual([row for row in threads if row["comm"].startswith("iou-")], [])
 
     def test_deleted_before_writeback_is_cancelled(self):
-        row = self.way("cancelled")
+        row = self.row("cancelled")
         self.assert_io(row, write=16, disk_write=16)
         self.assertAlmostEqual(row["cancelled_write_bytes"], 16 * MIB, delta=0.02 * 16 * MIB)
 
     def test_more_than_4_gib(self):
-        self.assertEqual(self.way("large")["by_type"]["other"]["write_bytes"], 5000 * MIB)
+        self.assertEqual(self.row("large")["by_type"]["other"]["write_bytes"], 5000 * MIB)
 
     def test_every_form_of_call(self):
-        self.assert_forms(self.way("forms"))
+        self.assert_forms(self.row("forms"))
+
+    def test_a_sync_takes_at_least_as_long_as_its_requests(self):
+        row = self.row("logs")
+        self.assertEqual(row["syncs"], 1)
+        self.assertGreater(row["latency_mean_ns"], 0)
+        self.assertGreaterEqual(row["sync_mean_ns"], row["latency_mean_ns"])
 
     def test_files_have_full_paths(self):
-        rows, folder = self.total("files", "files")["rows"], self.disk("files")[0]
-        self.assert_io(self.one(rows, path=f"{folder}/a/log"), write=4, disk_write=4)
-        self.assert_io(self.one(rows, path=f"{folder}/b/log", syncs=1), write=8, disk_write=8)
-        self.assert_io(self.one(rows, path=f"{folder}/cold"), read=16, disk_read=8)
-        self.assert_io(self.one(rows, path=f"{folder}/mapped"), disk_write=8)
-        self.assert_io(self.one(rows, path=f"{folder}/raw"), read=4, disk_read=4)
+        rows = self.total("file")["rows"]
+        for name, amounts in {
+            "a/log": {"write": 4, "disk_write": 4},
+            "b/log": {"write": 8, "disk_write": 8},
+            "cold": {"read": 64, "disk_read": 16},
+            "dirtied": {"disk_write": 8},
+            "mapped": {"disk_read": 8},
+            "raw": {"read": 8, "disk_read": 8},
+            "uring": {"read": 8, "write": 8, "disk_write": 8},
+        }.items():
+            self.assert_io(self.one(rows, path=f"{self.mount}/{name}"), **amounts)
+        self.one(rows, path=f"{self.mount}/b/log", syncs=1)
+        self.one(rows, path="(sockets)")
 
-    def test_devices(self):
-        row = self.one(self.total("files", "devices")["rows"], device=self.disk("files")[1])
-        self.assert_io(row, read=8, write=12, disk_read=8, disk_write=12)
+    def test_a_device_has_the_sum_of_its_files(self):
+        total = self.total("device")
+        row = self.one(total["rows"], device=self.device)
+        self.assertEqual(row["read_bytes"], 104 * MIB + FORMS["file"][0])
+        self.assertEqual(row["write_bytes"], 324 * MIB + FORMS["file"][1])
+        self.assertAlmostEqual(row["disk_read_bytes"], 56 * MIB, delta=0.02 * 56 * MIB)
+        self.assertAlmostEqual(row["disk_write_bytes"], 332 * MIB, delta=0.02 * 332 * MIB)
         self.assertTrue(row["disk_reads"] and row["disk_writes"] and row["latency_mean_ns"], row)
 
+    def test_the_header_reconciles_with_the_rows(self):
+        """The syncfs among the forms has written all but the 16 MiB that were cancelled."""
+        device = self.one(self.total("process")["devices"], name=self.device)
+        self.assertAlmostEqual(device["read_bytes"], 56 * MIB, delta=0.02 * 56 * MIB)
+        self.assertAlmostEqual(device["write_bytes"], 316 * MIB, delta=0.02 * 316 * MIB)
+
     def test_a_reused_pid_is_two_rows(self):
-        rows = named(self.total("identities", "identities")["rows"], comm="reused", writes=1)
+        rows = named(self.total("process")["rows"], comm="reused", writes=1)
         self.assertEqual([row["write_bytes"] for row in rows], [1000, 1000])
         self.assertEqual(rows[0]["pid"], rows[1]["pid"])
 
     def test_exec_from_a_second_thread_keeps_the_row(self):
-        row = self.one(self.total("identities", "identities")["rows"], comm="execed")
+        row = self.row("execed")
         self.assertEqual((row["write_bytes"], row["writes"], row["exited"]), (4321, 4, True))
+        threads = named(self.total("thread")["rows"], pid=row["pid"])
+        self.assertEqual(sum(thread["write_bytes"] for thread in threads), 4321)
+        self.one(threads, write_bytes=4000, exited=True)
 
     def test_a_short_lived_process_shows_its_last_title(self):
-        rows = self.total("identities", "identities")["rows"]
+        rows = self.total("process")["rows"]
         self.one(rows, cmdline="postgres: checkpointer", write_bytes=1)
         self.one(rows, cmdline="killed worker", write_bytes=2)
-
-
-PRELUDE = """
-    count() {
-        name=$1 options=
-        shift
-        while [ "$1" != -- ]; do options="$options $1"; shift; done
-        shift
-        [ "$1" = sh ] || set -- iotop_io "$@"
-        iotop-bpf --json -d 0.1 --output $name.json $options -- "$@"
-    }
-"""

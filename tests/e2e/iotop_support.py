@@ -20,7 +20,7 @@ HOSTILE_NAMES = {
 
 
 def hostile_steps(name):
-    return [IO, "name", os.fsdecode(name), "title", os.fsdecode(name)]
+    return ["name", os.fsdecode(name), "title", os.fsdecode(name)]
 
 
 def totals(*arguments, **options):

@@ -2,40 +2,42 @@
 
 import os
 import platform
-import shutil
 import tempfile
 from pathlib import Path
 
 import harness
-import iotop_cases
+import iotop_cases as cases
 from iotop_cases import MIB
 from iotop_support import IO, IOTOP, totals
 
+START_TRACER = """
+    start_tracer() {
+        name=$1
+        shift
+        "$@" --verbose >$name.out 2>$name.err & TRACER=$!
+        until grep -qs ': tracing' $name.err; do kill -0 $TRACER; sleep 0.02; done
+    }
+"""
 
-class OnLoopDevice(iotop_cases.Checks, harness.KernelTestCase):
+
+class OnLoopDevice(cases.Checks, harness.KernelTestCase):
     @classmethod
     def setUpClass(cls):
         super().setUpClass()
-        cls.mount, cls.device = cls.enterClassContext(harness.loop_disk())
+        cls.mount, cls.device = cls.enterClassContext(harness.loop_disk(640))
         cls.results = Path(cls.enterClassContext(tempfile.TemporaryDirectory()))
         # A cold binary would add disk reads of its own.
         Path(IO).read_bytes()
+        path = f"{Path(IOTOP).parent}:{Path(IO).parent}:{os.environ['PATH']}"
+        script = START_TRACER + cases.PREPARE + cases.START + cases.WORK + cases.STOP
+        harness.run(
+            [*harness.OWN_PID_NAMESPACE, "sh", "-ec", script],
+            cwd=cls.results,
+            env={**os.environ, "PATH": path, "D": str(cls.mount)},
+        )
 
-    def disk(self, case):
-        return self.mount / case, self.device
-
-    def report(self, case, name):
-        if not (self.results / case).exists():
-            (self.results / case).mkdir()
-            (self.mount / case).mkdir()
-            path = f"{Path(IOTOP).parent}:{Path(IO).parent}:{os.environ['PATH']}"
-            harness.run(
-                ["sh", "-ec", iotop_cases.PRELUDE + iotop_cases.SCRIPTS[case]],
-                cwd=self.results / case,
-                env={**os.environ, "PATH": path, "D": str(self.mount / case)},
-            )
-            shutil.rmtree(self.mount / case)
-        return harness.json_lines((self.results / case / f"{name}.json").read_text())
+    def report(self, view):
+        return harness.json_lines((self.results / f"{view}.out").read_text())
 
     def test_every_form_through_the_classic_hooks(self):
         environment = {**os.environ, "TRACEKIT_SYSCALL_HOOKS": "classic"}
@@ -74,3 +76,9 @@ class OnLoopDevice(iotop_cases.Checks, harness.KernelTestCase):
         rows = totals("--by", "file", "--", "sh", "-c", script)["rows"]
         for name in ("old", "new"):
             self.one(rows, path=f"{self.mount}/{name}", write_bytes=10)
+
+    def test_a_file_that_is_only_mapped_has_its_path(self):
+        path = self.mount / "with blank" / "mapped"
+        path.parent.mkdir()
+        rows = totals("--by", "file", "--", IO, "map-write", path, 1)["rows"]
+        self.one(rows, path=str(path), disk_write_bytes=MIB)

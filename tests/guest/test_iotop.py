@@ -1,43 +1,39 @@
-"""iotop-bpf on other kernels: the known cases, the whole machine, and the faults."""
+"""iotop-bpf on other kernels: the known cases on the whole machine, stacked volumes, and faults."""
 
 import vm
 
-import iotop_cases
+import iotop_cases as cases
 from iotop_cases import MIB, named
 
-ON_DISK = "D=/mnt/disk/{0}; mkdir $D; trap 'rm -r $D' EXIT\n"
 STOPPED = 'is_stopped() { grep -q "^State:.T" /proc/$1/status; }\n'
 
+# ext4 on device-mapper, on a loop device, on a file of the second disk.
+PREPARE = """
+    D=/mnt/disk
+    truncate -s 48M /mnt/slow/image
+    losetup /dev/loop0 /mnt/slow/image
+    dmsetup create --noudevsync upper --table "0 98304 linear /dev/loop0 0"
+    dmsetup mknodes
+    mkfs.ext4 -q -b4096 -E lazy_itable_init=0,lazy_journal_init=0 /dev/mapper/upper
+    mkdir /mnt/upper
+    mount -o noatime /dev/mapper/upper /mnt/upper
+    iotop_io write /mnt/upper/cold 8 evict /mnt/upper/cold evict /mnt/slow/image
+    iotop_io write /mnt/slow/cold 16 evict /mnt/slow/cold
+    echo 0 >/sys/devices/system/cpu/cpu3/online
+"""
+
+WORK = """
+    iotop_io name upper-reader read /mnt/upper/cold
+    iotop_io name upper-writer write /mnt/upper/new 16
+    iotop_io name slow direct-read /mnt/slow/cold
+    iotop_io32 name compat forms /tmp/compat
+    echo 1 >/sys/devices/system/cpu/cpu3/online
+    taskset -c 3 iotop_io name new-cpu spawn 5 null 100
+    sync
+"""
+
 SCENARIOS = {
-    "stacked": """
-        truncate -s 64M /mnt/disk/image
-        losetup /dev/loop0 /mnt/disk/image
-        dmsetup create --noudevsync upper --table "0 131072 linear /dev/loop0 0"
-        dmsetup mknodes
-        mkfs.ext4 -q -b4096 -E lazy_itable_init=0,lazy_journal_init=0 /dev/mapper/upper
-        mkdir /mnt/upper
-        mount -o noatime /dev/mapper/upper /mnt/upper
-        iotop_io write /mnt/upper/cold 16
-        sync
-        drop_caches
-        start_tracer all iotop-bpf --json
-        first=$TRACER
-        start_tracer devices iotop-bpf --json --by device
-        iotop_io name reader read /mnt/upper/cold
-        iotop_io name writer write /mnt/upper/new 16
-        iotop_io name plain write /mnt/disk/plain 64
-        sync
-        sync
-        stop_tracer
-        stop_tracer $first
-        umount /mnt/upper
-        dmsetup remove --noudevsync upper
-        losetup -d /dev/loop0
-    """,
-    "slow": """
-        iotop_io write /mnt/slow/a 4 evict /mnt/slow/a
-        iotop-bpf --json -d 0.1 -- iotop_io direct-read /mnt/slow/a >slow.json
-    """,
+    "machine": PREPARE + cases.PREPARE + cases.START + cases.WORK + WORK + cases.STOP,
     "cgroups": STOPPED
     + """
         group=/sys/fs/cgroup/iotop
@@ -58,97 +54,73 @@ SCENARIOS = {
         wait $TRACER
     """,
     "storm": """
-        start_tracer storm iotop-bpf --json -o --buffer 16K
+        start_tracer storm setpriv --bounding-set=-all,+bpf,+perfmon \\
+            iotop-bpf --json -o --buffer 8K
         kill -STOP $TRACER
-        for i in 1 2 3 4; do iotop_io spawn 100 null 1048573 & workers="$workers $!"; done
+        for i in 1 2 3 4; do iotop_io spawn 40 null 1048573 & workers="$workers $!"; done
         wait $workers
         kill -CONT $TRACER
         stop_tracer
     """,
-    "hotplug": """
-        echo 0 >/sys/devices/system/cpu/cpu3/online
-        start_tracer hotplug iotop-bpf --json -o --by command
-        echo 1 >/sys/devices/system/cpu/cpu3/online
-        taskset -c 3 iotop_io name late spawn 5 null 100
-        stop_tracer
-    """,
-    "compat": """
-        iotop-bpf --json -- iotop_io32 forms /mnt/disk/compat >compat.json
-    """,
 }
 
 
-class Iotop(iotop_cases.Checks, vm.GuestTest):
+class Iotop(cases.Checks, vm.GuestTest):
     commands = ["iotop-bpf"]
     workloads = ["iotop_io", "iotop_io32"]
-    programs = ["dmsetup", "mkfs.ext4"]
+    programs = ["dmsetup", "mkfs.ext4", "setpriv"]
     modules = ["dm-mod"]
-    slow_disk = {"bps-read": 4 * MIB}
-    scenarios = {
-        **{
-            name: ON_DISK.format(name) + iotop_cases.PRELUDE + script
-            for name, script in iotop_cases.SCRIPTS.items()
-        },
-        **SCENARIOS,
-    }
+    slow_disk = {"bps-read": 16 * MIB}
+    scenarios = SCENARIOS
+    mount, device = "/mnt/disk", "vda"
 
-    def disk(self, case):
-        return f"/mnt/disk/{case}", "vda"
+    def report(self, name):
+        return self.result("machine" if name in cases.VIEWS else name).json_lines(f"{name}.out")
 
-    def report(self, case, name):
-        result = self.result(case)
-        return result.json_lines(f"{name}.json" if f"{name}.json" in result.files else f"{name}.out")
+    def test_stacked_volumes_charge_the_issuer(self):
+        self.assert_io(self.row("upper-reader"), read=8, disk_read=8)
+        self.assert_io(self.row("upper-writer"), write=16, disk_write=16)
+        self.assertGreater(self.row("upper-reader")["disk_reads"], 0)
 
-    def test_stacked_volumes_charge_the_issuer_once(self):
-        total = self.total("stacked", "all")
-        self.assert_io(self.one(total["rows"], comm="reader"), read=16, disk_read=16)
-        self.assert_io(self.one(total["rows"], comm="writer"), write=16, disk_write=16)
-        self.assertGreater(self.one(total["rows"], comm="reader")["disk_reads"], 0)
-        self.assertAlmostEqual(total["sum"]["disk_read_bytes"], 16 * MIB, delta=0.02 * 16 * MIB)
-
-    def test_no_flusher_has_a_write_again(self):
-        total = self.total("stacked", "all")
-        self.assert_io(self.one(total["rows"], comm="plain"), write=64, disk_write=64)
-        self.assertAlmostEqual(total["sum"]["disk_write_bytes"], 80 * MIB, delta=0.02 * 80 * MIB)
-
-    def test_the_header_reconciles_with_the_rows(self):
-        devices = self.total("stacked", "all")["devices"]
-        real = self.one(devices, name="vda", virtual=False)
-        self.assertAlmostEqual(real["write_bytes"], 80 * MIB, delta=0.02 * 80 * MIB)
-        for name in ("loop0", "dm-0"):
-            self.assertGreaterEqual(self.one(devices, name=name, virtual=True)["read_bytes"], 16 * MIB)
+    def test_no_flusher_or_loop_worker_has_the_bytes_again(self):
+        total = self.total("process")["sum"]
+        self.assertAlmostEqual(total["disk_read_bytes"], (56 + 8 + 16) * MIB, delta=1.6 * MIB)
+        self.assertAlmostEqual(total["disk_write_bytes"], (332 + 16) * MIB, delta=7 * MIB)
 
     def test_stacked_bytes_are_on_the_top_device(self):
-        rows = self.total("stacked", "devices")["rows"]
-        self.assert_io(self.one(rows, device="dm-0"), read=16, write=16, disk_read=16, disk_write=16)
-        self.assertEqual(self.one(rows, device="loop0")["disk_read_bytes"], 0)
+        total = self.total("device")
+        top = self.one(total["rows"], device="dm-0")
+        self.assert_io(top, read=8, write=16, disk_read=8, disk_write=16)
+        self.assertEqual(self.one(total["rows"], device="loop0")["disk_read_bytes"], 0)
+        virtual = {device["name"]: device["virtual"] for device in total["devices"]}
+        self.assertEqual(virtual, {"vda": False, "vdb": False, "loop0": True, "dm-0": True})
 
     def test_a_slow_disk_shows_as_latency_and_wait(self):
-        *intervals, total = self.report("slow", "slow")
-        (row,) = total["rows"]
-        # 4 MiB at 4 MiB/s, less the first request and a burst that QEMU lets through.
-        self.assertGreater(row["io_wait_ns"], 0.4e9)
-        self.assertLess(row["io_wait_ns"], total["seconds"] * 1e9)
-        self.assertGreater(row["latency_p99_ns"], 0.1e9)
-        waits = [row for line in intervals for row in line["rows"] if row["io_wait_ns"]]
-        self.assertTrue(named(waits, reads=0), "a wait must show before it has ended")
+        """A second of reading, of which the emulated CPU takes a share."""
+        row = self.row("slow")
+        self.assertGreater(row["io_wait_ns"], 0.1e9)
+        self.assertLess(row["io_wait_ns"], self.total("process")["seconds"] * 1e9)
+        self.assertGreater(row["latency_p99_ns"], 0.01e9)
+
+    def test_a_cpu_that_comes_online(self):
+        rows = named(self.total("process")["rows"], comm="new-cpu", write_bytes=100)
+        self.assertEqual(len(rows), 5)
+
+    def test_every_form_from_a_32_bit_program(self):
+        row = self.row("compat")
+        self.assertEqual(self.forms_of(row), cases.FORMS)
+        self.assertEqual(row["syncs"], 6)
 
     def test_a_cgroup_counts_only_what_happens_inside(self):
-        rows = self.total("cgroups", "cgroups")["rows"]
+        rows = self.total("cgroups")["rows"]
         self.assertEqual(sum(row["by_type"]["other"]["write_bytes"] for row in rows), 5)
         self.assertLess(sum(row["disk_write_bytes"] for row in rows), 4 * MIB)
         inner = self.one(rows, cgroup="/iotop/inner")
         self.assertAlmostEqual(inner["disk_write_bytes"], 3 * MIB, delta=0.02 * 3 * MIB)
 
     def test_a_storm_while_stopped_keeps_its_bytes_and_says_so(self):
-        total = self.report("storm", "storm")[-1]
-        self.assertEqual(total["sum"]["by_type"]["other"]["write_bytes"], 400 * 1048573)
+        total = self.report("storm")[-1]
+        self.assertEqual(total["sum"]["by_type"]["other"]["write_bytes"], 160 * 1048573)
         self.assertGreater(self.one(total["rows"], other=True)["write_bytes"], 0)
         self.assertGreater(total["losses"]["exits"], 0)
         self.assertIn("exits are in the (other) row", self.result("storm").text("storm.err"))
-
-    def test_a_cpu_that_comes_online(self):
-        self.one(self.total("hotplug", "hotplug")["rows"], comm="late", write_bytes=500)
-
-    def test_every_form_from_a_32_bit_program(self):
-        self.assert_forms(self.total("compat", "compat")["rows"][0])

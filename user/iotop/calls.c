@@ -47,7 +47,4 @@ void calls_configure(struct iotop_config *config)
 {
     memcpy(config->call_kinds[0], native_call_kinds, CALL_NUMBER_LIMIT);
     memcpy(config->call_kinds[1], compat_call_kinds, CALL_NUMBER_LIMIT);
-    for (int number = 0; number < CALL_NUMBER_LIMIT; number++)
-        config->watches_entry[number] = native_call_kinds[number] >= CALL_SYNC_FILE ||
-                                        compat_call_kinds[number] >= CALL_SYNC_FILE;
 }

@@ -2,6 +2,7 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -168,6 +169,8 @@ static int close_interval(struct collector *collector, uint64_t now_ns)
     collector->last_tick_ns = now_ns;
     ledger_close_interval(accounts->ledger, now_ns, accounts->interval.duration_ns);
     names_expire(accounts->names);
+    /* Or the memory of a burst of processes would stay ours for good. */
+    malloc_trim(0);
     return ledger_error(accounts->ledger) ? log_no_memory() : 0;
 }
 
@@ -254,8 +257,8 @@ static int attach(struct collector *collector)
 {
     const struct options *options = collector->options;
     struct program_needs needs = {
-        .titles = needs_view(options, BY_PROCESS) || needs_view(options, BY_THREAD) ||
-                  needs_view(options, BY_CGROUP),
+        .titles = needs_view(options, BY_PROCESS) || needs_view(options, BY_THREAD),
+        .execs = needs_view(options, BY_CGROUP),
         .files = needs_view(options, BY_FILE) || needs_view(options, BY_DEVICE),
         .paths = needs_view(options, BY_FILE),
         .forks = options->targets.cgroup,

@@ -62,6 +62,49 @@ static void choose_files(struct iotop_bpf *skeleton, const struct btf *types,
     bpf_program__set_autoload(skeleton->progs.on_bio, needs->files);
 }
 
+/* From 6.16 a process still has its memory at sched_process_exit, which gained an argument then. */
+static void choose_titles(struct iotop_bpf *skeleton, const struct btf *types,
+                          const struct program_needs *needs)
+{
+    const struct btf_type *at_exit = tracepoint(types, "btf_trace_sched_process_exit");
+    bool must_ask_early = needs->titles && (!at_exit || btf_vlen(at_exit) < 3);
+
+    skeleton->rodata->config.has_titles = needs->titles;
+    bpf_program__set_autoload(skeleton->progs.on_exec, must_ask_early || needs->execs);
+    bpf_program__set_autoload(skeleton->progs.on_signal, must_ask_early);
+    if (!must_ask_early) {
+        bpf_program__set_autoload(skeleton->progs.sys_enter_btf, false);
+        bpf_program__set_autoload(skeleton->progs.sys_enter_classic, false);
+    }
+}
+
+/*
+ * Not left to libbpf as a weak symbol: 5.15 refuses one even in dead code, and libbpf 1.1 goes on
+ * to search the modules for it, which needs CAP_SYS_ADMIN.
+ */
+static void link_cast(struct bpf_program *program, int function_id)
+{
+    struct bpf_insn *code = (struct bpf_insn *)bpf_program__insns(program);
+
+    for (size_t i = 0; i < bpf_program__insn_cnt(program); i++) {
+        if (code[i].code == (BPF_JMP | BPF_CALL) && code[i].imm == CAST_PLACEHOLDER) {
+            code[i].src_reg = BPF_PSEUDO_KFUNC_CALL;
+            code[i].imm = function_id;
+        }
+    }
+}
+
+static void choose_cast(struct iotop_bpf *skeleton, const struct btf *types)
+{
+    int function_id = btf__find_by_name_kind(types, "bpf_rdonly_cast", BTF_KIND_FUNC);
+
+    if (function_id <= 0)
+        return;
+    skeleton->rodata->config.has_cast = true;
+    link_cast(skeleton->progs.sys_exit_btf, function_id);
+    link_cast(skeleton->progs.sys_exit_classic, function_id);
+}
+
 int programs_choose(struct iotop_bpf *skeleton, const struct program_needs *needs)
 {
     struct iotop_config *config = &skeleton->rodata->config;
@@ -69,6 +112,9 @@ int programs_choose(struct iotop_bpf *skeleton, const struct program_needs *need
 
     if (!types)
         return loader_explain("read the kernel's types", -errno);
+    syscall_hooks_choose(skeleton->obj, true);
+    choose_titles(skeleton, types, needs);
+    choose_cast(skeleton, types);
     choose_uring(skeleton, types);
     choose_files(skeleton, types, needs);
     btf__free(types);
@@ -78,10 +124,6 @@ int programs_choose(struct iotop_bpf *skeleton, const struct program_needs *need
     calls_configure(config);
     config->started_ns = clock_kernel_ns();
     config->page_shift = (__u8)__builtin_ctzl((unsigned long)sysconf(_SC_PAGESIZE));
-    config->has_titles = needs->titles;
-    bpf_program__set_autoload(skeleton->progs.on_exec, needs->titles);
-    bpf_program__set_autoload(skeleton->progs.on_signal, needs->titles);
     bpf_program__set_autoload(skeleton->progs.on_fork, needs->forks);
-    syscall_hooks_choose(skeleton->obj, true);
     return 0;
 }

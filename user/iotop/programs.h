@@ -7,6 +7,7 @@ struct iotop_bpf;
 
 struct program_needs {
     bool titles; /* the command lines of short-lived processes */
+    bool execs;  /* to hear of a short-lived process while its cgroup still exists */
     bool files;  /* counters by file or device */
     bool paths;  /* the names of those files */
     bool forks;  /* for a cgroup as the target */

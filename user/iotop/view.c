@@ -40,8 +40,12 @@ static void release_row(struct row *row)
     free(row->before);
     free(row->name);
     process_put(row->process);
-    if (!row->is_other)
-        free(row);
+}
+
+static void free_row(struct row *row)
+{
+    release_row(row);
+    free(row);
 }
 
 void view_free(struct view *view)
@@ -49,7 +53,7 @@ void view_free(struct view *view)
     if (!view)
         return;
     for (struct table_cursor at = {0}; table_next(view->rows, &at);)
-        release_row(*(struct row **)at.value);
+        free_row(*(struct row **)at.value);
     release_row(&view->other);
     table_free(view->rows);
     free(view);
@@ -105,7 +109,7 @@ static void fold(struct view *view, struct row *row)
         view->other.before->of[i] += row->before->of[i];
     view->folded_rows += view_has_tasks(view->kind) || row->news_tick;
     table_remove(view->rows, &row->key);
-    release_row(row);
+    free_row(row);
 }
 
 struct candidate {
@@ -173,6 +177,11 @@ void view_end_row(struct view *view, struct row *row)
 
     view->newly_ended += !row->has_ended && !row->news_tick;
     row->has_ended = true;
+    /* The last interval has been shown by now, so its rows can make room for this one's. */
+    if (!view->has_made_room) {
+        view->has_made_room = true;
+        fold_smallest(view, is_old_news, view->limits.gone_rows, 0);
+    }
     /* However long the interval, a fork storm takes bounded memory. */
     if (view->newly_ended > kept + kept / 8) {
         fold_smallest(view, ended_unlisted, kept, 0);
@@ -220,6 +229,7 @@ void view_close_interval(struct view *view, uint64_t snapshot_ns, uint64_t durat
     close_row(view, &view->other, true, duration_ns);
     view->duration_ns += duration_ns;
     view->newly_ended = 0;
+    view->has_made_room = false;
     view->tick++;
 }
 

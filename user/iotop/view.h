@@ -79,6 +79,7 @@ struct view {
     uint64_t folded_rows;
     uint64_t tick, duration_ns;
     size_t newly_ended;
+    bool has_made_room;
     int error; /* -ENOMEM, once memory has run short */
 };
 
