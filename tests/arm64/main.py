@@ -4,6 +4,7 @@ import argparse
 import os
 import shlex
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -117,7 +118,8 @@ def copy_checkout(folder, build):
 def test_files(build, words):
     files = [path.relative_to(ROOT) for path in sorted(ROOT.glob("tests/e2e/test_*.py"))]
     files += [build / "unit" / path.stem for path in sorted(ROOT.glob("tests/unit/test_*.c"))]
-    return [str(path) for path in files if not words or any(word in str(path) for word in words)]
+    chosen = [str(path) for word in words or [""] for path in files if word in str(path)]
+    return list(dict.fromkeys(chosen)) or sys.exit(f"test-arm64: no test file matches {words}")
 
 
 def write_initramfs(path, kernel, tree, script):
@@ -161,6 +163,7 @@ def main():
     parser.add_argument("--build", type=Path, required=True)
     parser.add_argument("words", nargs="*", help="only the files with one of these in their path")
     options = parser.parse_args()
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     os.chdir(ROOT)
     with kernels.locked("arm64") as cache:
         tree, image = prepare_debian(cache / "debian")

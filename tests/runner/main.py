@@ -21,6 +21,15 @@ def counts(files):
     return f"{passed} passed, {failed} failed" + (f", {skipped} skipped" if skipped else "")
 
 
+def show(file):
+    failures = file.having("failed")
+    print(f"{'FAIL' if failures else 'ok':4} {file.seconds:6.1f} s  {file.name}: {counts([file])}")
+    for name, detail in failures.items():
+        print(f"=== FAILED {file.name}: {name}\n{detail.rstrip()}\n")
+    if failures and file.output:
+        print(f"=== output of {file.name}\n{file.output.rstrip()}\n")
+
+
 class Run:
     def __init__(self, options):
         self.options = options
@@ -45,9 +54,8 @@ class Run:
             if os.environ.get("CI") and not self.options.allow_skips:
                 for name, reason in file.having("skipped").items():
                     file.note(name, "failed", f"skipped, which CI does not allow: {reason}\n")
-            verdict = "FAIL" if file.having("failed") else "ok"
             with self.lock:
-                print(f"{verdict:4} {file.seconds:6.1f} s  {file.name}: {counts([file])}")
+                show(file)
 
     def run_all(self):
         # A guest's four CPUs fill a small host, so only the first worker boots guests.
@@ -73,11 +81,6 @@ class Run:
         sys.exit(128 + signal_number)
 
     def report(self):
-        for file in self.files:
-            for name, detail in file.having("failed").items():
-                print(f"\n=== FAILED {file.name}: {name}\n{detail.rstrip()}")
-            if file.having("failed") and file.output:
-                print(f"\n=== output of {file.name}\n{file.output.rstrip()}")
         print()
         for outcome in ("skipped", "failed"):
             for file in self.files:
