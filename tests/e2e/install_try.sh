@@ -52,6 +52,10 @@ iotop-bpf)
     trace iotop-bpf --json --by file
     grep -q "$folder/private/data" out
     ;;
+"iotop-bpf --by cgroup")
+    trace iotop-bpf --json --by cgroup
+    grep -qF "\"cgroup\":\"$(sed -n 's/^0:://p' /proc/self/cgroup)\"" out
+    ;;
 "iotop-bpf --lifetime")
     start iotop-bpf --json -n 1 --lifetime -p "$target"
     wait "$tracer"

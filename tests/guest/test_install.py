@@ -26,11 +26,14 @@ RECORD = f"""
     cp /build/workloads/install_target /home/user
     chown -R 1000:1000 /home/user
     chmod 700 /home/user
+    cgroup=/sys/fs/cgroup$(cut -d: -f3 /proc/$(pidof systemd)/cgroup)/../shop
+    mkdir $cgroup
+    echo $$ >$cgroup/cgroup.procs
     $inside setpriv --reuid 1000 --regid 1000 --clear-groups \
         /home/user/install_target /dev/null 1000
     kill -TERM $recorder
     wait_until test ! -e /proc/$recorder
-    stacksample report /var/lib/tracekit/stacks.db >folded
+    stacksample report /var/lib/tracekit/stacks.db --cgroup shop >folded
 """
 
 
