@@ -9,7 +9,9 @@ SYSTEMD_DIR ?= $(PREFIX)/lib/systemd/system
 
 UNIT     := tracekit-recorder.service
 LICENCES := LICENSE
-DOCS      = README.md $(wildcard docs/*.md) $(LICENCES)
+# These keep their layout, so that the links between them work.
+TOP_DOCS  = README.md $(LICENCES)
+PAGES    := $(wildcard docs/*.md)
 IMAGES   := $(wildcard docs/images/*)
 
 # $(call installed,FOLDER,FILES): where they go, quoted for the shell.
@@ -22,8 +24,9 @@ put = $(if $(3),install -D -m $(1) -t "$(DESTDIR)$(2)" $(3))
 install: all
 	$(Q)$(call put,755,$(BIN_DIR),$(COMMANDS:%=$(BUILD)/bin/%))
 	$(Q)$(call put,644,$(MAN_DIR),$(COMMANDS:%=docs/man/%.1))
-	$(Q)$(call put,644,$(DOC_DIR),$(DOCS))
-	$(Q)$(call put,644,$(DOC_DIR)/images,$(IMAGES))
+	$(Q)$(call put,644,$(DOC_DIR),$(TOP_DOCS))
+	$(Q)$(call put,644,$(DOC_DIR)/docs,$(PAGES))
+	$(Q)$(call put,644,$(DOC_DIR)/docs/images,$(IMAGES))
 	$(Q)$(call put,644,$(ZSH_DIR),tools/completions/_tracekit)
 	$(Q)for file in $(call installed,$(BASH_DIR),$(COMMANDS)); do \
 		install -D -m 644 tools/completions/tracekit.bash "$$file" || exit; done
@@ -33,10 +36,11 @@ install: all
 uninstall:
 	$(Q)rm -f $(call installed,$(BIN_DIR),$(COMMANDS)) \
 		$(call installed,$(MAN_DIR),$(COMMANDS:=.1)) \
-		$(call installed,$(DOC_DIR),$(DOCS)) $(call installed,$(DOC_DIR)/images,$(IMAGES)) \
+		$(call installed,$(DOC_DIR),$(TOP_DOCS)) $(call installed,$(DOC_DIR)/docs,$(PAGES)) \
+		$(call installed,$(DOC_DIR)/docs/images,$(IMAGES)) \
 		$(call installed,$(ZSH_DIR),_tracekit) $(call installed,$(BASH_DIR),$(COMMANDS)) \
 		$(call installed,$(SYSTEMD_DIR),$(UNIT))
-	$(Q)for folder in "$(DESTDIR)$(DOC_DIR)/images" "$(DESTDIR)$(DOC_DIR)"; do \
+	$(Q)for folder in $(foreach sub,docs/images docs/ /,"$(DESTDIR)$(DOC_DIR)/$(sub)"); do \
 		[ ! -d "$$folder" ] || rmdir --ignore-fail-on-non-empty "$$folder" || exit; done
 
 deb:
