@@ -2,6 +2,8 @@
 #include "bpf/stacksample_copy.bpf.h"
 #include "bpf/stacksample_waits.bpf.h"
 
+#define LONGEST_REST_NS 5000000
+
 /*
  * The kernel drops a tick that interrupts certain BPF work, and counts nothing. The event's own
  * clock shows the gap, which may have been a target's if a tick on either side of it was.
@@ -24,25 +26,16 @@ static __always_inline void count_missed_ticks(void *ctx, struct cpu_state *cpu,
     cpu->last_tick_hit_target = hits_target;
 }
 
-SEC("perf_event")
-int cpu_tick(void *ctx)
+static __always_inline void sample_tick(void *ctx, struct task_struct *task, struct cpu_state *cpu)
 {
-    struct task_struct *task = current_target();
-    struct cpu_state *cpu = this_cpu();
     u64 innermost;
-
-    if (!cpu)
-        return 0;
-    count_missed_ticks(ctx, cpu, task);
-    if (!task)
-        return 0;
 
     /* The hang needs a lock that this CPU holds, which it cannot while in user space. */
     bool is_unsafe =
         sample_config.usercopy_can_hang && bpf_get_stack(ctx, &innermost, sizeof(innermost), 0);
     struct sample_record *sample = begin_sample(task, cpu, is_unsafe);
     if (!sample)
-        return 0;
+        return;
 
     long kernel_bytes = sample_config.wants_kernel
                             ? bpf_get_stack(ctx, sample->kernel, sizeof(sample->kernel), 0)
@@ -50,6 +43,30 @@ int cpu_tick(void *ctx)
     sample->kernel_depth = kernel_bytes > 0 ? (u64)kernel_bytes / sizeof(u64) : 0;
     __builtin_memset(sample->wait_ns, 0, sizeof(sample->wait_ns));
     ring_submit(sample);
+}
+
+SEC("perf_event")
+int cpu_tick(void *ctx)
+{
+    struct task_struct *task = current_target();
+    struct cpu_state *cpu = this_cpu();
+
+    if (!cpu)
+        return 0;
+    count_missed_ticks(ctx, cpu, task);
+    if (!task)
+        return 0;
+
+    /* If a sample takes most of a period, the target must still get to run. */
+    u64 start_ns = bpf_ktime_get_ns();
+    if (start_ns < cpu->rest_until_ns) {
+        __sync_fetch_and_add(&sample_state.skipped, 1);
+        return 0;
+    }
+    sample_tick(ctx, task, cpu);
+
+    u64 end_ns = bpf_ktime_get_ns(), cost_ns = end_ns - start_ns;
+    cpu->rest_until_ns = end_ns + (cost_ns < LONGEST_REST_NS ? cost_ns : LONGEST_REST_NS);
     return 0;
 }
 

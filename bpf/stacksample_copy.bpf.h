@@ -16,7 +16,7 @@ struct sample_state sample_state;
 
 /* Only programs that run with interrupts off use it. */
 struct cpu_state {
-    u64 last_tick_ns;
+    u64 last_tick_ns, rest_until_ns;
     u32 last_tick_hit_target;
     u32 page_count, ring_is_full;
     /* A wait that has just ended here, and whose sample lacks only the user stack. */

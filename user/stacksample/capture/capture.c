@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "core/clock.h"
+#include "core/file.h"
 #include "core/loader.h"
 #include "core/log.h"
 #include "core/ringset.h"
@@ -108,6 +109,21 @@ static void configure(struct capture *capture)
     bpf_map__set_max_entries(skeleton->maps.doorbells, (__u32)capture->cpu_count);
 }
 
+static int explain_perf_error(int error)
+{
+    char level[16] = "";
+
+    if (error != -EACCES && error != -EPERM)
+        return loader_explain("open the CPUs' perf events", error);
+    /* Debian and Ubuntu add levels above 2, at which CAP_PERFMON is not enough. */
+    file_read_text("/proc/sys/kernel/perf_event_paranoid", level, sizeof(level));
+    if (strtol(level, NULL, 10) <= 2)
+        return loader_explain("open the CPUs' perf events", -EPERM);
+    log_error("cannot open the CPUs' perf events: kernel.perf_event_paranoid is above 2; add "
+              "CAP_SYS_ADMIN, or run sysctl kernel.perf_event_paranoid=2");
+    return error;
+}
+
 static void on_cpu_online(void *context, unsigned cpu)
 {
     struct capture *capture = context;
@@ -135,9 +151,7 @@ static int open_events(struct capture *capture)
             wanted_wait_parts(options) ? bpf_map__fd(skeleton->maps.doorbells) : -1});
 
     int error = capture->events ? cpu_events_update(capture->events) : -ENOMEM;
-    if (error)
-        loader_explain("open the CPUs' perf events", error == -EACCES ? -EPERM : error);
-    return error;
+    return error ? explain_perf_error(error) : 0;
 }
 
 static int scan_waits(struct capture *capture, uint64_t least_ns)
