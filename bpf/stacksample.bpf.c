@@ -131,3 +131,17 @@ int BPF_PROG(note_exit, struct task_struct *task)
         ring_submit(note);
     return 0;
 }
+
+char symbol_text[SAMPLE_SYMBOL_BYTES];
+
+/* Attached to nothing: user space runs it, with an address as its argument. */
+SEC("raw_tp")
+int name_address(u64 *arguments)
+{
+    static const char format[] = "%pS";
+    u64 address = arguments[0];
+
+    if (bpf_snprintf(symbol_text, sizeof(symbol_text), format, &address, sizeof(address)) < 0)
+        symbol_text[0] = '\0';
+    return 0;
+}

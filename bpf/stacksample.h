@@ -4,7 +4,7 @@
 #include "bpf/core.h"
 
 #define SAMPLE_PAGE_BYTES 4096
-#define SAMPLE_MAX_PAGES 128
+#define SAMPLE_MAX_PAGES 256
 /* How far above the stack pointer pages are looked for. */
 #define SAMPLE_SPAN_PAGES 512
 /* How much is copied of a stack whose top is not known. */
@@ -14,6 +14,7 @@
 #define SAMPLE_REGISTERS 33 /* by DWARF number, and the program counter last */
 #define SAMPLE_COMM_BYTES 16
 #define SAMPLE_CMDLINE_BYTES 512
+#define SAMPLE_SYMBOL_BYTES 512
 
 enum stack_record_type {
     STACK_PAGE,   /* `detail` counts the pages of one sample from 0 */

@@ -62,8 +62,13 @@ class Node(StackTest):
     def test_names(self):
         code = """
             console.log(`pid ${process.pid}`);
-            function crunch() { let s = 0; for (let i = 0; i < 1e5; i++) s = (s * 31 + i) | 0; return s; }
-            for (const start = process.cpuUsage(); process.cpuUsage(start).user < 400000;) crunch();"""
+            function crunch() {
+                let sum = 0;
+                for (let i = 0; i < 1e5; i++) sum = (sum * 31 + i) | 0;
+                return sum;
+            }
+            const start = process.cpuUsage();
+            while (process.cpuUsage(start).user < 400000) crunch();"""
         node = [harness.need_program("node"), "--perf-basic-prof", "--no-turbo-inlining"]
         profile = self.sample([*node, "-e", code], hertz=499, cwd=self.folder)
         os.unlink(f"/tmp/perf-{re.search(r'pid ([0-9]+)', profile.log).group(1)}.map")

@@ -40,7 +40,7 @@ class Modes(StackTest):
     def test_wall_adds_up_to_the_time_that_passed(self):
         profile, truth = self.run_mode("wall", "mixed", 25)
         self.assert_near(profile.count("main", "mixed") * PERIOD_US, truth["all"], profile)
-        self.assert_near(profile.count("main", "one_sleep") * PERIOD_US, truth["one_sleep"], profile)
+        self.assert_near(profile.count("one_sleep") * PERIOD_US, truth["one_sleep"], profile)
         computing = profile.count("compute") - profile.count("compute", "[runqueue]")
         self.assertGreater(computing * PERIOD_US, 125_000, profile)
 

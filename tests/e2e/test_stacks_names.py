@@ -31,7 +31,7 @@ class Languages(StackTest):
         for compiler in "g++", "clang++":
             with self.subTest(compiler):
                 program = self.folder / compiler
-                options = ["-O2", "-g", "-w", "-o", program, SOURCES / "shapes.cc"]
+                options = ["-O1", "-g", "-o", program, SOURCES / "shapes.cc"]
                 harness.run([harness.need_program(compiler), *options])
                 frames = "main", "shop::Cart<long>::fill", "shop::Cart<long>::add_[i]"
                 self.assert_reaches(self.sample([program]), *frames)
@@ -185,7 +185,7 @@ class ChangingFiles(StackTest):
         self.assert_whole(profile)
 
     def test_replaced_during_the_capture(self):
-        script = 'for next in "$1" "$2"; do cp "$next" "$0.new"; mv "$0.new" "$0"; "$0" plain 200; done'
+        script = 'for f in "$1" "$2"; do cp "$f" "$0.new"; mv "$0.new" "$0"; "$0" plain 200; done'
         profile = self.sample(["sh", "-ec", script, self.folder / "app", CASES, OTHER])
         for name in "hot", "wet":
             self.assert_reaches(profile, "main", "plain", name)

@@ -166,7 +166,7 @@ class DebianPrograms(StackTest):
         self.assert_whole(profile)
 
     def test_python(self):
-        code = "import json, re\nfor i in range(20000): re.sub('a+', 'b', json.dumps([i, 'aa'] * 9))"
+        code = "import json, re\nfor i in range(20000): re.sub('a+', 'b', json.dumps([i, 'a'] * 9))"
         self.check(["/usr/bin/python3", "-c", code], "Py_BytesMain", "_PyEval_EvalFrameDefault")
 
     def test_sqlite(self):

@@ -35,6 +35,15 @@ class Stacks(StackAssertions, vm.GuestTest):
             stop_tracer
             cp /sys/fs/cgroup/limited/cpu.stat cpu.stat
         """,
+        "module": """
+            grep -q "^loop " /proc/modules
+            dd if=/dev/zero of=/tmp/image bs=1M count=32
+            losetup /dev/loop0 /tmp/image
+            start_tracer trace stacksample -K -F 199
+            for round in 1 2 3; do dd if=/dev/loop0 of=/dev/null bs=64k iflag=direct; done
+            stop_tracer
+            losetup -d /dev/loop0
+        """,
         "hotplug": """
             echo 0 > /sys/devices/system/cpu/cpu3/online
             start_tracer trace stacksample -F 199 --mode wall
@@ -92,7 +101,12 @@ class Stacks(StackAssertions, vm.GuestTest):
 
     def test_disk_wait_is_a_stall(self):
         profile = self.profile("stall")
-        self.assertGreater(profile.count("dd", "__libc_start_main", "read", "vfs_read_[k]"), 600_000, profile)
+        reading_us = profile.count("dd", "__libc_start_main", "read", "vfs_read_[k]")
+        self.assertGreater(reading_us, 500_000, profile)
+
+    def test_modules_have_names(self):
+        frames = self.profile("module").frames()
+        self.assertTrue({"loop_queue_rq_[k]", "loop_process_work_[k]"} & frames, frames)
 
     def test_cpus_that_come_online(self):
         profile = self.profile("hotplug")

@@ -41,6 +41,25 @@ static void kernels_that_can_hang(void **state)
             kernels[i].can_hang);
 }
 
+static void kernel_and_module_names(void **state)
+{
+    static const char *const rows[][3] = {
+        {"vfs_read+0x12/0x300", "vfs_read", "[kernel]"},
+        {"xfs_iget+0x1/0x20 [xfs]", "xfs_iget", "[xfs]"},
+        {"xfs_iget+0x1/0x20 [xfs 0123abcd]", "xfs_iget", "[xfs]"},
+        {"0xffffffffc0001234", "[kernel]", "[kernel]"},
+        {"", "[kernel]", "[kernel]"},
+    };
+    struct kernel_name name;
+
+    (void)state;
+    for (size_t i = 0; i < ARRAY_LEN(rows); i++) {
+        kernel_name_parse(rows[i][0], &name);
+        assert_string_equal(name.function, rows[i][1]);
+        assert_string_equal(name.module, rows[i][2]);
+    }
+}
+
 static void a_space_agrees_with_a_plain_array(void **state)
 {
     uint64_t seed = 7, offsets[256] = {0};
@@ -158,6 +177,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(kernels_that_can_hang),
+        cmocka_unit_test(kernel_and_module_names),
         cmocka_unit_test(a_space_agrees_with_a_plain_array),
         cmocka_unit_test(processes_that_come_and_go_leave_nothing),
     };

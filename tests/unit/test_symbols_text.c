@@ -1,4 +1,4 @@
-/* The text that the symbols module reads: names, maps, kallsyms and JIT map files. */
+/* The text that the symbols module reads: names, maps and JIT map files. */
 #include "tests/unit/support/seeded.h"
 
 #include <stdio.h>
@@ -9,7 +9,6 @@
 #include "core/util.h"
 #include "symbols/jitmap.h"
 #include "symbols/jvm.h"
-#include "symbols/kernel.h"
 #include "symbols/maps.h"
 
 static int file_with(const char *text)
@@ -83,36 +82,6 @@ static void lines_of_maps(void **state)
     assert_false(maps_parse_line(cut, &mapping));
 }
 
-static struct kernel_symbols *read_kernel(const char *text)
-{
-    int fd = file_with(text);
-    char path[32];
-
-    snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
-
-    struct kernel_symbols *symbols = kernel_symbols_read(path);
-    close(fd);
-    return symbols;
-}
-
-static void kernel_and_module_names(void **state)
-{
-    struct kernel_symbols *symbols =
-        read_kernel("1000 T _stext\n1100 t __pfx_read\n1110 T read\n1200 D data\n9000 T _etext\n"
-                    "90100 t second\t[ext4]\n90000 t first\t[ext4]\nf0000 t other\t[xfs]\n");
-    const char *module;
-
-    (void)state;
-    assert_string_equal(kernel_symbols_find(symbols, 0x8fff, &module), "read");
-    assert_string_equal(module, "[kernel]");
-    assert_string_equal(kernel_symbols_find(symbols, 0x900ff, &module), "first");
-    assert_string_equal(module, "[ext4]");
-    assert_null(kernel_symbols_find(symbols, 0xfff, &module));
-    assert_null(kernel_symbols_find(symbols, 0xa0000, &module));
-    kernel_symbols_free(symbols);
-    assert_null(read_kernel("0000000000000000 T _stext\n0000000000000000 T read\n"));
-}
-
 static const char *name_at(const struct jitmap *map, uint64_t address)
 {
     static char name[NAME_MAX_BYTES];
@@ -183,7 +152,6 @@ int main(void)
         cmocka_unit_test(a_name_that_explodes_is_cut),
         cmocka_unit_test(java_names_are_shortened),
         cmocka_unit_test(lines_of_maps),
-        cmocka_unit_test(kernel_and_module_names),
         cmocka_unit_test(map_file_however_it_was_saved),
         cmocka_unit_test(map_file_that_grows_and_is_rewritten),
         cmocka_unit_test(map_file_past_its_limit_keeps_the_newest),

@@ -4,7 +4,11 @@
 #include <stdint.h>
 #include <time.h>
 
+#ifdef __clang__
+#define KEEP __attribute__((noinline))
+#else
 #define KEEP __attribute__((noinline, noclone))
+#endif
 /* After a call, so that it is no tail call. */
 #define STAY() __asm__ volatile("" ::: "memory")
 

@@ -73,7 +73,7 @@ void cfi_free(struct cfi *cfi)
 
 static bool open_debug_frame(struct cfi *cfi, const struct image *image)
 {
-    struct image *view = image_view(image);
+    struct image *view = image_view(image, (const char *[]){"frame", NULL});
 
     if (!image_section(view, ".debug_frame", NULL).data ||
         debuginfo_inflated_bytes(view) > MAX_INFLATED_BYTES ||

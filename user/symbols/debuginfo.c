@@ -44,7 +44,7 @@ uint64_t debuginfo_inflated_bytes(const struct image *image)
         GElf_Shdr header;
         GElf_Chdr packing;
 
-        if (!gelf_getshdr(section, &header))
+        if (!gelf_getshdr(section, &header) || header.sh_type == SHT_NOBITS)
             continue;
 
         const char *name = elf_strptr(image->elf, names, header.sh_name);
@@ -128,22 +128,31 @@ static bool links_to_shared(Dwarf *dwarf)
     return dwelf_dwarf_gnu_debugaltlink(dwarf, &path, &build_id) > 0;
 }
 
-static Dwarf *begin(const struct image *image, struct image **view)
+static Dwarf *begin(const struct image *view)
 {
-    *view = image_view(image);
-    return *view ? dwarf_begin_elf((*view)->elf, DWARF_C_READ, NULL) : NULL;
+    return view ? dwarf_begin_elf(view->elf, DWARF_C_READ, NULL) : NULL;
 }
 
-struct debuginfo *debuginfo_new(const struct image *image, const struct image *shared)
+struct debuginfo *debuginfo_new(const struct image *image, const struct image *shared,
+                                struct debuginfo_request *request)
 {
+    static const char *const sections[] = {"line",        "line_str", "info",   "abbrev",   "str",
+                                           "str_offsets", "addr",     "ranges", "rnglists", NULL};
+    const char *const *wanted = request->wants_files ? sections : sections + 1;
     struct debuginfo *info = calloc(1, sizeof(*info));
 
     if (!info)
         return NULL;
-    info->memory_bytes = debuginfo_inflated_bytes(image) + debuginfo_inflated_bytes(shared);
-    info->functions = table_new(sizeof(Dwarf_Off), sizeof(struct ranges));
-    info->dwarf = begin(image, &info->view);
-    info->shared = begin(shared, &info->shared_view);
+    info->view = image_view(image, wanted);
+    info->shared_view = image_view(shared, wanted);
+    info->memory_bytes =
+        debuginfo_inflated_bytes(info->view) + debuginfo_inflated_bytes(info->shared_view);
+    request->is_too_large = info->memory_bytes > request->most_bytes;
+    if (!request->is_too_large) {
+        info->functions = table_new(sizeof(Dwarf_Off), sizeof(struct ranges));
+        info->dwarf = begin(info->view);
+        info->shared = begin(info->shared_view);
+    }
     if (!info->functions || !info->dwarf ||
         links_to_shared(info->shared ? info->shared : info->dwarf)) {
         debuginfo_free(info);

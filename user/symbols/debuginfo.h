@@ -5,11 +5,18 @@
 
 struct debuginfo;
 
+struct debuginfo_request {
+    uint64_t most_bytes; /* for inflated sections */
+    bool wants_files;
+    bool is_too_large; /* an answer */
+};
+
 /* The heap that opening the image's DWARF takes, since compressed sections are inflated whole. */
 uint64_t debuginfo_inflated_bytes(const struct image *image);
 
 /* `shared` is what .gnu_debugaltlink names. NULL if there is nothing to use. */
-struct debuginfo *debuginfo_new(const struct image *image, const struct image *shared);
+struct debuginfo *debuginfo_new(const struct image *image, const struct image *shared,
+                                struct debuginfo_request *request);
 void debuginfo_free(struct debuginfo *info);
 
 /* The raw names of the calls that were inlined at an address, outermost first. */

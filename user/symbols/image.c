@@ -198,9 +198,32 @@ struct image *image_open(int fd)
     return image;
 }
 
-struct image *image_view(const struct image *image)
+static bool is_unwanted(const char *name, const char *const *sections)
 {
-    return image && image->fd >= 0 ? map_file(image->fd) : NULL;
+    const char *part = name ? strstr(name, "debug_") : NULL;
+
+    while (part && *sections && strcmp(*sections, part + strlen("debug_")) != 0)
+        sections++;
+    return part && !*sections;
+}
+
+struct image *image_view(const struct image *image, const char *const *sections)
+{
+    struct image *view = image && image->fd >= 0 ? map_file(image->fd) : NULL;
+    GElf_Shdr header;
+    size_t names;
+
+    if (!view || elf_getshdrstrndx(view->elf, &names))
+        return view;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(view->elf, section));) {
+        if (!gelf_getshdr(section, &header) ||
+            !is_unwanted(elf_strptr(view->elf, names, header.sh_name), sections))
+            continue;
+        /* libelf has copied the headers, so the file is not touched. */
+        header.sh_type = SHT_NOBITS;
+        gelf_update_shdr(section, &header);
+    }
+    return view;
 }
 
 struct image *image_adopt(void *data, size_t size_bytes)

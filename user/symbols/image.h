@@ -31,9 +31,10 @@ struct image *image_open(int fd);
 struct image *image_adopt(void *data, size_t size_bytes);
 /*
  * Another mapping of an image that has DWARF, or NULL. libelf keeps the sections that it inflates
- * until their image is freed, and lets only one thread use an image.
+ * until their image is freed, and lets only one thread use an image. libdw inflates every section
+ * that it sees, so the view hides all of DWARF but `sections`: "info" and the like, and a NULL.
  */
-struct image *image_view(const struct image *image);
+struct image *image_view(const struct image *image, const char *const *sections);
 void image_free(struct image *image);
 
 /* Empty if the range is not wholly in the file. */

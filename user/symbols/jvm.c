@@ -82,7 +82,7 @@ void jvm_free(struct jvm *jvm)
 
 static bool has_thread(pid_t pid, const char *wanted)
 {
-    char path[300], name[32];
+    char path[300], comm[32];
     bool is_found = false;
 
     snprintf(path, sizeof(path), "/proc/%d/task", pid);
@@ -90,8 +90,8 @@ static bool has_thread(pid_t pid, const char *wanted)
     DIR *threads = opendir(path);
     for (struct dirent *entry; threads && !is_found && (entry = readdir(threads));) {
         snprintf(path, sizeof(path), "task/%s/comm", entry->d_name);
-        is_found = proc_read_text(pid, path, name, sizeof(name)) > 0 &&
-                   !strncmp(name, wanted, strlen(wanted));
+        is_found = proc_read_text(pid, path, comm, sizeof(comm)) > 0 &&
+                   !strncmp(comm, wanted, strlen(wanted));
     }
     if (threads)
         closedir(threads);

@@ -31,8 +31,8 @@ struct object {
     struct image *mini;
     struct symtab *symtab;
     struct debuginfo *debuginfo;
-    uint64_t dwarf_most_bytes;
-    bool checked_debug_file, debug_file_is_right, tried_dwarf, dwarf_is_too_large;
+    struct debuginfo_request dwarf;
+    bool checked_debug_file, debug_file_is_right, tried_dwarf;
 };
 
 static void read_segments(struct object *object)
@@ -56,7 +56,7 @@ static struct object *wrap(struct image *image, const char *path)
     }
     object->image = image;
     object->path = strdup(path);
-    object->dwarf_most_bytes = GIB;
+    object->dwarf.most_bytes = GIB;
     read_segments(object);
     gotable_find_in(&object->go, image);
     return object;
@@ -260,13 +260,8 @@ static struct debuginfo *debuginfo_of(struct object *object)
 
     const struct image *image =
         image_has_dwarf(object->image) ? object->image : debug_image(object);
-    if (!image_has_dwarf(image))
-        return NULL;
-    object->dwarf_is_too_large =
-        debuginfo_inflated_bytes(image) + debuginfo_inflated_bytes(object->shared) >
-        object->dwarf_most_bytes;
-    if (!object->dwarf_is_too_large)
-        object->debuginfo = debuginfo_new(image, object->shared);
+    if (image_has_dwarf(image))
+        object->debuginfo = debuginfo_new(image, object->shared, &object->dwarf);
     return object->debuginfo;
 }
 
@@ -279,19 +274,25 @@ size_t object_inlined(struct object *object, uint64_t address, const char **name
 
 const char *object_source_file(struct object *object, uint64_t address)
 {
-    struct debuginfo *info = debuginfo_of(object);
+    if (!object->dwarf.wants_files) {
+        object->dwarf.wants_files = true;
+        object->tried_dwarf = false;
+        debuginfo_free(object->debuginfo);
+        object->debuginfo = NULL;
+    }
 
+    struct debuginfo *info = debuginfo_of(object);
     return info ? debuginfo_source_file(info, address) : NULL;
 }
 
 void object_limit_dwarf(struct object *object, uint64_t most_bytes)
 {
-    object->dwarf_most_bytes = most_bytes;
+    object->dwarf.most_bytes = most_bytes;
 }
 
 bool object_dwarf_is_too_large(const struct object *object)
 {
-    return object->dwarf_is_too_large;
+    return object->dwarf.is_too_large;
 }
 
 size_t object_names_bytes(const struct object *object)

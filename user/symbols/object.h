@@ -66,7 +66,7 @@ const char *object_plt_target(struct object *object, uint64_t address);
 uint64_t object_find_export(struct object *object, const char *name);
 /* The raw names of the calls that were inlined at an address, outermost first. */
 size_t object_inlined(struct object *object, uint64_t address, const char **names, size_t capacity);
-/* The file in which the function at an address was written, or NULL. */
+/* The file in which a function was written, or NULL. Its first call ends earlier inlined names. */
 const char *object_source_file(struct object *object, uint64_t address);
 
 /* Compressed DWARF that would take more heap than this is not used. The default is 1 GiB. */

@@ -9,7 +9,7 @@ template <typename T> struct Cart {
         for (int i = 0; i < 100000; i++)
             sum = sum + amount;
     }
-    __attribute__((noinline, noclone)) void fill(T amount)
+    __attribute__((noinline, used)) void fill(T amount)
     {
         while (std::clock() < CLOCKS_PER_SEC / 5)
             add(amount);

@@ -21,7 +21,7 @@
 
 #define RING_DEFAULT_BYTES (4 * MIB)
 #define RING_DEFAULT_LEAST_BYTES (256 * KIB)
-#define RINGS_DEFAULT_BYTES (8 * MIB)
+#define RINGS_DEFAULT_BYTES (16 * MIB)
 #define POLL_MS 50
 /* A new program maps its libraries at once, and they are best opened while it lives. */
 #define AFTER_EXEC_NS (10 * NS_PER_MS)
@@ -102,6 +102,7 @@ static void configure(struct capture *capture)
             capture->queue,
             "this kernel can hang if user memory is read while it is interrupted, so samples "
             "in the kernel get one user frame; Linux 6.1.36, 6.3.10 and 6.4 are fixed");
+    bpf_program__set_autoload(skeleton->progs.name_address, config.wants_kernel);
     bpf_program__set_autoload(skeleton->progs.cpu_tick, wants_ticks(options));
     bpf_object__for_each_program (program, skeleton->obj)
         if (!strncmp(bpf_program__name(program), "wait_", strlen("wait_")))
@@ -350,6 +351,12 @@ void capture_interrupt(struct capture *capture)
 struct capture_counts capture_counts(const struct capture *capture)
 {
     return capture->counts;
+}
+
+struct kernel_names capture_kernel_names(const struct capture *capture)
+{
+    return (struct kernel_names){bpf_program__fd(capture->skeleton->progs.name_address),
+                                 capture->skeleton->bss->symbol_text};
 }
 
 struct tracer *capture_tracer(const struct capture *capture)

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "stacksample/capture/collector.h"
+#include "stacksample/capture/kernel_names.h"
 #include "stacksample/sampler.h"
 
 struct capture_counts {
@@ -22,6 +23,8 @@ int capture_start(struct capture **capture, const struct sampler_options *option
 void capture_interrupt(struct capture *capture);
 /* Once the queue is closed. */
 struct capture_counts capture_counts(const struct capture *capture);
+/* For the naming thread, until capture_free(). */
+struct kernel_names capture_kernel_names(const struct capture *capture);
 struct tracer *capture_tracer(const struct capture *capture);
 /* Once the queue is closed, or after a failed start. */
 void capture_free(struct capture *capture);

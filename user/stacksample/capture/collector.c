@@ -44,11 +44,6 @@ static void on_exec(void *context, pid_t pid)
     processes_begin_exec(((struct collector *)context)->processes, pid);
 }
 
-static void on_kernel_changed(void *context)
-{
-    queue_add(((struct collector *)context)->queue, MESSAGE_KERNEL_CHANGED, sizeof(struct message));
-}
-
 static void on_gap(void *context)
 {
     processes_distrust(((struct collector *)context)->processes);
@@ -66,8 +61,7 @@ struct collector *collector_new(struct queue *queue, size_t cpu_count, bool want
     collector->processes = processes_new(queue, wants_mappings);
     collector->sleepers = sleepers_new();
     collector->sideband =
-        sideband_new(cpu_count, &(struct sideband_sink){collector, on_mapping, on_exec,
-                                                        on_kernel_changed, on_gap});
+        sideband_new(cpu_count, &(struct sideband_sink){collector, on_mapping, on_exec, on_gap});
     if (collector->processes && collector->sleepers && collector->sideband)
         return collector;
     collector_free(collector);

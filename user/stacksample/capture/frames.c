@@ -9,7 +9,6 @@
 #include "core/table.h"
 #include "core/util.h"
 #include "stacksample/capture/resident.h"
-#include "symbols/kernel.h"
 
 /* For the symbols and DWARF of all binaries. Symbols are read even past it; DWARF is not. */
 #define NAMES_BUDGET_BYTES (22 * MIB)
@@ -17,12 +16,12 @@
 #define IDLE_BEFORE_EVICTION_NS (5 * NS_PER_SEC)
 #define AGE_BEFORE_EVICTION_NS (60 * NS_PER_SEC)
 #define MAX_CACHED_ADDRESSES 98000
-#define KERNEL_CHECK_PAUSE_NS (2 * NS_PER_SEC)
+#define KERNEL_NAMES_KEPT_NS (10 * NS_PER_SEC)
 #define TOLERATED_DEAD 128
 #define MISSES_PER_TRIM 4
 
 struct place {
-    uint64_t binary_serial; /* 0 for the kernel; unlike an address, never used twice */
+    uint64_t binary_serial; /* unlike an address, never used twice */
     uint64_t address;
 };
 
@@ -37,16 +36,15 @@ struct frames {
     void *context;
 
     struct table *usages; /* struct binary * -> struct usage */
-    struct table *cache;  /* struct place -> a list's number, or a kernel frame */
+    struct table *cache;  /* struct place -> a list's number */
     struct intern *lists; /* of frames */
     uint64_t last_serial, miss_count;
     size_t names_bytes;
     size_t dead_count; /* cached addresses of binaries that are gone */
     bool warned_of_dwarf;
 
-    struct kernel_symbols *kernel;
-    uint64_t next_kernel_check_ns, modules_hash;
-    bool kernel_has_changed, tried_kernel;
+    struct table *kernel_cache; /* an address -> a frame */
+    uint64_t kernel_expiry_ns;
 };
 
 struct frames *frames_new(struct stacks *stacks, void (*warn)(void *context, const char *text),
@@ -61,8 +59,9 @@ struct frames *frames_new(struct stacks *stacks, void (*warn)(void *context, con
                               .context = context,
                               .usages = table_new(sizeof(struct binary *), sizeof(struct usage)),
                               .cache = table_new(sizeof(struct place), sizeof(uint32_t)),
+                              .kernel_cache = table_new(sizeof(uint64_t), sizeof(uint32_t)),
                               .lists = intern_new()};
-    if (frames->usages && frames->cache && frames->lists)
+    if (frames->usages && frames->cache && frames->kernel_cache && frames->lists)
         return frames;
     frames_free(frames);
     return NULL;
@@ -75,7 +74,7 @@ void frames_free(struct frames *frames)
     table_free(frames->usages);
     table_free(frames->cache);
     intern_free(frames->lists);
-    kernel_symbols_free(frames->kernel);
+    table_free(frames->kernel_cache);
     free(frames);
 }
 
@@ -96,6 +95,7 @@ static void clear_cache(struct frames *frames)
 void frames_use_stacks(struct frames *frames, struct stacks *stacks)
 {
     frames->stacks = stacks;
+    table_clear(frames->kernel_cache);
     clear_cache(frames);
 }
 
@@ -254,73 +254,21 @@ void frames_forget_binary(struct frames *frames, const struct binary *binary)
         clear_cache(frames);
 }
 
-/* Of each line, the name and the address. What lies between them changes with use. */
-static uint64_t hash_modules(void)
+uint32_t frames_of_kernel(struct frames *frames, const struct kernel_names *names, uint64_t address,
+                          uint64_t mono_ns)
 {
-    FILE *file = fopen("/proc/modules", "re");
-    char line[4096];
-    uint64_t hash = 0;
-
-    while (file && fgets(line, sizeof(line), file)) {
-        const char *address = strstr(line, " 0x");
-
-        hash += hash_bytes(line, strcspn(line, " ")) ^ (address ? strtoull(address, NULL, 16) : 0);
-    }
-    if (file)
-        fclose(file);
-    return hash;
-}
-
-static void update_kernel(struct frames *frames)
-{
-    uint64_t now_ns = clock_kernel_ns();
-
-    if (now_ns < frames->next_kernel_check_ns)
-        return;
-    frames->next_kernel_check_ns = now_ns + KERNEL_CHECK_PAUSE_NS;
-
-    uint64_t modules_hash = hash_modules();
-    if (frames->tried_kernel && !frames->kernel_has_changed && modules_hash == frames->modules_hash)
-        return;
-    kernel_symbols_free(frames->kernel);
-    frames->kernel = kernel_symbols_read("/proc/kallsyms");
-    if (!frames->kernel && !frames->tried_kernel)
-        frames->warn(frames->context,
-                     "kernel frames have no names: /proc/kallsyms hides its "
-                     "addresses without CAP_SYSLOG, or if kernel.kptr_restrict is 2");
-    frames->modules_hash = modules_hash;
-    frames->kernel_has_changed = false;
-    frames->tried_kernel = true;
-    /* Reading it is dear, and gets a hundredth of the time at most. */
-    frames->next_kernel_check_ns += 100 * (clock_kernel_ns() - now_ns);
-}
-
-uint32_t frames_of_kernel(struct frames *frames, uint64_t address)
-{
-    struct place place = {.address = address};
-    uint32_t number;
-
-    if (recall(frames, &place, &number))
-        return number;
-
     /* Modules and BPF programs come and go, and others take their addresses. */
-    if (!frames->tried_kernel ||
-        (frames->kernel && !kernel_symbols_is_fixed(frames->kernel, address)))
-        update_kernel(frames);
+    if (mono_ns >= frames->kernel_expiry_ns) {
+        table_clear(frames->kernel_cache);
+        frames->kernel_expiry_ns = mono_ns + KERNEL_NAMES_KEPT_NS;
+    }
 
-    const char *module = "[kernel]";
-    const char *name =
-        frames->kernel ? kernel_symbols_find(frames->kernel, address, &module) : NULL;
-    bool is_fixed = !frames->kernel || kernel_symbols_is_fixed(frames->kernel, address);
-    if (!is_fixed && frames->kernel_has_changed && !strcmp(module, "[bpf]"))
-        name = NULL;
-    number = stacks_add_frame(frames->stacks, name ? name : module, module, FRAME_KERNEL);
-    if (is_fixed)
-        remember(frames, &place, &number, 1);
-    return number;
-}
+    uint32_t *number = table_insert(frames->kernel_cache, &address);
+    if (number && !*number) {
+        struct kernel_name name;
 
-void frames_kernel_changed(struct frames *frames)
-{
-    frames->kernel_has_changed = true;
+        kernel_names_find(names, address, &name);
+        *number = stacks_add_frame(frames->stacks, name.function, name.module, FRAME_KERNEL);
+    }
+    return number ? *number : 0;
 }

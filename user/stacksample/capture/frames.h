@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "stacksample/capture/kernel_names.h"
 #include "stacksample/capture/messages.h"
 #include "stacksample/stacks.h"
 
@@ -16,8 +17,7 @@ void frames_use_stacks(struct frames *frames, struct stacks *stacks);
 
 /* Writes at most 1 + MAX_INLINED frames, outermost first, and returns how many. */
 size_t frames_of_binary(struct frames *frames, const struct raw_frame *raw, uint32_t *numbers);
-uint32_t frames_of_kernel(struct frames *frames, uint64_t address);
+uint32_t frames_of_kernel(struct frames *frames, const struct kernel_names *names, uint64_t address,
+                          uint64_t mono_ns);
 
 void frames_forget_binary(struct frames *frames, const struct binary *binary);
-/* A BPF program came or went. */
-void frames_kernel_changed(struct frames *frames);

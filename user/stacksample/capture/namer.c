@@ -23,6 +23,7 @@ struct namer {
     const struct sampler_options *options;
     struct stacks *stacks;
     struct frames *frames;
+    struct kernel_names kernel_names;
     struct table *processes; /* a serial -> struct named_process */
     struct jit_options jit_options;
     bool was_told[JIT_PROBLEM_COUNT];
@@ -84,6 +85,11 @@ void namer_free(struct namer *namer)
     frames_free(namer->frames);
     free(namer->numbers);
     free(namer);
+}
+
+void namer_use_kernel(struct namer *namer, struct kernel_names names)
+{
+    namer->kernel_names = names;
 }
 
 static void forget_jit_frames(struct named_process *process)
@@ -159,7 +165,8 @@ static size_t name_frames(struct namer *namer, struct named_process *process,
 
         namer->numbers[count] = 0;
         if (i < sample->kernel_count)
-            namer->numbers[count++] = frames_of_kernel(namer->frames, raw->address);
+            namer->numbers[count++] = frames_of_kernel(namer->frames, &namer->kernel_names,
+                                                       raw->address, sample->mono_ns);
         else if (!raw->binary)
             namer->numbers[count++] = jit_frame(namer, process, raw->address);
         else
@@ -279,9 +286,6 @@ static bool take(struct namer *namer, const struct message *message)
         break;
     case MESSAGE_LOST:
         report_lost(namer, lost->count, lost->unix_ns);
-        break;
-    case MESSAGE_KERNEL_CHANGED:
-        frames_kernel_changed(namer->frames);
         break;
     case MESSAGE_WARNING:
         warn(namer, ((const struct warning_message *)message)->text);

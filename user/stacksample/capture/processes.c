@@ -352,7 +352,7 @@ static bool announce(struct process *process, const struct sample_record *sample
         .start_stack = process->identity.start_stack,
         .start_unix_ns = unix_ns - (int64_t)(sample->header.mono_ns - process->identity.start_ns)};
     memcpy(message->comm, sample->process_name, sizeof(message->comm) - 1);
-    memcpy(stpcpy(message->texts, cmdline) + 1, cgroup, strlen(cgroup));
+    memcpy(stpcpy(message->texts, cmdline) + 1, cgroup, strlen(cgroup) + 1);
     memcpy(process->announced_comm, sample->process_name, SAMPLE_COMM_BYTES);
     process->announced_cgroup = sample->cgroup_id;
     process->announced_uid = sample->uid;

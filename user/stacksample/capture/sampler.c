@@ -37,6 +37,7 @@ struct sampler *sampler_start(const struct sampler_options *options, int *exit_s
     if (!sampler || !sampler->namer) {
         log_no_memory();
     } else if (!capture_start(&sampler->capture, &sampler->options, sampler->queue, exit_status)) {
+        namer_use_kernel(sampler->namer, capture_kernel_names(sampler->capture));
         sampler->is_running = true;
         return sampler;
     }

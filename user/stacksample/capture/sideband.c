@@ -89,7 +89,6 @@ struct perf_event_attr sideband_attributes(const struct sideband *sideband, bool
                                     .build_id = wants_mappings,
                                     .comm = wants_mappings,
                                     .comm_exec = wants_mappings,
-                                    .ksymbol = true,
                                     .watermark = true,
                                     .wakeup_watermark = (uint32_t)sideband->data_bytes / 4};
 }
@@ -129,7 +128,7 @@ static size_t next_event_bytes(const struct sideband *sideband, const struct buf
 static void read_next_stamp(const struct sideband *sideband, struct buffer *buffer)
 {
     buffer->next_ns = UINT64_MAX;
-    if (buffer->tail < buffer->head)
+    if (buffer->control && buffer->tail < buffer->head)
         copy_out(sideband, buffer,
                  buffer->tail + next_event_bytes(sideband, buffer) - sizeof(uint64_t),
                  &buffer->next_ns, sizeof(uint64_t));
@@ -180,8 +179,6 @@ static void tell(const struct sideband_sink *sink, struct mapping_event *event)
     else if (event->header.type == PERF_RECORD_COMM &&
              event->header.misc & PERF_RECORD_MISC_COMM_EXEC)
         sink->exec(sink->context, (pid_t)event->pid);
-    else if (event->header.type == PERF_RECORD_KSYMBOL)
-        sink->kernel_changed(sink->context);
     else if (event->header.type == PERF_RECORD_LOST)
         sink->gap(sink->context);
 }

@@ -9,7 +9,6 @@ struct sideband_sink {
     void *context;
     void (*mapping)(void *context, pid_t pid, pid_t tid, const struct mapping *mapping);
     void (*exec)(void *context, pid_t pid);
-    void (*kernel_changed)(void *context);
     /* Some events did not fit. */
     void (*gap)(void *context);
 };
