@@ -5,6 +5,7 @@
 
 #ifdef __TARGET_ARCH_arm64
 
+#define ARCH_PUSHES_RETURN_ADDRESS false
 #define ARCH_IP(regs) ((regs)->pc)
 #define ARCH_FIRST_ARGUMENT(regs_) ((regs_)->regs[0])
 #define ARCH_RESULT(regs_) ((regs_)->regs[0])
@@ -23,6 +24,7 @@ static __always_inline u32 arch_condition_flags(struct pt_regs *regs)
 
 #else
 
+#define ARCH_PUSHES_RETURN_ADDRESS true
 #define ARCH_IP(regs) ((regs)->ip)
 #define ARCH_FIRST_ARGUMENT(regs) ((regs)->di)
 #define ARCH_RESULT(regs) ((regs)->ax)

@@ -1,8 +1,8 @@
 /* Records syscalls as calls_config plans. The command hooks on_syscall_entry and _exit. */
 #pragma once
 
-#include "bpf/arch.bpf.h"
 #include "bpf/capture.bpf.h"
+#include "bpf/frames.bpf.h"
 #include "bpf/ring.bpf.h"
 #include "bpf/syscall_hooks.bpf.h"
 
@@ -16,6 +16,7 @@ struct traced_thread {
     u8 has_faulted, is_syncing;
     u64 interpreter;
     u64 named_files[NAMED_FILES];
+    struct watched_frames watched;
 };
 
 struct {
@@ -26,7 +27,7 @@ struct {
 } traced_threads SEC(".maps");
 
 /* How many targets are inside a selected fsync or the like. */
-u32 syncing_threads;
+__u32 syncing_threads;
 
 static __always_inline struct traced_thread *thread_of(struct task_struct *task)
 {
@@ -201,6 +202,12 @@ __noinline long send_arguments(u32 id, struct traced_thread *thread)
         struct task_struct *task = bpf_get_current_task_btf();
 
         find_stack_point(&entry->point, task, (struct pt_regs *)bpf_task_pt_regs(task));
+
+        u64 dead_to = entry->point.goroutine
+                          ? 0
+                          : drop_dead_frames(&thread->watched, entry->point.position - 1);
+        if (dead_to)
+            entry->point.position = dead_to + 1;
     }
     ring_submit(entry);
     return thread->last_ns;

@@ -22,7 +22,8 @@ struct block_request {
     __u32 disk;
     __u32 pid, tid;
     __u8 operation;
-    __u8 is_foreign; /* a kernel thread's, which a sync call may be waiting for */
+    __u8 is_kernels; /* a kernel thread's, which a sync call may be waiting for */
+    __u8 is_foreign; /* not a target's */
     __u8 was_sent;
     char disk_name[DISK_NAME_BYTES];
     char issuer[ISSUER_BYTES];
@@ -62,6 +63,7 @@ struct probe_site {
 struct function_record {
     struct record header;
     struct stack_point point;
+    __u64 dead_to; /* frames at this position and below have been left; may be 0 */
     __s64 result;
     __u32 kind; /* one enum site_kind */
     __u32 unused;

@@ -14,7 +14,7 @@ struct owner {
     u64 made_ns;
     u64 sector;
     u32 pid, tid;
-    u32 is_foreign;
+    u16 is_kernels, is_foreign;
     char name[ISSUER_BYTES];
 };
 
@@ -36,13 +36,14 @@ struct {
 static __always_inline bool current_owner(struct owner *owner)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    bool is_foreign = !is_target(task);
+    bool is_kernels = task->flags & PF_KTHREAD, is_foreign = !is_target(task);
 
-    if (is_foreign && !(task->flags & PF_KTHREAD))
+    if (is_foreign && !is_kernels)
         return false;
     *owner = (struct owner){.made_ns = bpf_ktime_get_ns(),
                             .pid = task_pid(task),
                             .tid = task_tid(task),
+                            .is_kernels = is_kernels,
                             .is_foreign = is_foreign};
     bpf_get_current_comm(owner->name, sizeof(owner->name));
     return true;
@@ -175,6 +176,7 @@ int BPF_PROG(block_issued, struct request *request)
     issued.pid = owner.pid;
     issued.tid = owner.tid;
     issued.operation = request->cmd_flags & REQ_OP_MASK;
+    issued.is_kernels = owner.is_kernels;
     issued.is_foreign = owner.is_foreign;
     issued.was_sent = !owner.is_foreign || syncing_threads;
     bpf_core_read(issued.disk_name, sizeof(issued.disk_name), &disk->disk_name);

@@ -47,11 +47,21 @@ static __always_inline void send_function(struct task_struct *task, struct pt_re
     }
     thread->sequence++;
 
+    struct stack_point point;
+    u64 dead_to = 0;
+    find_stack_point(&point, task, regs);
+    if (!point.goroutine) {
+        dead_to = drop_dead_frames(&thread->watched, point.position);
+        if (kind == SITE_ENTRY)
+            watch_frame(&thread->watched, point.position);
+    }
+
     struct function_record *record = ring_reserve(RECORD_FUNCTION, sizeof(*record), class);
     if (!record)
         return;
     sign(&record->header, thread, function);
-    find_stack_point(&record->point, task, regs);
+    record->point = point;
+    record->dead_to = dead_to;
     record->result = ARCH_RESULT(regs);
     record->kind = kind;
     ring_submit(record);

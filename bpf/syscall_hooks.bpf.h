@@ -20,6 +20,7 @@ struct classic_exit {
     long number, result;
 };
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): one argument is a type */
 #define SYSCALL_HOOK(event, context_type, field, handler)                                          \
     SEC("tp_btf/" #event)                                                                          \
     int BPF_PROG(event##_btf, struct pt_regs *regs, long value)                                    \
@@ -37,6 +38,8 @@ struct classic_exit {
             handler(task, (struct pt_regs *)bpf_task_pt_regs(task), ctx->field);                   \
         return 1;                                                                                  \
     }
+
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #define SYSCALL_ENTER_HOOK(handler) SYSCALL_HOOK(sys_enter, struct classic_enter, number, handler)
 #define SYSCALL_EXIT_HOOK(handler) SYSCALL_HOOK(sys_exit, struct classic_exit, result, handler)

@@ -3,19 +3,18 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "core/cpus.h"
+#include "core/thread.h"
 
 /*
  * Each store into a map of maps waits for an RCU grace period. Threads let those waits overlap
  * with each other and with the loading of the programs.
  */
 #define MAX_FILLERS 32
-#define FILLER_STACK_BYTES (256 * KIB)
 
 struct ringset_filler {
     const struct ringset *set;
@@ -76,19 +75,14 @@ static void *fill(void *argument)
 
 static void start_fillers(struct ringset *set)
 {
-    pthread_attr_t attributes;
-
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, FILLER_STACK_BYTES);
     for (unsigned i = 0; i < MAX_FILLERS && i < set->cpu_count; i++) {
         struct ringset_filler *filler = &set->fillers[i];
 
         *filler = (struct ringset_filler){.set = set, .first_cpu = i};
-        filler->is_running = !pthread_create(&filler->thread, &attributes, fill, filler);
+        filler->is_running = !thread_start(&filler->thread, fill, filler);
         if (!filler->is_running)
             fill(filler);
     }
-    pthread_attr_destroy(&attributes);
 }
 
 static int join_fillers(struct ringset *set)

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <poll.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,11 +11,11 @@
 #include <unistd.h>
 
 #include "core/clock.h"
+#include "core/thread.h"
 #include "core/util.h"
 
 /* Stamps are converted within moments, so only the latest few origins can still be needed. */
 #define MAX_ORIGINS 64
-#define WATCHER_STACK_BYTES (256 * KIB)
 /* A coarse clock source can make two measurements differ by more than their error bounds. */
 #define LEAST_STEP_NS 2000
 
@@ -103,23 +102,6 @@ struct wallclock *wallclock_new_fixed(int64_t origin_ns)
     return clock;
 }
 
-static int start_watcher(struct wallclock *clock)
-{
-    pthread_attr_t attributes;
-    sigset_t all, before;
-
-    /* Signals must interrupt the main thread. */
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, WATCHER_STACK_BYTES);
-    int error = pthread_create(&clock->watcher, &attributes, watch, clock);
-    pthread_attr_destroy(&attributes);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    clock->is_watching = !error;
-    return error;
-}
-
 struct wallclock *wallclock_new(void)
 {
     struct clock_origin origin = measure();
@@ -133,7 +115,8 @@ struct wallclock *wallclock_new(void)
 
     int error = clock->timer_fd < 0 || clock->quit_fd < 0 || arm(clock->timer_fd)
                     ? errno
-                    : start_watcher(clock);
+                    : -thread_start(&clock->watcher, watch, clock);
+    clock->is_watching = !error;
     if (error) {
         wallclock_free(clock);
         errno = error;

@@ -48,8 +48,11 @@ void holdback_free(struct holdback *holdback)
 {
     if (!holdback)
         return;
-    while (holdback->count)
-        drop(holdback, holdback->queue.next);
+    for (struct held_event *held = holdback->queue.next, *next; held != &holdback->queue;
+         held = next) {
+        next = held->next;
+        drop(holdback, held);
+    }
     while (holdback->unused) {
         struct held_event *held = holdback->unused;
 

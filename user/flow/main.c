@@ -9,8 +9,9 @@
 #include "flow/functions/probes.h"
 #include "flow/holdback.h"
 #include "flow/programs.h"
-#include "flow/skeleton.h"
+#include "flow.skel.h"
 #include "flow/tree.h"
+#include "flow/write_behind.h"
 
 #define DEFAULT_RING_BYTES (8 * MIB)
 #define POLL_MS 20
@@ -115,12 +116,15 @@ static void report_counts(const struct closing_counts *counts)
 
 static int run(struct flow *flow)
 {
+    struct write_behind *behind = write_behind_start(flow->out.fd);
+
     while (tracer_poll(flow->tracer, POLL_MS) && !tree_ran_out_of_memory(flow->tree)) {
         holdback_advance(flow->holdback, tracer_horizon_ns(flow->tracer));
         if (out_flush(&flow->out))
             break;
     }
     tracer_stop(flow->tracer);
+    write_behind_stop(behind);
 
     uint64_t end_ns = clock_kernel_ns();
     tree_finish(flow->tree, end_ns);

@@ -1,7 +1,7 @@
 #include "flow/programs.h"
 
 #include "core/syscall_hooks.h"
-#include "flow/skeleton.h"
+#include "flow.skel.h"
 
 static void choose_block(struct flow_bpf *bpf, bool is_wanted)
 {

@@ -24,30 +24,31 @@ static struct thread *waiter_for(const struct tree *tree, uint32_t disk)
     return found;
 }
 
-static struct call *cause_of(const struct tree *tree, const struct thread *thread,
-                             const struct block_request *request)
+static struct call *cause_of(const struct tree *tree, const struct thread *thread, uint64_t made_ns)
 {
     struct call *call = !thread           ? NULL
                         : thread->syscall ? thread->syscall
                                           : innermost_function(tree, thread);
 
-    while (call && !request->is_foreign && call->start_ns > request->made_ns)
+    while (call && call->start_ns > made_ns)
         call = call->caller;
     return call;
 }
 
 static struct call *new_request(struct tree *tree, const struct block_request *request)
 {
-    struct thread *thread = request->is_foreign ? waiter_for(tree, request->disk)
-                                                : tree_find_thread(tree, request->tid);
+    struct thread *waiter = request->is_kernels ? waiter_for(tree, request->disk) : NULL;
 
-    if (request->is_foreign && !thread)
+    if (request->is_foreign && !waiter)
         return NULL;
 
-    struct call *call = tree_new_call(tree, KIND_BLOCK, cause_of(tree, thread, request), thread);
+    struct thread *thread = waiter ? waiter : tree_find_thread(tree, request->tid);
+    struct call *call =
+        tree_new_call(tree, KIND_BLOCK,
+                      waiter ? waiter->syscall : cause_of(tree, thread, request->made_ns), thread);
     if (!call)
         return NULL;
-    if (!request->is_foreign) {
+    if (!thread) {
         call->pid = request->pid;
         call->tid = request->tid;
     }

@@ -168,6 +168,8 @@ void take_function(struct tree *tree, struct thread *thread, const struct functi
         return;
     abandon_syscall(tree, thread, at);
     thread->goroutine = record->point.goroutine;
+    if (record->dead_to)
+        unwind_below(tree, thread, SPACE_NATIVE, record->dead_to + 1, at);
 
     struct place place = {SPACE_NATIVE, record->point.position, tree->functions[at->detail]};
     if (record->kind == SITE_ENTRY) {

@@ -13,8 +13,6 @@
 #include "core/syscall_hooks.h"
 #include "linetime/records.h"
 
-/* The skeleton declares the globals with the kernel's name for their type. */
-typedef uint32_t u32;
 #include "linetime.skel.h"
 
 #define DEFAULT_RING_BYTES (8 * MIB)

@@ -10,7 +10,7 @@
 #include "core/table.h"
 #include "flow/functions/catalog.h"
 #include "flow/functions/interpreters.h"
-#include "flow/skeleton.h"
+#include "flow.skel.h"
 
 /* The kernel's ENOTSUPP, which libc has no text for. */
 #define INSTRUCTION_REFUSED 524
@@ -185,9 +185,7 @@ void probes_free(struct probes *probes)
     if (!probes)
         return;
     for (struct table_cursor at = {0}; probes->attachments && table_next(probes->attachments, &at);)
-        (table_count(probes->attachments) > 2 && *(const pid_t *)at.key != EVERY_PROCESS
-             ? uprobes_detach_later
-             : uprobes_detach)(at.value);
+        uprobes_detach_later(at.value);
     uprobes_finish_detaching();
     table_free(probes->attachments);
     for (size_t i = 0; i < probes->set_count; i++)

@@ -3,7 +3,6 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
@@ -12,6 +11,7 @@
 #include "core/array.h"
 #include "core/clock.h"
 #include "core/log.h"
+#include "core/thread.h"
 
 /* Newer than libbpf 1.1 and its headers: BPF_TRACE_UPROBE_MULTI, and its part of union bpf_attr. */
 #define ATTACH_UPROBE_MULTI 48
@@ -22,9 +22,8 @@ struct multi_link_request {
 };
 
 #define PROGRESS_EVERY_NS NS_PER_SEC
-#define DETACHER_STACK_BYTES (256 * KIB)
 
-static atomic_uint detachers;
+static atomic_size_t detachers, to_detach_count, detached_count;
 
 int probe_set_add(struct probe_set *set, uint64_t address, uint64_t cookie)
 {
@@ -148,31 +147,21 @@ int uprobes_attach(struct attachment *attachment, const struct probe_set *set, p
     return error;
 }
 
-static void detach(struct attachment *attachment, bool shows_progress)
+static void detach(struct attachment *attachment)
 {
-    uint64_t shown_ns = clock_kernel_ns();
-
-    for (size_t i = 0; i < attachment->count; i++) {
+    for (size_t i = 0; i < attachment->count; i++, detached_count++) {
         if (attachment->list[i].link)
             bpf_link__destroy(attachment->list[i].link);
         else
             close(attachment->list[i].fd);
-        if (shows_progress)
-            show_progress(&shown_ns, "removing", i + 1, attachment->count);
     }
     free(attachment->list);
     *attachment = (struct attachment){0};
 }
 
-void uprobes_detach(struct attachment *attachment)
-{
-    detach(attachment, true);
-    log_progress_end();
-}
-
 static void *detach_in_thread(void *attachment)
 {
-    detach(attachment, false);
+    detach(attachment);
     free(attachment);
     detachers--;
     return NULL;
@@ -181,26 +170,25 @@ static void *detach_in_thread(void *attachment)
 void uprobes_detach_later(struct attachment *attachment)
 {
     struct attachment *moved = attachment->count ? malloc(sizeof(*moved)) : NULL;
-    pthread_attr_t attributes;
     pthread_t thread;
 
+    to_detach_count += attachment->count;
     if (!moved) {
-        detach(attachment, false);
+        detach(attachment);
         return;
     }
     *moved = *attachment;
     *attachment = (struct attachment){0};
     detachers++;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, DETACHER_STACK_BYTES);
-    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    if (pthread_create(&thread, &attributes, detach_in_thread, moved))
+    if (thread_start(&thread, detach_in_thread, moved))
         detach_in_thread(moved);
-    pthread_attr_destroy(&attributes);
+    else
+        pthread_detach(thread);
 }
 
 void uprobes_finish_detaching(void)
 {
-    while (detachers)
-        usleep(1000);
+    for (uint64_t shown_ns = clock_kernel_ns(); detachers; usleep(1000))
+        show_progress(&shown_ns, "removing", detached_count, to_detach_count);
+    log_progress_end();
 }

@@ -36,9 +36,7 @@ void probe_set_clear(struct probe_set *set);
 void uprobes_prepare(struct bpf_program *program);
 /* Returns 0 or a negative errno, and says nothing. */
 int uprobes_attach(struct attachment *attachment, const struct probe_set *set, pid_t pid);
-/* Shows progress if that is slow. */
-void uprobes_detach(struct attachment *attachment);
 /* Takes the probes off in a thread, so that the trace is not held up. */
 void uprobes_detach_later(struct attachment *attachment);
-/* Waits for those threads. */
+/* Waits for those threads, and shows progress if they are slow. */
 void uprobes_finish_detaching(void);

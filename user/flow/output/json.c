@@ -26,7 +26,7 @@ static void write_request_fields(struct out *out, const struct call *call)
                request->size_bytes, (uint64_t)request->issued_ns);
     if (request->size_bytes)
         out_printf(out, ",\"sector\":%" PRIu64, (uint64_t)request->sector);
-    if (request->is_foreign)
+    if (request->is_kernels)
         write_string_field(out, ",\"issuer\":", request->issuer, strlen(request->issuer));
 }
 

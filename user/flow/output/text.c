@@ -147,7 +147,7 @@ static void write_request(struct out *out, const struct block_request *request)
     format_size(size, request->size_bytes);
     if (request->size_bytes)
         out_printf(out, " sector %" PRIu64 ", %s", (uint64_t)request->sector, size);
-    if (request->is_foreign) {
+    if (request->is_kernels) {
         out_str(out, " [by ");
         escape_text(out, request->issuer, strlen(request->issuer));
         out_char(out, ']');
@@ -187,7 +187,7 @@ static bool repeats_arguments(const struct event *exit)
     const struct call *call = exit->call;
 
     if (call->kind == KIND_BLOCK)
-        return call->request.is_foreign ||
+        return call->request.is_kernels ||
                (exit->flags & (BEGAN_EARLIER | OUTLIVED_CALLER | OVERLAPS_SIBLING));
     return call->text.args.size_bytes &&
            ((exit->flags & BEGAN_EARLIER) || call->was_shown_incomplete);
