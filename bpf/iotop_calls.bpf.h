@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/iotop_files.bpf.h"
+#include "bpf/iotop_titles.bpf.h"
 #include "bpf/syscall_hooks.bpf.h"
 
 /* One call carries at most this many messages or AIO requests, squared. */

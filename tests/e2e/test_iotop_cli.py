@@ -91,7 +91,8 @@ class Batch(iotop_support.TestCase):
             self.assertEqual(total["sum"]["write_bytes"], sum(expected.values()))
 
     def test_sort_and_rows(self):
-        script = f"{IO} name b null 300; {IO} name c null 9 null 9 null 9; {IO} name a null 1 null 99"
+        runs = ("b null 300", "c null 9 null 9 null 9", "a null 1 null 99")
+        script = "; ".join(f"{IO} name {steps}" for steps in runs)
         for options, expected in {
             "--sort WRITE --rows 3": "b a c",
             "--sort writes --rows 2": "c a",
@@ -149,11 +150,11 @@ class Batch(iotop_support.TestCase):
         lines = self.text("-qqq", *argv)
         self.assertEqual([line.split()[-1] for line in lines], shown)
         decoded = [name.decode(errors="backslashreplace") for _, name in order]
-        rows = totals(*argv)["rows"]
-        self.assertEqual([(row["comm"], row["cmdline"]) for row in rows], list(zip(decoded, decoded)))
-        rows = csv.DictReader(io.StringIO(harness.run([IOTOP, "--csv", *argv]).stdout))
-        expected = [re.sub("^=", "'=", name) for name in shown]
-        self.assertEqual([(row["comm"], row["cmdline"]) for row in rows], list(zip(expected, expected)))
+        table = csv.DictReader(io.StringIO(harness.run([IOTOP, "--csv", *argv]).stdout))
+        guarded = [re.sub("^=", "'=", name) for name in shown]
+        for rows, names in ((totals(*argv)["rows"], decoded), (list(table), guarded)):
+            self.assertEqual([row["comm"] for row in rows], names)
+            self.assertEqual([row["cmdline"] for row in rows], names)
 
     def test_hostile_paths_stay_text(self):
         path = self.folder / os.fsdecode(b"\x1b[2J\n\xff")

@@ -3,7 +3,6 @@
 import json
 import re
 import signal
-from pathlib import Path
 
 import harness
 import iotop_support
@@ -54,7 +53,8 @@ class Faults(iotop_support.TestCase):
 
     def test_stopped_and_continued(self):
         total, _ = self.stopped_meanwhile("spawn", 500, "null", 10)
-        self.assertEqual((len(total["rows"]), written(total["rows"]), total["lost"]), (501, 5000, 0))
+        rows = total["rows"]
+        self.assertEqual((len(rows), written(rows), total["lost"]), (501, 5000, 0))
 
     def test_exits_that_do_not_fit_keep_their_bytes(self):
         total, errors = self.stopped_meanwhile("spawn", 500, "null", 10, options=["--buffer", "8K"])
@@ -125,7 +125,8 @@ class Faults(iotop_support.TestCase):
         target = self.start_stopped("stop", "null", 5, "stop", "spawn", 50, "null", 100)
         tracers = [self.start_iotop("--json", "-p", target.pid) for _ in range(3)]
         self.run_to_stop(target)
-        facts = "".join(path.read_text() for path in Path(f"/proc/{tracers[0].pid}/fdinfo").iterdir())
+        search = ["grep", "-rhs", "prog_id", f"/proc/{tracers[0].pid}/fdinfo"]
+        facts = harness.run(search, status=None).stdout
         programs = set(re.findall(r"^prog_id:\s+(\d+)", facts, re.M))
         self.assertTrue(programs)
         tracers.pop(0).kill()

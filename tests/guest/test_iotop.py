@@ -19,10 +19,18 @@ PREPARE = """
     mount -o noatime /dev/mapper/upper /mnt/upper
     iotop_io write /mnt/upper/cold 8 evict /mnt/upper/cold evict /mnt/slow/image
     iotop_io write /mnt/slow/cold 16 evict /mnt/slow/cold
+    dmsetup create --noudevsync stuck --table "0 8 linear /dev/loop0 0"
+    dmsetup mknodes
+    dmsetup suspend --noudevsync stuck
+    iotop_io name stuck direct-read /dev/mapper/stuck & stuck=$!
+    wait_until grep -q "^State:.D" /proc/$stuck/status
     echo 0 >/sys/devices/system/cpu/cpu3/online
 """
 
 WORK = """
+    wait_until grep -q '"comm":"stuck"' process.out
+    dmsetup resume --noudevsync stuck
+    wait $stuck
     iotop_io name upper-reader read /mnt/upper/cold
     iotop_io name upper-writer write /mnt/upper/new 16
     iotop_io name slow direct-read /mnt/slow/cold
@@ -72,6 +80,7 @@ class Iotop(cases.Checks, vm.GuestTest):
     modules = ["dm-mod"]
     slow_disk = {"bps-read": 16 * MIB}
     scenarios = SCENARIOS
+    scenario_timeout = 3 * vm.GuestTest.scenario_timeout
     mount, device = "/mnt/disk", "vda"
 
     def report(self, name):
@@ -93,7 +102,13 @@ class Iotop(cases.Checks, vm.GuestTest):
         self.assert_io(top, read=8, write=16, disk_read=8, disk_write=16)
         self.assertEqual(self.one(total["rows"], device="loop0")["disk_read_bytes"], 0)
         virtual = {device["name"]: device["virtual"] for device in total["devices"]}
-        self.assertEqual(virtual, {"vda": False, "vdb": False, "loop0": True, "dm-0": True})
+        self.assertEqual([virtual[name] for name in ("vda", "vdb")], [False, False])
+        self.assertEqual([virtual[name] for name in ("loop0", "dm-0")], [True, True])
+
+    def test_a_process_that_was_stuck_before_the_start_is_seen_waiting(self):
+        line = next(line for line in self.report("process") if named(line["rows"], comm="stuck"))
+        row = self.one(line["rows"], comm="stuck", reads=0)
+        self.assertGreater(row["io_wait_ns"], 0)
 
     def test_a_slow_disk_shows_as_latency_and_wait(self):
         """A second of reading, of which the emulated CPU takes a share."""
@@ -113,6 +128,7 @@ class Iotop(cases.Checks, vm.GuestTest):
 
     def test_a_cgroup_counts_only_what_happens_inside(self):
         rows = self.total("cgroups")["rows"]
+        self.assertEqual({row["cgroup"] for row in rows}, {"/iotop", "/iotop/inner"})
         self.assertEqual(sum(row["by_type"]["other"]["write_bytes"] for row in rows), 5)
         self.assertLess(sum(row["disk_write_bytes"] for row in rows), 4 * MIB)
         inner = self.one(rows, cgroup="/iotop/inner")

@@ -72,7 +72,7 @@ struct cell cell_of_value(const struct report *report, enum unit unit, uint64_t 
         if (!is_rate)
             return duration_cell(value);
         amount *= 100.0 / (double)NS_PER_SEC;
-        return cell_printf("%.*f%%", value && amount < 9.95, amount);
+        return cell_printf("%.*f%%", value && amount < 9.95, value && amount < 0.1 ? 0.1 : amount);
     case UNIT_DURATION:
         return duration_cell(value);
     default:

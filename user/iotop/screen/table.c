@@ -90,14 +90,15 @@ static void draw_titles(const struct report *report, const struct layout *layout
 /* Each row is scaled to its own peak, with the latest interval on the right. */
 static void draw_history(struct pen *pen, enum style style, const struct row *row, int ticks)
 {
-    static const char *const bars[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
-    static const char *const marks[] = {"_", ".", "-", ":", "=", "+", "%", "#"};
+    /* No full block, which would run into the row above. */
+    static const char *const bars[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇"};
+    static const char *const marks[] = {"_", ".", "-", ":", "=", "+", "#"};
     float peak = 0;
 
     for (int i = 0; i < ticks; i++)
         peak = row->history[i] > peak ? row->history[i] : peak;
     for (int i = ticks - 1; i >= 0; i--) {
-        int level = row->history[i] > 0 ? (int)(row->history[i] / peak * 7.49F) : -1;
+        int level = row->history[i] > 0 ? (int)(row->history[i] / peak * 6.49F) : -1;
 
         pen_text(pen, style, level < 0 ? " " : glyph(bars[level], marks[level]));
     }
