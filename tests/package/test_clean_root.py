@@ -77,6 +77,8 @@ class CleanRoot(harness.KernelTestCase):
         self.inside("apt-get update; apt-get install -y --no-install-recommends /tmp/*.deb")
         self.inside("command -v cc || command -v clang || command -v bpftool", status=127)
         self.check_main_commands()
+        for library in "libcurl.so.4", "libmicrohttpd.so.12":  # loaded only on demand
+            self.assertTrue(list(self.root.glob(f"usr/lib/*/{library}")), library)
         self.assertEqual(list(self.root.glob("etc/systemd/system/*/tracekit*")), [])
         self.inside("dpkg --purge tracekit")
         left = [*self.root.glob("usr/**/*tracekit*"), *self.root.glob("usr/bin/flow")]

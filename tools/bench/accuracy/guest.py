@@ -20,7 +20,7 @@ def run_in_guest(
     settings = {
         "kernel": KERNEL,
         "cpus": 2,
-        "scenario_timeout": 90,
+        "scenario_timeout": 240,
         "disk_mib": 1024,
         "scenarios": {"tracefs": "mount -t tracefs tracefs /sys/kernel/tracing", **scenarios},
         "commands": ["flow", "iotop-bpf"],
