@@ -116,6 +116,14 @@ class Java(StackTest):
         self.assertLess(profile.count("[unknown]_[j]"), 0.05 * profile.total, profile)
         self.assertNotIn("PreserveFramePointer", profile.log)
 
+    def test_file_left_by_a_killed_tool(self):
+        java = self.start_java(self.KEEP_FRAMES)
+        trigger = Path(f"/tmp/.attach_pid{java.pid}")
+        self.addCleanup(trigger.unlink, missing_ok=True)
+        trigger.touch()
+        os.utime(trigger, (0, 0))
+        self.assert_reaches(self.capture(java), "JavaMain", "Busy.first_[j]")
+
     def test_from_its_first_instruction(self):
         java = ["java", self.KEEP_FRAMES, "-cp", self.classes, "Busy"]
         profile = self.sample(java, input="..")

@@ -60,6 +60,11 @@ class Shapes(StackTest):
     def test_static_program(self):
         self.check(["callback", 150], "callback", "compare", "hot", program=CASES + "_static")
 
+    def test_program_linked_by_gold(self):
+        if platform.machine() != "x86_64":
+            self.skipTest("built for x86-64 only")
+        self.check(["callback", 100], "callback", "compare", "hot", program=CASES + "_gold")
+
     def test_threads(self):
         profile = self.sample([CASES, "thread", 150])
         self.assert_reaches(profile, "thread_main", "hot")

@@ -1,4 +1,4 @@
-STACKS_VARIANTS := debug_frame no_rules static other
+STACKS_VARIANTS := debug_frame no_rules static other $(if $(filter x86,$(ARCH)),gold)
 WORKLOADS += $(STACKS_VARIANTS:%=$(BUILD)/workloads/stacks_cases_%) \
 	$(BUILD)/workloads/stacks_apple.so $(BUILD)/workloads/stacks_melon.so
 
@@ -8,6 +8,7 @@ $(BUILD)/workloads/stacks_%: WORKLOAD_CFLAGS += -fno-ipa-icf
 stacks_debug_frame_FLAGS := -fno-asynchronous-unwind-tables -fno-unwind-tables -fomit-frame-pointer
 stacks_no_rules_FLAGS := $(stacks_debug_frame_FLAGS) -g0
 stacks_static_FLAGS := -static -Wl,--no-warnings
+stacks_gold_FLAGS := -fuse-ld=gold
 # The same code at the same addresses, under another name.
 stacks_other_FLAGS := -Dhot=wet
 

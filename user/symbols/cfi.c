@@ -39,6 +39,26 @@ static bool is_native(const struct image *image)
            image->header.e_ident[EI_CLASS] == ELFCLASS64;
 }
 
+/*
+ * libdw uses the index in .eh_frame_hdr only if that section comes first, and gold puts it second.
+ * It would then copy every entry to the heap. If .eh_frame has no name, it goes by the segments.
+ */
+static void reveal_index(const struct image *image)
+{
+    GElf_Shdr frames, index, header;
+
+    if (!image_section(image, ".eh_frame", &frames).data ||
+        !image_section(image, ".eh_frame_hdr", &index).data || index.sh_offset < frames.sh_offset ||
+        index.sh_addr - index.sh_offset != frames.sh_addr - frames.sh_offset)
+        return;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));) {
+        if (gelf_getshdr(section, &header) && header.sh_name == frames.sh_name) {
+            header.sh_name = 0;
+            gelf_update_shdr(section, &header);
+        }
+    }
+}
+
 struct cfi *cfi_new(const struct image *image, const struct debug_file *debug,
                     const struct gotable *go)
 {
@@ -47,6 +67,7 @@ struct cfi *cfi_new(const struct image *image, const struct debug_file *debug,
     if (!cfi)
         return NULL;
     *cfi = (struct cfi){.image = image, .debug = debug, .go = go};
+    reveal_index(image);
     cfi->eh_frame = is_native(image) ? dwarf_getcfi_elf(image->elf) : NULL;
     return cfi;
 }

@@ -11,6 +11,7 @@
 #include "core/clock.h"
 #include "core/util.h"
 #include "symbols/foreign.h"
+#include "symbols/hotspot.h"
 #include "symbols/jitmap.h"
 #include "symbols/jvm.h"
 #include "symbols/maps.h"
@@ -21,6 +22,7 @@
 #define PAUSE_PER_COST 100
 #define FILE_TIME_SLACK_NS (2 * (int64_t)NS_PER_SEC)
 #define FAILURES_BEFORE_WARNING 3
+#define STARTUP_NS (5 * NS_PER_SEC)
 
 struct jit {
     struct jit_process process;
@@ -88,7 +90,7 @@ static void look_for_jvm(struct jit *jit)
                                  : "that needs JDK 16 or later");
         return;
     }
-    jit->jvm = jvm_new(process->pid, process->own_pid, process->uid, jit->tmp_fd, &flags);
+    jit->jvm = jvm_new(process->pid, process->own_pid, process->uid, jit->tmp_fd);
     /* Its pidfd is now open, so this check holds for any later signal. */
     if (!maps_is_same_program(process->pid, process->start_stack)) {
         jvm_free(jit->jvm);
@@ -185,9 +187,10 @@ static bool refresh_from_jvm(struct jit *jit)
     if (error == -ESRCH) {
         jvm_free(jit->jvm);
         jit->jvm = NULL;
-    } else if (error && error != -EAGAIN && ++jit->failures == FAILURES_BEFORE_WARNING) {
+    } else if (error && (error != -EAGAIN || clock_kernel_ns() > jit->created_ns + STARTUP_NS) &&
+               ++jit->failures == FAILURES_BEFORE_WARNING) {
         report(jit, JIT_NO_ATTACH, "cannot ask the JVM with PID %d for method names: %s",
-               jit->process.pid, strerror(-error));
+               jit->process.pid, error == -EAGAIN ? "it is not ready" : strerror(-error));
     }
     if (error)
         return false;

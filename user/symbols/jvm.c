@@ -17,35 +17,33 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "core/file.h"
 #include "symbols/foreign.h"
+#include "symbols/hotspot.h"
 
 #define LISTENER_WAIT_MS 500
 #define LISTENER_STEP_MS 2
 #define ANSWER_WAIT_SECONDS 2
+#define ABANDONED_AFTER_SECONDS 60
 
 struct jvm {
     pid_t pid;
     uid_t uid;
     int pid_fd, tmp_fd;
     char socket_name[32], trigger_name[32];
-    bool handles_quit, was_signalled, has_trigger;
+    bool was_signalled, has_trigger;
 };
 
-struct jvm *jvm_new(pid_t pid, pid_t own_pid, uid_t uid, int tmp_fd,
-                    const struct hotspot_flags *flags)
+struct jvm *jvm_new(pid_t pid, pid_t own_pid, uid_t uid, int tmp_fd)
 {
     struct jvm *jvm = calloc(1, sizeof(*jvm));
 
     if (!jvm)
         return NULL;
-    *jvm = (struct jvm){.pid = pid,
-                        .uid = uid,
-                        .pid_fd = pidfd_open(pid, 0),
-                        .tmp_fd = tmp_fd,
-                        .handles_quit = flags->handles_quit};
+    *jvm = (struct jvm){.pid = pid, .uid = uid, .pid_fd = pidfd_open(pid, 0), .tmp_fd = tmp_fd};
     snprintf(jvm->socket_name, sizeof(jvm->socket_name), ".java_pid%d", own_pid);
     snprintf(jvm->trigger_name, sizeof(jvm->trigger_name), ".attach_pid%d", own_pid);
     return jvm;
@@ -106,18 +104,29 @@ static bool is_stopped(const char *status)
 static bool is_ready_for_signal(const struct jvm *jvm, const char *status)
 {
     const char *caught = strstr(status, "\nSigCgt:");
+    struct hotspot_flags flags;
 
-    /* The second thread starts after the JVM has removed any stale socket. */
-    return jvm->handles_quit && caught &&
-           strtoull(caught + strlen("\nSigCgt:"), NULL, 16) >> (SIGQUIT - 1) & 1 &&
-           has_thread(jvm->pid, "Signal Dispatch") && has_thread(jvm->pid, "Service Thread");
+    /* By the time of the second thread, the flags are final and any stale socket is gone. */
+    return caught && strtoull(caught + strlen("\nSigCgt:"), NULL, 16) >> (SIGQUIT - 1) & 1 &&
+           has_thread(jvm->pid, "Signal Dispatch") && has_thread(jvm->pid, "Service Thread") &&
+           hotspot_read_flags(jvm->pid, &flags) && flags.allows_attach && flags.handles_quit;
+}
+
+static void remove_abandoned_trigger(const struct jvm *jvm)
+{
+    struct stat status;
+
+    if (!fstatat(jvm->tmp_fd, jvm->trigger_name, &status, AT_SYMLINK_NOFOLLOW) &&
+        time(NULL) - status.st_mtime > ABANDONED_AFTER_SECONDS)
+        unlinkat(jvm->tmp_fd, jvm->trigger_name, 0);
 }
 
 /* If the file exists, someone else is attaching, and a second signal would be one too many. */
 static int send_signal(struct jvm *jvm)
 {
-    int fd = openat(jvm->tmp_fd, jvm->trigger_name, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0600);
+    remove_abandoned_trigger(jvm);
 
+    int fd = openat(jvm->tmp_fd, jvm->trigger_name, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0600);
     if (fd < 0)
         return errno == EEXIST ? -EAGAIN : -errno;
     jvm->has_trigger = true;

@@ -13,7 +13,6 @@
  * record is thrown away for lack of room, and few threads can wake before their stacks are read.
  */
 #define SCAN_READ_BYTES (8 * KIB)
-#define SAMPLES_PER_TRIM 32
 
 /* The pages of the sample that a CPU is sending. */
 struct assembly {
@@ -110,8 +109,8 @@ static void take_sample(struct collector *collector, const struct sample_record 
         return;
     }
     collector->counts.by_end[trace->end]++;
-    if (collector->counts.samples++ % SAMPLES_PER_TRIM == 0)
-        resident_trim();
+    collector->counts.samples++;
+    resident_trim();
 }
 
 static void take_page(struct assembly *assembly, const struct page_record *record)

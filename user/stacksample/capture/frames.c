@@ -18,7 +18,6 @@
 #define MAX_CACHED_ADDRESSES 98000
 #define KERNEL_NAMES_KEPT_NS (10 * NS_PER_SEC)
 #define TOLERATED_DEAD 128
-#define MISSES_PER_TRIM 4
 
 struct place {
     uint64_t binary_serial; /* unlike an address, never used twice */
@@ -38,7 +37,7 @@ struct frames {
     struct table *usages; /* struct binary * -> struct usage */
     struct table *cache;  /* struct place -> a list's number */
     struct intern *lists; /* of frames */
-    uint64_t last_serial, miss_count;
+    uint64_t last_serial;
     size_t names_bytes;
     size_t dead_count; /* cached addresses of binaries that are gone */
     bool warned_of_dwarf;
@@ -234,8 +233,7 @@ size_t frames_of_binary(struct frames *frames, const struct raw_frame *raw, uint
     count = look_up(frames, raw, numbers);
     if (raw->binary->object)
         update_usage(frames, usage, object_names_bytes(raw->binary->object));
-    if (frames->miss_count++ % MISSES_PER_TRIM == 0)
-        resident_trim();
+    resident_trim();
     remember(frames, &place, numbers, count);
     usage->cached_count++;
     return count;

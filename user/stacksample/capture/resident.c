@@ -2,6 +2,7 @@
 
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "core/file.h"
@@ -27,7 +28,13 @@ void resident_trim(void)
 {
     /* The rings, and our own code. */
     static _Atomic uint64_t floor_bytes;
+    static __thread long last_fault_count;
+    struct rusage usage;
 
+    /* Far cheaper than /proc, and pages come in only by faults. */
+    if (getrusage(RUSAGE_THREAD, &usage) || usage.ru_minflt + usage.ru_majflt == last_fault_count)
+        return;
+    last_fault_count = usage.ru_minflt + usage.ru_majflt;
     if (mapped_bytes() <= floor_bytes + ALLOWANCE_BYTES)
         return;
     objects_drop_pages();

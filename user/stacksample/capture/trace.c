@@ -22,6 +22,12 @@ static bool locate(void *context, uint64_t pc, struct code *code)
     return true;
 }
 
+static bool is_wait(const struct sample_record *sample)
+{
+    return sample->wait_ns[WAIT_ASLEEP] || sample->wait_ns[WAIT_BLOCKED] ||
+           sample->wait_ns[WAIT_RUNNABLE] || sample->wait_ns[WAIT_THROTTLED];
+}
+
 static void add_user_frames(struct trace *trace, struct process *process,
                             const struct sample_record *sample, struct stack_copy stack)
 {
@@ -36,17 +42,14 @@ static void add_user_frames(struct trace *trace, struct process *process,
     /* mremap moves code, and tells nobody. */
     if (end == UNWIND_BAD_ADDRESS && process_reread(process))
         count = unwind(&input, pcs, capacity, &end);
+    /* A new thread waits for its first turn in the C library's clone(), which has no rule there. */
+    if (end == UNWIND_NO_RULE && count == 1 && is_wait(sample) && !sample->switch_count)
+        end = UNWIND_WHOLE;
     trace->user_count = (uint16_t)count;
     if (sample->user_stack != USER_READABLE)
         trace->end = sample->user_stack == USER_32_BIT ? TRACE_32_BIT : TRACE_UNSAFE;
     else if (end != UNWIND_WHOLE)
         trace->end = end;
-}
-
-static bool is_wait(const struct sample_record *sample)
-{
-    return sample->wait_ns[WAIT_ASLEEP] || sample->wait_ns[WAIT_BLOCKED] ||
-           sample->wait_ns[WAIT_RUNNABLE] || sample->wait_ns[WAIT_THROTTLED];
 }
 
 void trace_build(struct trace *trace, struct process *process, const struct sample_record *sample,
