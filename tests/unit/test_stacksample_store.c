@@ -106,7 +106,7 @@ static void record(struct store *store, uint64_t *seed, int64_t at_ns, int64_t t
         }
         store_add_span(store, at_ns, next_ns);
         assert_null(store_commit(store));
-        assert_null(store_maintain(store, next_ns, next_ns));
+        assert_null(store_maintain(store, next_ns));
         at_ns = next_ns;
     }
 }
@@ -173,6 +173,7 @@ static void check_heat(struct recording *recording, struct recording_query query
 
 static void check_queries(uint64_t *seed)
 {
+    static const uint64_t steps_s[] = {0, 7, 60, 450, 600, 3600, 86400};
     struct recording *recording = recording_open(path);
     const struct recording_info *info = recording_info(recording);
     uint64_t length_ns = (uint64_t)(info->to_ns - info->from_ns);
@@ -181,7 +182,7 @@ static void check_queries(uint64_t *seed)
         int process = round % 3 ? -1 : 1;
         struct recording_query query = {.mode = round % 2 ? MODE_STALL : MODE_CPU,
                                         .cgroup = process < 0 ? NULL : "4f1c"};
-        uint64_t scanned_ns = 0, step_ns = round % 5 ? 7 * NS_PER_SEC << round % 13 : 0;
+        uint64_t scanned_ns = 0, step_ns = steps_s[round % ARRAY_LEN(steps_s)] * NS_PER_SEC;
 
         query.from_ns = info->from_ns + (round < 2 ? 0 : (int64_t)seeded_below(seed, length_ns));
         query.to_ns =
@@ -313,11 +314,11 @@ static void each_sample_is_pushed_once_even_after_it_was_merged(void **state)
     check_queries(&seed);
 }
 
-static void a_clock_set_forward_makes_a_gap_and_ages_nothing(void **state)
+static void a_clock_set_forward_makes_a_gap_and_drops_nothing(void **state)
 {
     struct store_options options = {.keep_ns = 3600 * NS_PER_SEC};
     struct store *store = open_store(options);
-    struct recorder *recorder = recorder_new(store, &options);
+    struct recorder *recorder = recorder_new(store);
     struct stacks *stacks = stacks_new();
     uint32_t frame = stacks_add_frame(stacks, "spin", NULL, FRAME_USER);
     struct sample sample = {.weight_ns = NS_PER_SEC / 100,
@@ -367,7 +368,7 @@ int main(void)
         TEST(keep_drops_old_samples_and_what_only_they_used),
         TEST(max_size_holds_and_leaves_the_newest_exact),
         TEST(each_sample_is_pushed_once_even_after_it_was_merged),
-        TEST(a_clock_set_forward_makes_a_gap_and_ages_nothing),
+        TEST(a_clock_set_forward_makes_a_gap_and_drops_nothing),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -16,10 +16,10 @@
 #define COMMIT_SAMPLES 65536
 #define MAX_WARNING_BYTES (64 * KIB)
 
-/* A batch, and the times that go with it. */
+/* A batch, and what goes with it. */
 struct delivery {
     struct batch *batch;
-    int64_t now_ns, age_clock_ns;
+    int64_t now_ns;
     struct out warnings; /* each ends in a NUL */
 };
 
@@ -47,10 +47,6 @@ struct recorder {
     struct recorder_time reached;
     uint64_t oldest_sample_ns, newest_sample_ns, span_from_ns, committed_ns; /* monotonic */
     bool has_span;
-
-    /* A clock that is set forward must not age the whole recording at a stroke. */
-    uint64_t keep_ns, skipped_until_ns;
-    int64_t skipped_ns;
 };
 
 static void add_warning(struct out *warnings, const char *text, size_t size_bytes)
@@ -98,7 +94,7 @@ static void write_delivery(struct writer *writer, struct delivery *delivery)
     if (!failure)
         writer->warnings.size_bytes = 0;
 
-    failure = store_maintain(writer->store, delivery->now_ns, delivery->age_clock_ns);
+    failure = store_maintain(writer->store, delivery->now_ns);
     if (failure && !writer->is_paused && !writer->has_failed_upkeep)
         log_warning("cannot sum or drop old data in %s: %s", writer->name, failure);
     writer->has_failed_upkeep = failure;
@@ -132,7 +128,7 @@ static void *run_writer(void *context)
     return NULL;
 }
 
-struct recorder *recorder_new(struct store *store, const struct store_options *options)
+struct recorder *recorder_new(struct store *store)
 {
     struct recorder *recorder = malloc(sizeof(*recorder));
 
@@ -141,12 +137,11 @@ struct recorder *recorder_new(struct store *store, const struct store_options *o
         return NULL;
     }
     *recorder = (struct recorder){
-        .writer = {store, options->path ? options->path : "a temporary file", OUT_MEMORY},
+        .writer = {store, store_name(store), OUT_MEMORY},
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .changed = PTHREAD_COND_INITIALIZER,
         .filling = {.batch = batch_new(), .warnings = OUT_MEMORY},
         .oldest_sample_ns = UINT64_MAX,
-        .keep_ns = options->keep_ns,
     };
     if (!recorder->filling.batch)
         log_no_memory();
@@ -245,19 +240,13 @@ static void follow_clock(struct recorder *recorder, struct recorder_time reached
         /* The step came at some time since the last call, so both readings claim that time. */
         close_span(recorder, previous.origin_ns);
         recorder->span_from_ns = previous.mono_ns;
-        recorder->skipped_ns =
-            later(0, recorder->skipped_ns + reached.origin_ns - previous.origin_ns);
-        recorder->skipped_until_ns = reached.mono_ns + min_u64(recorder->keep_ns, LAST_TIME_NS);
     }
-    if (reached.mono_ns > recorder->skipped_until_ns)
-        recorder->skipped_ns = 0;
 }
 
 static void seal(struct recorder *recorder)
 {
     close_span(recorder, recorder->reached.origin_ns);
     recorder->filling.now_ns = unix_time_ns(recorder->reached.mono_ns, recorder->reached.origin_ns);
-    recorder->filling.age_clock_ns = recorder->filling.now_ns - recorder->skipped_ns;
     recorder->committed_ns = recorder->reached.mono_ns;
 }
 

@@ -14,8 +14,8 @@ struct recorder_time {
 
 struct recorder;
 
-/* The store is borrowed, and was opened with `options`. Explains on stderr if it returns NULL. */
-struct recorder *recorder_new(struct store *store, const struct store_options *options);
+/* The store is borrowed. Explains on stderr if it returns NULL. */
+struct recorder *recorder_new(struct store *store);
 void recorder_free(struct recorder *recorder);
 
 /* The recorded time begins here, or with the earliest sample before the first commit. */

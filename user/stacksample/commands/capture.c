@@ -91,7 +91,7 @@ static int capture_profile(struct capture *capture)
     sampling->take = add_to_profile;
     sampling->context = capture;
 
-    int error = sampling_start(sampling, NULL, NULL);
+    int error = sampling_start(sampling, NULL);
     if (!error) {
         sampling_run(sampling);
         capture->profile->from_ns = sampling->from_ns;
@@ -109,7 +109,7 @@ static int capture_recording(struct capture *capture)
     struct store *store = store_open(&store_options);
     struct recording_query query = RECORDING_EVERYTHING;
 
-    if (!store || sampling_start(&capture->sampling, store, &store_options)) {
+    if (!store || sampling_start(&capture->sampling, store)) {
         store_close(store);
         return -EIO;
     }

@@ -121,8 +121,7 @@ static struct recorder_time time_at(const struct sampling *sampling, uint64_t mo
                                   wallclock_unix_ns(sampling->clock, mono_ns) - (int64_t)mono_ns};
 }
 
-int sampling_start(struct sampling *sampling, struct store *store,
-                   const struct store_options *store_options)
+int sampling_start(struct sampling *sampling, struct store *store)
 {
     struct sampler_options *options = &sampling->options;
 
@@ -134,7 +133,7 @@ int sampling_start(struct sampling *sampling, struct store *store,
     options->context = sampling;
     options->sample = take_sample;
     if (store) {
-        sampling->recorder = recorder_new(store, store_options);
+        sampling->recorder = recorder_new(store);
         if (!sampling->recorder)
             return -ENOMEM;
         recorder_use_stacks(sampling->recorder, options->stacks);

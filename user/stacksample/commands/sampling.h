@@ -38,8 +38,7 @@ int sampling_finish_options(struct sampling *sampling, struct cli *cli, unsigned
 struct store_options sampling_store_options(const struct sampling *sampling);
 
 /* Sends the samples to the store, or without one to `take`. Failures are explained on stderr. */
-int sampling_start(struct sampling *sampling, struct store *store,
-                   const struct store_options *store_options);
+int sampling_start(struct sampling *sampling, struct store *store);
 /* Samples until the end, with progress on a terminal. The store is then free again. */
 int sampling_run(struct sampling *sampling);
 /* Frees everything, and returns the status to exit with. */

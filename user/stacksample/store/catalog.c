@@ -7,6 +7,8 @@
 
 /* The kernel cuts names to this. */
 #define COMM_LENGTH 15
+/* Ids are dense, so they share entries, which keeps the tables within the CPU's cache. */
+#define IDS_PER_ENTRY 64
 
 struct thread {
     uint64_t process_id;
@@ -36,8 +38,8 @@ struct catalog *catalog_new(struct database *database)
         .database = database,
         .stacks = stacks_new(),
         .copies = intern_new(),
-        .frames = table_new(sizeof(uint64_t), sizeof(uint32_t)),
-        .stack_numbers = table_new(sizeof(uint64_t), sizeof(uint32_t)),
+        .frames = table_new(sizeof(uint64_t), IDS_PER_ENTRY * sizeof(uint32_t)),
+        .stack_numbers = table_new(sizeof(uint64_t), IDS_PER_ENTRY * sizeof(uint32_t)),
         .threads = table_new(sizeof(uint64_t), sizeof(struct thread)),
         .query_number = 1,
     };
@@ -87,6 +89,13 @@ static void *entry_for(struct catalog *catalog, struct table *table, uint64_t id
     return entry;
 }
 
+static uint32_t *number_for(struct catalog *catalog, struct table *table, uint64_t id)
+{
+    uint32_t *numbers = entry_for(catalog, table, id / IDS_PER_ENTRY);
+
+    return numbers ? &numbers[id % IDS_PER_ENTRY] : NULL;
+}
+
 /* The one row that a chunk or another row refers to, or NULL. */
 static sqlite3_stmt *fetch(struct catalog *catalog, const char *sql, uint64_t id)
 {
@@ -106,7 +115,7 @@ const char *catalog_text(struct catalog *catalog, const char *text)
 
 static uint32_t frame_number(struct catalog *catalog, uint64_t id)
 {
-    uint32_t *number = entry_for(catalog, catalog->frames, id);
+    uint32_t *number = number_for(catalog, catalog->frames, id);
 
     if (!number || *number)
         return number ? *number : 0;
@@ -124,7 +133,7 @@ static uint32_t frame_number(struct catalog *catalog, uint64_t id)
 
 uint32_t catalog_stack(struct catalog *catalog, uint64_t stack)
 {
-    uint32_t *number = entry_for(catalog, catalog->stack_numbers, stack);
+    uint32_t *number = number_for(catalog, catalog->stack_numbers, stack);
     size_t depth = 0;
 
     if (!number || *number)

@@ -224,12 +224,9 @@ int recording_scan(struct recording *recording, const struct recording_query *qu
         int64_t start_ns = round_down(at_ns, stride_ns);
         int64_t end_ns = start_ns + earlier(stride_ns, to_ns - start_ns);
 
-        if (step_ns) {
-            summation_add_range(&summation, at_ns, end_ns);
-            result = summation_visit(&summation, start_ns, visit, context);
-        } else {
-            result = visit_samples(&summation, at_ns, end_ns, visit, context);
-        }
+        result = step_ns
+                     ? summation_visit_range(&summation, at_ns, end_ns, start_ns, visit, context)
+                     : visit_samples(&summation, at_ns, end_ns, visit, context);
         at_ns = end_ns;
     }
     table_free(summation.tally);

@@ -39,6 +39,10 @@ struct summation {
     const struct recording_query *query; /* for its mode and filters */
     bool ignores_stacks;
     struct table *tally;
+
+    /* With no tally, it only counts the chunks, and notes the last. */
+    size_t chunk_count;
+    struct chunk_row last_chunk;
 };
 
 void summation_add_range(struct summation *summation, int64_t from_ns, int64_t to_ns);
@@ -47,6 +51,10 @@ void summation_add_row(struct summation *summation, const struct chunk_row *row,
 /* Visits the tally's entries as rows at `unix_ns`, and empties it. Returns as `visit` does. */
 int summation_visit(struct summation *summation, int64_t unix_ns, recording_visit *visit,
                     void *context);
+
+/* Sums a range and visits it as rows at `unix_ns`. Returns as `visit` does. */
+int summation_visit_range(struct summation *summation, int64_t from_ns, int64_t to_ns,
+                          int64_t unix_ns, recording_visit *visit, void *context);
 
 /* The query's range within the recording, widened to take in merged minutes at its ends. */
 void query_range(struct recording *recording, const struct recording_query *query, int64_t *from_ns,

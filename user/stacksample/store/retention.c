@@ -79,6 +79,31 @@ void retention_merge_oldest(struct database *database, uint64_t wanted_bytes, ui
         merge_minutes(database, to_ns);
 }
 
+int64_t retention_cutoff_ns(struct database *database, int64_t now_ns, uint64_t keep_ns)
+{
+    int64_t left_ns = (int64_t)min_u64(keep_ns, LAST_TIME_NS), longest_break_ns = left_ns / 2;
+    int64_t at_ns = now_ns;
+    sqlite3_stmt *spans =
+        DATABASE_QUERY(database, "SELECT from_ns, to_ns FROM spans ORDER BY to_ns DESC");
+
+    while (database_next(database, spans)) {
+        int64_t from_ns = earlier(clamp_time(sqlite3_column_int64(spans, 0)), at_ns);
+        int64_t to_ns = earlier(clamp_time(sqlite3_column_int64(spans, 1)), at_ns);
+        int64_t break_ns = earlier(at_ns - to_ns, longest_break_ns);
+
+        if (break_ns >= left_ns)
+            break;
+        left_ns -= break_ns;
+        at_ns = to_ns;
+        if (to_ns - from_ns >= left_ns)
+            break;
+        left_ns -= to_ns - from_ns;
+        at_ns = from_ns;
+    }
+    sqlite3_reset(spans);
+    return later(0, at_ns - left_ns);
+}
+
 int64_t retention_oldest_part_ns(struct database *database, double fraction)
 {
     int64_t total_bytes = DATABASE_VALUE(

@@ -12,6 +12,11 @@ uint64_t retention_used_bytes(struct database *database);
  */
 void retention_merge_oldest(struct database *database, uint64_t wanted_bytes, uint64_t kept_bytes);
 
+/*
+ * The time that lies `keep_ns` back. A break in the recording counts for at most half of that, so
+ * that a clock which leaps ahead cannot empty the file at a stroke.
+ */
+int64_t retention_cutoff_ns(struct database *database, int64_t now_ns, uint64_t keep_ns);
 /* The time before which lies about `fraction` of the chunks' bytes. */
 int64_t retention_oldest_part_ns(struct database *database, double fraction);
 /* Drops all that is older. Returns whether any chunk went. */

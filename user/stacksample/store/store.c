@@ -141,6 +141,11 @@ struct recording *store_into_recording(struct store *store)
     return recording_adopt(database);
 }
 
+const char *store_name(const struct store *store)
+{
+    return store->database->name;
+}
+
 void store_begin(struct store *store)
 {
     store->database->error = 0;
@@ -170,12 +175,12 @@ static void sweep(struct store *store, int64_t now_ns)
     store->swept_ns = now_ns;
 }
 
-static void apply_keep(struct store *store, int64_t now_ns, int64_t age_clock_ns)
+static void apply_keep(struct store *store, int64_t now_ns)
 {
     uint64_t keep_ns = store->options.keep_ns;
 
-    if (keep_ns && keep_ns < (uint64_t)age_clock_ns) {
-        int64_t cutoff_ns = age_clock_ns - (int64_t)keep_ns;
+    if (keep_ns) {
+        int64_t cutoff_ns = retention_cutoff_ns(store->database, now_ns, keep_ns);
 
         if (keep_ns >= 10 * MINUTE_NS)
             cutoff_ns = round_down(cutoff_ns, MINUTE_NS);
@@ -243,12 +248,13 @@ static void return_space(struct store *store)
         DATABASE_RUN(database, "PRAGMA incremental_vacuum");
 }
 
-const char *store_maintain(struct store *store, int64_t now_ns, int64_t age_clock_ns)
+const char *store_maintain(struct store *store, int64_t now_ns)
 {
+    now_ns = clamp_time(now_ns);
     store_begin(store);
-    rollup_run(store->database, clamp_time(now_ns));
+    rollup_run(store->database, now_ns);
     if (store->options.path) {
-        apply_keep(store, now_ns, clamp_time(age_clock_ns));
+        apply_keep(store, now_ns);
         if (now_ns / MINUTE_NS != store->merged_minute)
             merge_detail(store);
         store->merged_minute = now_ns / MINUTE_NS;

@@ -30,6 +30,9 @@ void store_abandon(struct store *store);
 /* Closes a temporary store and opens its file for reading. Explains on stderr if it fails. */
 struct recording *store_into_recording(struct store *store);
 
+/* For messages. */
+const char *store_name(const struct store *store);
+
 void store_begin(struct store *store);
 uint64_t store_frame(struct store *store, const char *name, const char *module,
                      enum frame_kind kind);
@@ -53,8 +56,5 @@ void store_out_of_memory(struct store *store);
 
 /* These two return NULL; or why they failed, in which case the file is as it was. */
 const char *store_commit(struct store *store);
-/*
- * Sums finished periods, and applies the limits. Age is counted back from `age_clock_ns`, which is
- * `now_ns` unless the clock has been set forward.
- */
-const char *store_maintain(struct store *store, int64_t now_ns, int64_t age_clock_ns);
+/* Sums the periods that have finished, and applies the limits on age and size. */
+const char *store_maintain(struct store *store, int64_t now_ns);

@@ -44,10 +44,16 @@ static void add_rows(struct summation *summation, const char *sql, int level, in
     sqlite3_stmt *rows = DATABASE_QUERY(database, sql, level, round_down(from_ns, MINUTE_NS), to_ns,
                                         summation->query->mode);
 
-    for (struct chunk_row row; row_next(database, rows, &row);)
-        if (row.from_ns < to_ns &&
-            (level == LEVEL_SAMPLES ? row.to_ns > from_ns : row.from_ns >= from_ns))
+    for (struct chunk_row row; row_next(database, rows, &row);) {
+        /* A merged minute belongs to the range in which it starts. */
+        if (row.from_ns >= to_ns ||
+            (level == LEVEL_SAMPLES ? row.to_ns <= from_ns : row.from_ns < from_ns))
+            continue;
+        summation->chunk_count++;
+        summation->last_chunk = row;
+        if (summation->tally)
             summation_add_row(summation, &row, from_ns, to_ns);
+    }
 }
 
 static void add_whole_periods(struct summation *summation, int level, int64_t from_ns,
@@ -89,26 +95,76 @@ void summation_add_range(struct summation *summation, int64_t from_ns, int64_t t
     }
 }
 
+struct visitor {
+    struct recording *recording;
+    recording_visit *visit;
+    void *context;
+    struct recording_row row;
+    uint64_t thread; /* whose process and name the row has */
+};
+
+static int visit_sum(struct visitor *visitor, uint64_t thread, uint64_t stack, uint64_t weight_ns)
+{
+    struct catalog *catalog = visitor->recording->catalog;
+
+    if (!visitor->row.process || thread != visitor->thread) {
+        visitor->thread = thread;
+        visitor->row.process = catalog_process(catalog, thread);
+        visitor->row.thread_name = catalog_thread_name(catalog, thread);
+    }
+    visitor->row.stack = stack ? catalog_stack(catalog, stack) : 0;
+    visitor->row.weight_ns = weight_ns;
+    return visitor->recording->database->error ? 0
+                                               : visitor->visit(visitor->context, &visitor->row);
+}
+
 int summation_visit(struct summation *summation, int64_t unix_ns, recording_visit *visit,
                     void *context)
 {
-    struct catalog *catalog = summation->recording->catalog;
+    struct visitor visitor = {summation->recording, visit, context, .row.unix_ns = unix_ns};
     int result = 0;
 
     for (struct table_cursor at = {0}; !result && table_next(summation->tally, &at);) {
         const struct tally_key *key = at.key;
-        struct recording_row row = {
-            .unix_ns = unix_ns,
-            .weight_ns = *(uint64_t *)at.value,
-            .process = catalog_process(catalog, key->thread),
-            .thread_name = catalog_thread_name(catalog, key->thread),
-            .stack = summation->ignores_stacks ? 0 : catalog_stack(catalog, key->stack),
-        };
 
-        if (summation->recording->database->error)
-            break;
-        result = visit(context, &row);
+        result = visit_sum(&visitor, key->thread, key->stack, *(uint64_t *)at.value);
     }
     table_clear(summation->tally);
     return result;
+}
+
+static int visit_chunk(struct visitor *visitor, const struct recording_query *query, int64_t id)
+{
+    struct database *database = visitor->recording->database;
+    struct chunk_row row;
+    int result = 0;
+
+    if (!row_next(database, DATABASE_QUERY(database, SELECT_CHUNKS "WHERE id = ?", id), &row))
+        return 0;
+
+    struct chunk_cursor cursor = row_open_body(database, &row);
+    const struct chunk_entry *sum = &cursor.entry;
+    while (!result && chunk_next(&cursor)) {
+        if (catalog_matches(visitor->recording->catalog, query, sum->thread))
+            result = visit_sum(visitor, sum->thread, sum->stack, sum->weight * row.unit_ns);
+        else
+            chunk_skip_thread(&cursor);
+    }
+    row_close(database, &cursor);
+    return result;
+}
+
+int summation_visit_range(struct summation *summation, int64_t from_ns, int64_t to_ns,
+                          int64_t unix_ns, recording_visit *visit, void *context)
+{
+    struct summation survey = {summation->recording, summation->query, .tally = NULL};
+    struct visitor visitor = {summation->recording, visit, context, .row.unix_ns = unix_ns};
+
+    /* A step is often one chunk of sums, which leaves nothing to add up. */
+    if (to_ns - from_ns >= MINUTE_NS)
+        summation_add_range(&survey, from_ns, to_ns);
+    if (survey.chunk_count == 1 && survey.last_chunk.level >= LEVEL_MINUTE)
+        return visit_chunk(&visitor, summation->query, survey.last_chunk.id);
+    summation_add_range(summation, from_ns, to_ns);
+    return summation_visit(summation, unix_ns, visit, context);
 }
