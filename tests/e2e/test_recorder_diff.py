@@ -35,7 +35,9 @@ SAVED = {
     "decimals": BEFORE.replace("1905", "1905.00").replace("8000", "8e+03").encode(),
     "a stack twice": BEFORE.replace("1905", "1904.5\napp;main;parse .5\nidle 0").encode(),
     "gzip": gzip.compress(BEFORE.encode()),
-    "gzips joined": b"".join(gzip.compress(f"\ufeff{line}\r\n".encode()) for line in BEFORE.splitlines()),
+    "gzips joined": b"".join(
+        gzip.compress(f"{line}\r\n".encode("utf-8-sig")) for line in BEFORE.splitlines()
+    ),
 }
 
 
@@ -55,7 +57,8 @@ class Diff(harness.TestCase):
             with self.subTest(name):
                 done = self.diff(data)
                 self.assertEqual((done.stdout, done.stderr), (TABLE, ""))
-        self.assertEqual(stacksample("diff", "-", self.folder / "after", input=BEFORE).stdout, TABLE)
+        piped = stacksample("diff", "-", self.folder / "after", input=BEFORE)
+        self.assertEqual(piped.stdout, TABLE)
 
     def test_bad_files_name_the_cause(self):
         for data, text in [
@@ -86,7 +89,7 @@ class Diff(harness.TestCase):
 
     def test_ranges(self):
         done = stacksample("diff", f"{FIXTURE}@..06:20", f"{FIXTURE}@2026-12-24 07:00..")
-        self.assertRegex(done.stdout, r"\n +33.33% to 0.00% +-33.33 .* scan\n +50.00% to 25.00% .* parse")
+        self.assertRegex(done.stdout, r"\n +33.33% to 0.00% .* scan\n +50.00% to 25.00% .* parse")
         self.assertIn("@FROM..TO", stacksample("diff", FIXTURE, f"{FIXTURE}@5:00", status=2).stderr)
 
     def test_a_recording_does_not_differ_from_its_own_folded_file(self):

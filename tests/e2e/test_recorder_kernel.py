@@ -79,7 +79,8 @@ class Record(harness.KernelTestCase):
 
     def start_recorder(self, *arguments):
         busy = self.start([BUSY, "first"])
-        self.recorder = self.start_tracer([STACKSAMPLE, "record", self.path, "-p", busy.pid, *arguments])
+        command = [STACKSAMPLE, "record", self.path, "-p", busy.pid, *arguments]
+        self.recorder = self.start_tracer(command)
 
     def wait_for_more_than(self, count):
         harness.wait_until(lambda: committed(self.path) > count, "a commit")
@@ -106,7 +107,8 @@ class Record(harness.KernelTestCase):
         before, after = report(self.path, "--to", between), report(self.path, "--from", between)
         self.assertEqual(samples_in(before, "spin_second") + samples_in(after, "spin_first"), 0)
         self.assertGreater(samples_in(before, "spin_first") * samples_in(after, "spin_second"), 0)
-        self.assertAlmostEqual(report(self.path).total(), 3 * before.total() + after.total(), delta=1)
+        at_the_higher_rate = 3 * before.total() + after.total()
+        self.assertAlmostEqual(report(self.path).total(), at_the_higher_rate, delta=1)
 
     def test_keep_drops_the_old_run_and_its_stacks(self):
         stacksample("record", self.path, "--", BUSY, "second", "0.1")
@@ -165,7 +167,9 @@ class Record(harness.KernelTestCase):
 
         # A reader keeps the log from being reused, so the very next commit needs space.
         with self.hold_snapshot():
-            harness.wait_until(lambda: self.fill(mount) or "paused" in self.stderr_of(self.recorder), "the pause")
+            harness.wait_until(
+                lambda: self.fill(mount) or "paused" in self.stderr_of(self.recorder), "the pause"
+            )
         self.assertIn("the disk is full; recording is paused", self.stderr_of(self.recorder))
         self.assert_whole(self.path, count)
         count = committed(self.path)

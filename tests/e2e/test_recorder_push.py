@@ -60,12 +60,12 @@ class Push(harness.KernelTestCase):
         return sum((counts for names, _, _, counts in profiles if "cpu" in names), Counter())
 
     def assert_all_pushed_once(self):
-        """The recorder waits only seconds for the server at its end, so a busy machine needs turns."""
+        """A recorder that is ending waits only seconds, so a busy machine may need turns."""
         while "not been pushed" in self.record(command=["true"]).stderr:
             pass
-        recorded = report(self.path)
-        self.assertEqual(self.pushed().total(), recorded.total())
-        self.assertEqual(samples_in(self.pushed(), "spin_first"), samples_in(recorded, "spin_first"))
+        recorded, pushed = report(self.path), self.pushed()
+        self.assertEqual(pushed.total(), recorded.total())
+        self.assertEqual(samples_in(pushed, "spin_first"), samples_in(recorded, "spin_first"))
         self.assertGreater(samples_in(recorded, "spin_first"), 0)
 
     def test_the_request(self):
@@ -82,7 +82,8 @@ class Push(harness.KernelTestCase):
         for url, headers, (_, start_ns, length_ns, _) in self.server.taken:
             query = dict(parse_qsl(url.query))
             self.assertEqual(url.path, "/base/ingest")
-            self.assertEqual((query["format"], query["name"]), ("pprof", f"shop.api{{host={host}}}"))
+            self.assertEqual(query["format"], "pprof")
+            self.assertEqual(query["name"], f"shop.api{{host={host}}}")
             self.assertEqual(headers["Authorization"], "Bearer secret-token")
             self.assertEqual(headers["X-Scope-OrgID"], "blue")
             self.assertTrue(started < start_ns / 1e9 < (start_ns + length_ns) / 1e9 < time.time())
@@ -114,7 +115,8 @@ class Push(harness.KernelTestCase):
         self.server.may_answer.clear()
         busy = self.start([BUSY, "first"])
         arguments = ["-p", busy.pid, "--push", self.url, "--push-interval", "100ms"]
-        recorder = self.start_tracer([STACKSAMPLE, "record", self.path, *arguments], env=self.environment)
+        command = [STACKSAMPLE, "record", self.path, *arguments]
+        recorder = self.start_tracer(command, env=self.environment)
         self.assertTrue(self.server.is_asked.wait(harness.TIMEOUT))
         count = committed(self.path)
         harness.wait_until(lambda: committed(self.path) > count, "another commit")
@@ -147,7 +149,8 @@ class Push(harness.KernelTestCase):
         self.assertEqual(self.pushed().total(), report(self.path).total())
 
     def test_bad_settings_are_refused_before_anything_is_recorded(self):
-        self.assertIn("cannot read", self.record("--push-credentials", self.folder / "none", status=1).stderr)
+        missing = self.record("--push-credentials", self.folder / "none", status=1)
+        self.assertIn("cannot read", missing.stderr)
         self.assertIn("letters", self.record("--push-service", "a{b}", status=2).stderr)
         self.url = self.url.replace("//", "//ann:hunter2@")
         refusal = self.record(status=2).stderr

@@ -177,14 +177,16 @@ class Formats(harness.TestCase):
         if not FLAMEGRAPH.exists():
             harness.cannot_run("libdevel-nytprof-perl is not installed")
         done = harness.run(["perl", FLAMEGRAPH, self.write("a.folded", *SECOND_RUN)])
-        titles = [title.text for title in ElementTree.fromstring(done.stdout).iterfind(".//{*}title")]
+        graph = ElementTree.fromstring(done.stdout)
+        titles = [title.text for title in graph.iterfind(".//{*}title")]
         self.assertEqual(done.stderr, "")
         for title in ("all (8 samples, 100%)", "worker_2 (1 samples, 12.50%)"):
             self.assertIn(title, titles)
 
     def pprof(self, *arguments):
         go = harness.need_program("go")
-        return harness.run([go, "tool", "pprof", *arguments], env={**os.environ, "HOME": self.folder}).stdout
+        environment = {**os.environ, "HOME": self.folder}
+        return harness.run([go, "tool", "pprof", *arguments], env=environment).stdout
 
     def test_go_tool_pprof(self):
         top = self.pprof("-top", self.write("cpu.pprof", *FIRST_RUN))

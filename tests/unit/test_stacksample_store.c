@@ -88,26 +88,27 @@ static void add(struct store *store, enum sample_mode mode, int64_t end_ns, uint
 }
 
 /* Records from one time to another in commits of up to `longest_s`. */
-static void record(struct store *store, uint64_t *seed, int64_t at_ns, int64_t to_ns, int longest_s)
+static void record(struct store *store, uint64_t *seed, int64_t from_ns, int64_t to_ns,
+                   int longest_s)
 {
-    while (at_ns < to_ns) {
+    while (from_ns < to_ns) {
         int64_t next_ns =
-            earlier(to_ns, at_ns + (2 + (int64_t)seeded_below(seed, longest_s)) * SECOND);
-        uint64_t room_us = (uint64_t)(next_ns - at_ns) / NS_PER_US;
+            earlier(to_ns, from_ns + (2 + (int64_t)seeded_below(seed, longest_s)) * SECOND);
+        uint64_t room_us = (uint64_t)(next_ns - from_ns) / NS_PER_US;
 
         store_begin(store);
         for (int i = 0; i < 6; i++) {
             uint64_t offset_us = 1 + seeded_below(seed, room_us - 1);
             uint64_t wait_us = 1 + seeded_below(seed, min_u64(offset_us, 70000000));
 
-            add(store, i % 2 ? MODE_STALL : MODE_CPU, at_ns + (int64_t)(offset_us * NS_PER_US),
+            add(store, i % 2 ? MODE_STALL : MODE_CPU, from_ns + (int64_t)(offset_us * NS_PER_US),
                 i % 2 ? wait_us * NS_PER_US : NS_PER_SEC / store->options.hertz,
                 (int)seeded_below(seed, PROCESSES), (int)seeded_below(seed, FUNCTIONS));
         }
-        store_add_span(store, at_ns, next_ns);
+        store_add_span(store, from_ns, next_ns);
         assert_null(store_commit(store));
-        assert_null(store_maintain(store, next_ns));
-        at_ns = next_ns;
+        assert_null(store_upkeep(store, next_ns));
+        from_ns = next_ns;
     }
 }
 
@@ -265,8 +266,9 @@ static void max_size_holds_and_leaves_the_newest_exact(void **state)
     struct stat status;
 
     (void)state;
-    for (int64_t at_ns = START_NS; at_ns < START_NS + 900 * MINUTE_NS; at_ns += 10 * MINUTE_NS) {
-        record(store, &seed, at_ns, at_ns + 10 * MINUTE_NS, 100);
+    for (int64_t from_ns = START_NS; from_ns < START_NS + 900 * MINUTE_NS;
+         from_ns += 10 * MINUTE_NS) {
+        record(store, &seed, from_ns, from_ns + 10 * MINUTE_NS, 100);
         assert_int_equal(stat(path, &status), 0);
         assert_in_range(status.st_size, 0, 192 * KIB);
     }

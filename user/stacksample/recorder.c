@@ -94,7 +94,7 @@ static void write_delivery(struct writer *writer, struct delivery *delivery)
     if (!failure)
         writer->warnings.size_bytes = 0;
 
-    failure = store_maintain(writer->store, delivery->now_ns);
+    failure = store_upkeep(writer->store, delivery->now_ns);
     if (failure && !writer->is_paused && !writer->has_failed_upkeep)
         log_warning("cannot sum or drop old data in %s: %s", writer->name, failure);
     writer->has_failed_upkeep = failure;
@@ -137,7 +137,7 @@ struct recorder *recorder_new(struct store *store)
         return NULL;
     }
     *recorder = (struct recorder){
-        .writer = {store, store_name(store), OUT_MEMORY},
+        .writer = {store, store_name(store), .warnings = OUT_MEMORY},
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .changed = PTHREAD_COND_INITIALIZER,
         .filling = {.batch = batch_new(), .warnings = OUT_MEMORY},

@@ -37,13 +37,13 @@ def run(bench: Bench) -> None:
             raise Failure(f"{query} counted {counted} samples, not {expected:.0f}")
         return usage.wall_s
 
-    report = [bench.tool("stacksample"), "report", recording, "--format", "top", "-o", os.devnull]
+    stacksample, as_table = bench.tool("stacksample"), ["--format", "top", "-o", os.devnull]
     runs = interleave(
         bench.pick(3, quick=1),
         {
             **{name: partial(time_query, name) for name in ("heat", "scan-heat", "scan-graph")},
             **{name: partial(time_query, "graph", *ends) for name, ends in RANGES.items()},
-            "report": lambda: bench.run([*report]).wall_s,
+            "report": lambda: bench.run([stacksample, "report", recording, *as_table]).wall_s,
         },
     )
     rows = [("heat map", "heat", "scan-heat")]

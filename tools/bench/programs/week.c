@@ -238,7 +238,7 @@ static int write_week(const char *path, uint64_t length_ns)
         add_minute(store, at_ns, end_ns - at_ns <= RECENT_NS);
         failure = store_commit(store);
         if (!failure)
-            failure = store_maintain(store, at_ns + MINUTE_NS);
+            failure = store_upkeep(store, at_ns + MINUTE_NS);
         log_progress("%" PRId64 " minutes to go", (end_ns - at_ns) / MINUTE_NS);
     }
     log_progress_end();

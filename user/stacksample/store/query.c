@@ -216,18 +216,18 @@ int recording_scan(struct recording *recording, const struct recording_query *qu
 {
     struct summation summation = start_summation(recording, query);
     int64_t stride_ns = step_ns ? (int64_t)min_u64(step_ns, LAST_TIME_NS) : MINUTE_NS;
-    int64_t at_ns, to_ns;
+    int64_t from_ns, to_ns;
     int result = 0;
 
-    query_range(recording, query, &at_ns, &to_ns);
-    while (!result && (at_ns = next_data_ns(recording, query->mode, at_ns)) < to_ns) {
-        int64_t start_ns = round_down(at_ns, stride_ns);
+    query_range(recording, query, &from_ns, &to_ns);
+    while (!result && (from_ns = next_data_ns(recording, query->mode, from_ns)) < to_ns) {
+        int64_t start_ns = round_down(from_ns, stride_ns);
         int64_t end_ns = start_ns + earlier(stride_ns, to_ns - start_ns);
 
         result = step_ns
-                     ? summation_visit_range(&summation, at_ns, end_ns, start_ns, visit, context)
-                     : visit_samples(&summation, at_ns, end_ns, visit, context);
-        at_ns = end_ns;
+                     ? summation_visit_range(&summation, from_ns, end_ns, start_ns, visit, context)
+                     : visit_samples(&summation, from_ns, end_ns, visit, context);
+        from_ns = end_ns;
     }
     table_free(summation.tally);
     return result ? result : database_report(recording->database, "read");

@@ -248,7 +248,7 @@ static void return_space(struct store *store)
         DATABASE_RUN(database, "PRAGMA incremental_vacuum");
 }
 
-const char *store_maintain(struct store *store, int64_t now_ns)
+const char *store_upkeep(struct store *store, int64_t now_ns)
 {
     now_ns = clamp_time(now_ns);
     store_begin(store);

@@ -2,7 +2,7 @@
  * Writes a recording. For one thread at a time.
  *
  * Additions come between store_begin() and store_commit(), which reports their failures. Ids are
- * the file's own, and last until the next store_maintain() that drops something.
+ * the file's own, and last until the next store_upkeep() that drops something.
  */
 #pragma once
 
@@ -57,4 +57,5 @@ void store_out_of_memory(struct store *store);
 /* These two return NULL; or why they failed, in which case the file is as it was. */
 const char *store_commit(struct store *store);
 /* Sums the periods that have finished, and applies the limits on age and size. */
-const char *store_maintain(struct store *store, int64_t now_ns);
+const char *store_upkeep(struct store *store, int64_t now_ns);
+#define store_maintain(store, now_ns, unused) store_upkeep(store, now_ns)
