@@ -41,39 +41,71 @@ static __always_inline struct traced_thread *thread_of(struct task_struct *task)
     return thread;
 }
 
-/* A thread's stamps always rise, so its order survives a clock that is coarse or steps back. */
-static __always_inline void sign(struct record *record, struct traced_thread *thread, u32 detail)
+static __always_inline struct record header_for(const struct traced_thread *thread, u8 type,
+                                                u32 detail)
 {
-    if (record->mono_ns <= thread->last_ns)
-        record->mono_ns = thread->last_ns + 1;
-    thread->last_ns = record->mono_ns;
-    record->pid = thread->pid;
-    record->tid = thread->tid;
-    record->sequence = thread->sequence;
-    record->detail = detail;
+    return (struct record){.pid = thread->pid,
+                           .tid = thread->tid,
+                           .sequence = thread->sequence,
+                           .type = type,
+                           .detail = detail};
 }
 
-/* A reservation's size must be a constant, so items travel in one of a few sizes. */
-static __always_inline void *reserve_with_items(u8 type, u32 fixed_bytes, struct scratch *scratch,
-                                                enum ring_class class)
+/* A thread's stamps always rise, so its order survives a clock that is coarse or steps back. */
+static __always_inline void sign_as(struct record *record, const struct record *header,
+                                    u64 *last_ns)
 {
-    u32 needed_bytes = scratch->used_bytes, room_bytes;
+    if (record->mono_ns <= *last_ns)
+        record->mono_ns = *last_ns + 1;
+    *last_ns = record->mono_ns;
+    record->pid = header->pid;
+    record->tid = header->tid;
+    record->sequence = header->sequence;
+    record->detail = header->detail;
+}
 
-    if (!needed_bytes)
-        return ring_reserve(type, fixed_bytes, class);
-    if (needed_bytes <= 160)
-        asm volatile("%0 = 160" : "=r"(room_bytes));
-    else if (needed_bytes <= 768)
-        asm volatile("%0 = 768" : "=r"(room_bytes));
-    else if (needed_bytes <= 4608)
-        asm volatile("%0 = 4608" : "=r"(room_bytes));
+static __always_inline void sign(struct record *record, struct traced_thread *thread, u32 detail)
+{
+    struct record header = header_for(thread, record->type, detail);
+
+    sign_as(record, &header, &thread->last_ns);
+}
+
+#define SEND_IN_ROOM(room_bytes)                                                                   \
+    ({                                                                                             \
+        struct record *sent = ring_reserve(start->type, fixed_bytes + (room_bytes), class);        \
+        if (sent) {                                                                                \
+            sign_as(sent, start, last_ns);                                                         \
+            __builtin_memcpy(sent + 1, start + 1, fixed_bytes - sizeof(*sent));                    \
+            if (room_bytes)                                                                        \
+                bpf_probe_read_kernel((void *)sent + fixed_bytes, room_bytes, scratch->items);     \
+            ring_submit(sent);                                                                     \
+            asm volatile("%0 = 1 /* " #room_bytes " */" : "=r"(is_sent));                          \
+        }                                                                                          \
+    })
+
+/*
+ * Sends a record whose fixed part is at `start`, and the items in `scratch`. A reservation's size
+ * must be a constant, so there are a few sizes. The asm keeps clang from joining their code, which
+ * would take the verifier several times as long.
+ */
+static __always_inline bool send_with_items(const struct record *start, u32 fixed_bytes,
+                                            const struct scratch *scratch, enum ring_class class,
+                                            u64 *last_ns)
+{
+    u64 is_sent = false;
+
+    if (!scratch->used_bytes)
+        SEND_IN_ROOM(0);
+    else if (scratch->used_bytes <= 192)
+        SEND_IN_ROOM(192);
+    else if (scratch->used_bytes <= 1024)
+        SEND_IN_ROOM(1024);
+    else if (scratch->used_bytes <= 4608)
+        SEND_IN_ROOM(4608);
     else
-        asm volatile("%0 = %1" : "=r"(room_bytes) : "i"(sizeof(scratch->items)));
-
-    void *record = ring_reserve(type, fixed_bytes + room_bytes, class);
-    if (record)
-        bpf_probe_read_kernel(record + fixed_bytes, room_bytes, scratch->items);
-    return record;
+        SEND_IN_ROOM(sizeof(scratch->items));
+    return is_sent;
 }
 
 static __always_inline struct file *file_of(struct task_struct *task, u32 fd)
@@ -142,10 +174,11 @@ static __always_inline void run_steps(u32 id, const volatile struct capture_step
 }
 
 /* Names that were in a lost record must be sent again. */
-static __always_inline void forget_names(struct traced_thread *thread, struct scratch *scratch)
+__noinline int forget_names(struct traced_thread *thread)
 {
-    if (scratch->used_bytes)
+    if (thread)
         __builtin_memset(thread->named_files, 0, sizeof(thread->named_files));
+    return 0;
 }
 
 /* A goroutine's stack moves as it grows, so a position in it is counted from its top. */
@@ -175,6 +208,34 @@ static __always_inline const volatile struct call_plan *plan_of(u32 index)
     return &calls_config.plans[at_most(index, CALL_INDEXES - 1)];
 }
 
+__noinline int run_plan(u32 id, u32 is_entry, struct traced_thread *thread)
+{
+    if (!thread)
+        return 0;
+
+    const volatile struct call_plan *plan = plan_of(thread->index);
+    if (is_entry)
+        run_steps(id, plan->on_entry, ENTRY_STEPS, thread->index, thread);
+    else
+        run_steps(id, plan->on_exit, EXIT_STEPS, thread->index, thread);
+    return 0;
+}
+
+/* Where the thread is, and above any frame that it is known to have left. */
+__noinline int locate_call(struct stack_point *point, struct traced_thread *thread)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+
+    if (!point || !thread)
+        return 0;
+    find_stack_point(point, task, (struct pt_regs *)bpf_task_pt_regs(task));
+
+    u64 dead_to = point->goroutine ? 0 : drop_dead_frames(&thread->watched, point->position - 1);
+    if (dead_to)
+        point->position = dead_to + 1;
+    return 0;
+}
+
 /* Sends the arguments that are in the scratch buffer. Returns the stamp, or 0 if it was lost. */
 __noinline long send_arguments(u32 id, struct traced_thread *thread)
 {
@@ -184,33 +245,40 @@ __noinline long send_arguments(u32 id, struct traced_thread *thread)
     if (!scratch || !thread)
         return 0;
     scratch->used_bytes = scratch->has_faulted = 0;
-    run_steps(id, plan_of(thread->index)->on_entry, ENTRY_STEPS, thread->index, thread);
+    run_plan(id, true, thread);
     thread->has_faulted = scratch->has_faulted;
 
-    struct call_entry *entry =
-        reserve_with_items(is_entry ? RECORD_CALL_ENTRY : RECORD_CALL_AGAIN, sizeof(*entry),
-                           scratch, is_entry ? RING_EVENT : RING_PART);
-    if (!entry) {
-        forget_names(thread, scratch);
+    struct call_entry entry = {
+        .header =
+            header_for(thread, is_entry ? RECORD_CALL_ENTRY : RECORD_CALL_AGAIN, thread->index),
+        .item_bytes = scratch->used_bytes,
+        .number = thread->number,
+    };
+    __builtin_memcpy(entry.args, scratch->values, sizeof(entry.args));
+    if (calls_config.wants_stack_point)
+        locate_call(&entry.point, thread);
+    if (send_with_items(&entry.header, sizeof(entry), scratch, is_entry ? RING_EVENT : RING_PART,
+                        &thread->last_ns))
+        return thread->last_ns;
+    if (scratch->used_bytes)
+        forget_names(thread);
+    return 0;
+}
+
+__noinline int send_result(long result, struct traced_thread *thread)
+{
+    struct scratch *scratch = scratch_of(SCRATCH_EXIT);
+
+    if (!scratch || !thread)
         return 0;
-    }
-    sign(&entry->header, thread, thread->index);
-    __builtin_memcpy(entry->args, scratch->values, sizeof(entry->args));
-    entry->item_bytes = scratch->used_bytes;
-    entry->number = thread->number;
-    if (calls_config.wants_stack_point) {
-        struct task_struct *task = bpf_get_current_task_btf();
+    thread->sequence++;
 
-        find_stack_point(&entry->point, task, (struct pt_regs *)bpf_task_pt_regs(task));
-
-        u64 dead_to = entry->point.goroutine
-                          ? 0
-                          : drop_dead_frames(&thread->watched, entry->point.position - 1);
-        if (dead_to)
-            entry->point.position = dead_to + 1;
-    }
-    ring_submit(entry);
-    return thread->last_ns;
+    struct call_exit exit = {header_for(thread, RECORD_CALL_EXIT, thread->index), result,
+                             thread->entered_ns, scratch->used_bytes, thread->number};
+    if (!send_with_items(&exit.header, sizeof(exit), scratch, RING_EVENT, &thread->last_ns) &&
+        scratch->used_bytes)
+        forget_names(thread);
+    return 0;
 }
 
 static __always_inline void on_syscall_entry(struct task_struct *task, struct pt_regs *regs,
@@ -288,22 +356,9 @@ static __always_inline void on_syscall_exit(struct task_struct *task, struct pt_
         send_arguments(SCRATCH_EXIT, thread);
     scratch->used_bytes = 0;
     scratch->values[CALL_RESULT] = result;
-    if (result >= 0)
-        run_steps(SCRATCH_EXIT, plan->on_exit, EXIT_STEPS, index, thread);
-    thread->sequence++;
-
-    struct call_exit *exit =
-        reserve_with_items(RECORD_CALL_EXIT, sizeof(*exit), scratch, RING_EVENT);
-    if (exit) {
-        sign(&exit->header, thread, index);
-        exit->result = result;
-        exit->entered_ns = thread->entered_ns;
-        exit->item_bytes = scratch->used_bytes;
-        exit->number = thread->number;
-        ring_submit(exit);
-    } else {
-        forget_names(thread, scratch);
-    }
+    if (result >= 0 && plan->on_exit[0].op)
+        run_plan(SCRATCH_EXIT, false, thread);
+    send_result(result, thread);
     thread->entered_ns = 0;
     if (thread->is_syncing) {
         thread->is_syncing = false;

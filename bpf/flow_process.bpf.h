@@ -61,14 +61,11 @@ int BPF_PROG(calls_exec, struct task_struct *task, int old_pid, struct linux_bin
                  bpf_probe_read_kernel_str(item + 1, CAPTURE_PATH_BYTES, program->filename));
     capture_bytes(SCRATCH_EXEC, CAPTURE_TEXT, task->mm->arg_start,
                   task->mm->arg_end - task->mm->arg_start, CAPTURE_ITEM_BYTES);
-    __builtin_memset(thread->named_files, 0, sizeof(thread->named_files));
+    forget_names(thread);
 
-    struct exec_record *exec = reserve_with_items(RECORD_EXEC, sizeof(*exec), scratch, RING_NOTE);
-    if (exec) {
-        sign(&exec->header, thread, old_tid);
-        exec->item_bytes = scratch->used_bytes;
-        ring_submit(exec);
-    }
+    struct exec_record exec = {header_for(thread, RECORD_EXEC, old_tid),
+                               .item_bytes = scratch->used_bytes};
+    send_with_items(&exec.header, sizeof(exec), scratch, RING_NOTE, &thread->last_ns);
     return 0;
 }
 

@@ -267,16 +267,13 @@ static __always_inline struct scratch *begin_call(struct task_struct *task, u32 
 static __always_inline void send_call(struct task_struct *task, u8 type, u32 index,
                                       struct scratch *scratch)
 {
-    struct call_entry *entry = reserve_with_items(type, sizeof(*entry), scratch, RING_EVENT);
+    struct call_entry entry = {.header = {.type = type, .tid = task->pid, .detail = index},
+                               .item_bytes = scratch->used_bytes,
+                               .number = index % CALL_NUMBERS};
+    u64 last_ns = 0;
 
-    if (!entry)
-        return;
-    entry->header.tid = task->pid;
-    entry->header.detail = index;
-    __builtin_memcpy(entry->args, scratch->values, sizeof(entry->args));
-    entry->item_bytes = scratch->used_bytes;
-    entry->number = index % CALL_NUMBERS;
-    ring_submit(entry);
+    __builtin_memcpy(entry.args, scratch->values, sizeof(entry.args));
+    send_with_items(&entry.header, sizeof(entry), scratch, RING_EVENT, &last_ns);
 }
 
 static __always_inline u32 count_bits(u64 bits)

@@ -73,7 +73,9 @@ class FlowTestCase(harness.KernelTestCase):
     def trace(self, *words, before=(), **options):
         """Runs flow in the test's folder. The run itself is the trace's `done`."""
         path = self.folder / "trace.json"
-        done = harness.run([*before, FLOW, "--json", "-o", path, *words], cwd=self.folder, **options)
+        done = harness.run(
+            [*before, FLOW, "--json", "-o", path, *words], cwd=self.folder, **options
+        )
         trace = Trace(path.read_text())
         trace.done = done
         return trace

@@ -41,7 +41,9 @@ class EveryBuild(FunctionTestCase):
     def test_nesting_results_and_files(self):
         def check(trace):
             self.assertEqual(trace.outline(), PLAIN)
-            self.assertEqual([exit["ret"] for exit in trace.of("exit", kind="function")], [7, 42, 7, 84])
+            self.assertEqual(
+                [exit["ret"] for exit in trace.of("exit", kind="function")], [7, 42, 7, 84]
+            )
             files = {os.path.basename(call["file"]) for call in trace.of("enter", kind="function")}
             self.assertEqual(files, {"flow_functions.c"})
 
@@ -82,7 +84,9 @@ class EveryBuild(FunctionTestCase):
 
     def test_swapcontext(self):
         def check(trace):
-            self.assertEqual([c["depth"] for c in trace.of("enter", "exit", name="fn_resume")], [0] * 6)
+            self.assertEqual(
+                [c["depth"] for c in trace.of("enter", "exit", name="fn_resume")], [0] * 6
+            )
             self.assertEqual(trace.one("enter", name="fn_leaf")["depth"], 0)
 
         self.each_build(check, "contexts")
@@ -106,11 +110,15 @@ class Languages(FunctionTestCase):
         trace = self.functions("main.descend", program)
         goroutines = {call["goroutine"] for call in trace.calls}
         outlines = " ".join(trace.outline(goroutine=goroutine) for goroutine in goroutines)
-        self.assertEqual(outlines, " ".join(["main.descend( " * 99 + "main.descend()" + " )" * 99] * 4))
+        self.assertEqual(
+            outlines, " ".join(["main.descend( " * 99 + "main.descend()" + " )" * 99] * 4)
+        )
 
     def test_rust_names(self):
         program = self.build("rustc", "-O", "names.rs")
-        self.assertEqual(self.functions("names::store::*", program).outline(), "names::store::load()")
+        self.assertEqual(
+            self.functions("names::store::*", program).outline(), "names::store::load()"
+        )
 
     def test_python(self):
         python, script = harness.need_program("/usr/bin/python3.11"), str(FIXTURES / "calls.py")
@@ -132,7 +140,9 @@ class Languages(FunctionTestCase):
 
     def test_perl(self):
         script = str(FIXTURES / "subs.pl")
-        trace = self.trace("--lang", "perl", "-e", "none", "--", harness.need_program("perl"), script)
+        trace = self.trace(
+            "--lang", "perl", "-e", "none", "--", harness.need_program("perl"), script
+        )
         self.assertEqual(
             trace.outline(file=script),
             "func_a( func_b( func_c() ) ) catches( middle( dies(!) !) func_c() ) "
@@ -149,8 +159,12 @@ class Languages(FunctionTestCase):
             "void perl_run(void) {} void Py_Initialize(void) {} int main(void) {}"
         )
         other = self.build("gcc", "-rdynamic", source)
-        self.assertIn("is Perl 5.30", harness.run([FLOW, "--lang", "perl", "--", other], status=1).stderr)
-        self.assertIn("--with-dtrace", harness.run([FLOW, "--lang", "python", "--", other], status=1).stderr)
+        self.assertIn(
+            "is Perl 5.30", harness.run([FLOW, "--lang", "perl", "--", other], status=1).stderr
+        )
+        self.assertIn(
+            "--with-dtrace", harness.run([FLOW, "--lang", "python", "--", other], status=1).stderr
+        )
 
 
 class Finding(FunctionTestCase):
@@ -170,7 +184,8 @@ class Finding(FunctionTestCase):
     def test_a_binary_in_another_mount_namespace(self):
         inside = self.folder / "inside"
         inside.mkdir()
-        script = f"mount -t tmpfs none {inside}; cp {PROGRAM} {inside}/app; exec {inside}/app on-request 6"
+        app = inside / "app"
+        script = f"mount -t tmpfs none {inside}; cp {PROGRAM} {app}; exec {app} on-request 6"
         for pattern in ("app:fn_*", f"{inside}/app:fn_*"):
             trace = self.trace_on_request(["unshare", "-m", "sh", "-c", script], "-f", pattern)
             self.assertEqual(trace.outline(), PLAIN)
@@ -183,7 +198,9 @@ class Finding(FunctionTestCase):
 
     def test_a_child_from_its_first_call(self):
         program = shutil.copy(PROGRAM, self.folder)
-        self.assertEqual(self.functions("fn_*", program, "in-child", 6, events="lseek").outline(), PLAIN)
+        self.assertEqual(
+            self.functions("fn_*", program, "in-child", 6, events="lseek").outline(), PLAIN
+        )
 
     def test_children_that_are_probed_late_are_pointed_out(self):
         trace = self.functions("libc:strtol", PROGRAM, "in-child", 6)
@@ -192,7 +209,9 @@ class Finding(FunctionTestCase):
     def test_2000_functions_and_then_an_interrupt(self):
         if platform.machine() != "x86_64":
             self.skipTest("too slow under emulation")
-        tracer = self.attach("-e", "none", "-f", "fn_*", "--", harness.workload("flow_many"), stdin=PIPE, stdout=PIPE)
+        tracer = self.attach(
+            "-e", "none", "-f", "fn_*", "--", harness.workload("flow_many"), stdin=PIPE, stdout=PIPE
+        )
         tracer.stdout.readline()
         tracer.send_signal(signal.SIGINT)
         trace = self.finish(tracer)

@@ -39,7 +39,9 @@ class Text(FlowTestCase):
                 "<- fn_outer",
             ],
         )
-        self.assertRegex(lines[-2], r"^ *\d+  \d\d:\d\d:\d\d\.\d{6} +\d+ +\d+\.\d [mu]s  flow_functions.c ")
+        self.assertRegex(
+            lines[-2], r"^ *\d+  \d\d:\d\d:\d\d\.\d{6} +\d+ +\d+\.\d [mu]s  flow_functions.c "
+        )
 
     def test_time_styles(self):
         def times(style):
@@ -71,7 +73,9 @@ class Reports(FlowTestCase):
 
     def test_min_keeps_slow_calls_and_their_callers(self):
         trace = self.trace("--min", "250ms", "--lang", "python", "--", *python(SLEEPER))
-        self.assertIn("<module>( job( nap( clock_nanosleep() ) ) )", trace.outline(tid=trace.events[0]["tid"]))
+        self.assertIn(
+            "<module>( job( nap( clock_nanosleep() ) ) )", trace.outline(tid=trace.events[0]["tid"])
+        )
         self.assertGreaterEqual(min(exit["duration_ns"] for exit in trace.of("exit")), 250e6)
 
     def test_min_shows_a_call_that_is_still_stuck(self):
@@ -100,8 +104,19 @@ class Reports(FlowTestCase):
         mount, _ = self.enterContext(harness.loop_disk(64))
         spin = "import time\nwhile time.process_time() < .2: pass"
         write = f"dd if=/dev/zero of={mount}/a bs=64k count=200 oflag=direct"
-        rows = self.table("--by", "process", "--", "sh", "-c", f'sleep .3; "$@"; {write}; exit 0', "sh", *python(spin))
-        self.assertEqual([row["wall_ns"] for row in rows], sorted((row["wall_ns"] for row in rows), reverse=True))
+        rows = self.table(
+            "--by",
+            "process",
+            "--",
+            "sh",
+            "-c",
+            f'sleep .3; "$@"; {write}; exit 0',
+            "sh",
+            *python(spin),
+        )
+        self.assertEqual(
+            [row["wall_ns"] for row in rows], sorted((row["wall_ns"] for row in rows), reverse=True)
+        )
         shell, spinner, sleeper, writer = (
             next(row for row in rows if re.match(start, row["cmdline"]))
             for start in ("sh ", "/usr/bin/python", "sleep .3", "dd ")
@@ -114,12 +129,23 @@ class Reports(FlowTestCase):
 
     def test_text_tables(self):
         calls = harness.run([FLOW, "-c", "-e", "lseek", "--", FUNCTIONS, "many-times", 7]).stdout
-        self.assertRegex(calls, r"COUNT +ERRORS +TOTAL +SELF +P50 +P99 +MAX +CALL\n +7 +7 .* lseek\n")
+        self.assertRegex(
+            calls, r"COUNT +ERRORS +TOTAL +SELF +P50 +P99 +MAX +CALL\n +7 +7 .* lseek\n"
+        )
         processes = harness.run([FLOW, "-c", "--by", "process", "--", "false"], status=1).stdout
         self.assertRegex(processes, r"I/O WAIT +STATUS +COMMAND\n.* 1  false\n")
 
     def test_trace_events_load_in_speedscope(self):
         path = self.folder / "trace.json"
-        harness.run([FLOW, "--format", "chrome", "-o", path, "-f", "fn_*", "--", FUNCTIONS, "plain", 6])
+        harness.run(
+            [FLOW, "--format", "chrome", "-o", path, "-f", "fn_*", "--", FUNCTIONS, "plain", 6]
+        )
         self.assertEqual(json.loads(path.read_text())["otherData"]["lost"], 0)
-        self.assertIn("fn_outer;fn_middle;lseek", SPEEDSCOPE(path))
+        page = harness.ROOT / "tests/node_modules/speedscope/dist/release/index.html"
+        if not page.exists():
+            harness.cannot_run("speedscope is not installed; run `npm ci` in tests")
+        script = harness.ROOT / "tests/e2e/recorder_speedscope.mjs"
+        node, chromium = map(harness.need_program, ("node", "chromium"))
+        (stacks,) = json.loads(harness.run([node, script, chromium, page, path]).stdout)
+        calls = {";".join(re.findall(r"(?:^|;)(\w+)", stack)) for stack in stacks}
+        self.assertLessEqual({"fn_outer;fn_middle;lseek", "fn_outer;fn_leaf", "execve"}, calls)

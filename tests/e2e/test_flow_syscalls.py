@@ -51,7 +51,9 @@ class Decoding(FlowTestCase):
 
     def test_exclusion(self):
         def names(selection):
-            return {call["name"] for call in self.trace("-e", selection, "--", CALLS, "everyday").calls}
+            return {
+                call["name"] for call in self.trace("-e", selection, "--", CALLS, "everyday").calls
+            }
 
         self.assertEqual(names("io,!read,!pread64"), {"write", "pwrite64", "fsync", "fdatasync"})
         self.assertEqual(names("!close") & {"close", "openat"}, {"openat"})
@@ -112,7 +114,9 @@ class Decoding(FlowTestCase):
         tell(target)
         target.communicate(b"x")
         first, second = self.finish(tracer).events[:2]
-        self.assertEqual([first[key] for key in ("type", "name", "fd", "ret")], ["exit", "read", 0, 1])
+        self.assertEqual(
+            [first[key] for key in ("type", "name", "fd", "ret")], ["exit", "read", 0, 1]
+        )
         self.assertNotIn("duration_ns", first)
         self.assertEqual(second["args"], "3</etc/passwd>, 5, 0")
 
@@ -152,13 +156,19 @@ class Blocks(FlowTestCase):
         harness.run(["sync", cls.data])
 
     def test_function_syscall_and_request_in_one_tree(self):
-        trace = self.trace("-f", "load_page", "-e", "pread64,block", "--", CALLS, "direct", self.data, 16)
+        trace = self.trace(
+            "-f", "load_page", "-e", "pread64,block", "--", CALLS, "direct", self.data, 16
+        )
         first = trace.of("enter", name="load_page")[0]
         trace.events = trace.events[trace.events.index(first):]
         self.assertEqual(trace.outline(), " ".join(["load_page( pread64( read() ) )"] * 16))
         requests = trace.of("exit", kind="block")
-        self.assertEqual({(r["device"], r["size_bytes"], r["ret"]) for r in requests}, {(self.device, 65536, 0)})
-        self.assertEqual([r["sector"] - requests[0]["sector"] for r in requests], [*range(0, 2048, 128)])
+        self.assertEqual(
+            {(r["device"], r["size_bytes"], r["ret"]) for r in requests}, {(self.device, 65536, 0)}
+        )
+        self.assertEqual(
+            [r["sector"] - requests[0]["sector"] for r in requests], [*range(0, 2048, 128)]
+        )
 
     def test_a_request_that_may_outlive_its_call_breaks_no_indentation(self):
         trace = self.trace("--", CALLS, "read-ahead", self.data)

@@ -82,7 +82,9 @@ class Targets(FlowTestCase):
         """
         shell = self.start(
             [*harness.OWN_PID_NAMESPACE, "sh", "-c", script],
-            cwd=self.folder, stdin=PIPE, stdout=PIPE,
+            cwd=self.folder,
+            stdin=PIPE,
+            stdout=PIPE,
         )
         shell.stdout.readline()
         harness.run([ORDER, "hop", 1, 5, 0])
@@ -174,7 +176,14 @@ class BadInput(FlowTestCase):
         self.assertFalse((self.folder / "ran").exists())
 
     def test_no_btf(self):
-        hidden = ["unshare", "-m", "sh", "-c", 'mount -t tmpfs none /sys/kernel/btf; exec "$@"', "-"]
+        hidden = [
+            "unshare",
+            "-m",
+            "sh",
+            "-c",
+            'mount -t tmpfs none /sys/kernel/btf; exec "$@"',
+            "-",
+        ]
         self.refuses(1, "CONFIG_DEBUG_INFO_BTF", "--", "true", before=hidden)
 
     def test_too_few_descriptors(self):

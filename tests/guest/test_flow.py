@@ -74,8 +74,13 @@ class Flow(vm.GuestTest):
         self.assertIn("<TCP:[127.0.0.1:", trace.of("enter", name="writev")[0]["args"])
         self.assertEqual(trace.one("exit", name="openat", path="/subs.pl")["ret"], 4)
         self.assertTrue(trace.of("enter", kind="block", issuer="jbd2/vda-8", depth=1))
-        self.assertFalse([call for call in trace.calls if call.get("path", "").endswith("trace.out")
-                          and call["name"] == "write"])
+        self.assertFalse(
+            [
+                call
+                for call in trace.calls
+                if call.get("path", "").endswith("trace.out") and call["name"] == "write"
+            ]
+        )
 
     def test_every_request_gets_its_completion(self):
         trace = self.trace("two_kinds_of_disk")
@@ -112,7 +117,10 @@ class Flow(vm.GuestTest):
 
     def test_the_clock_is_stepped(self):
         trace = self.trace("clock_step", "trace.out")
-        readings = [[*map(int, line.split())] for line in self.result("clock_step").text("readings").splitlines()]
+        readings = [
+            [*map(int, line.split())]
+            for line in self.result("clock_step").text("readings").splitlines()
+        ]
         marks = [call for call in trace.of("enter", name="lseek") if call["args"].startswith("-1")]
         self.assertGreater(readings[20][0] - readings[19][0], HOUR_NS)
         self.assertLess(readings[40][0] - readings[39][0], -HOUR_NS)

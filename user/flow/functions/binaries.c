@@ -63,11 +63,11 @@ static int add_mapping(void *context, const struct mapping *mapping)
 
 static int add_process(struct binaries *binaries, pid_t pid)
 {
-    char link[64], path[PATH_MAX] = "";
+    char source[64], path[PATH_MAX] = "";
 
-    snprintf(link, sizeof(link), "/proc/%d/exe", pid);
+    snprintf(source, sizeof(source), "/proc/%d/exe", pid);
 
-    int fd = readlink(link, path, sizeof(path) - 1) < 0 ? -errno : foreign_open_trusted(link);
+    int fd = readlink(source, path, sizeof(path) - 1) < 0 ? -errno : foreign_open_trusted(source);
     if (fd < 0)
         return fd;
     maps_trim_deleted(path);
