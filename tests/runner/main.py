@@ -33,7 +33,8 @@ def show(file):
 class Run:
     def __init__(self, options):
         self.options = options
-        self.files = [TestFile(path) for path in options.files]
+        progress_fds = [os.dup(sys.stdout.fileno())] if options.verbose else []
+        self.files = [TestFile(path, progress_fds) for path in options.files]
         self.waiting = list(self.files)
         self.lock = threading.Lock()
 
@@ -99,6 +100,7 @@ def main():
     parser.add_argument("--jobs", type=int, choices=range(1, 65), metavar="N", default=2)
     parser.add_argument("--timeout", type=float, default=900, help="seconds for each file")
     parser.add_argument("--allow-skips", action="store_true", help="even when CI is set")
+    parser.add_argument("--verbose", action="store_true", help="show each Python test as it ends")
     run = Run(parser.parse_args())
     sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")
     # Handlers also keep the tests from inheriting "ignore", as they would in a background job.

@@ -46,13 +46,14 @@ def environment(scratch):
 
 
 class TestFile:
-    def __init__(self, path):
+    def __init__(self, path, progress_fds):
         self.path = Path(path)
         self.name = f"{self.path.parent.name}/{self.path.stem}"
         self.outcomes = {}  # test: (outcome, detail)
         self.output = ""  # what the file printed, where the details lack it
         self.seconds = 0
         self._group = None
+        self._progress_fds = progress_fds if self.path.suffix == ".py" else []
 
     def having(self, wanted):
         return {name: text for name, (outcome, text) in self.outcomes.items() if outcome == wanted}
@@ -78,6 +79,7 @@ class TestFile:
             argv = [self.path.resolve()]
             if self.path.suffix == ".py":
                 argv = [sys.executable, Path(__file__).with_name("module.py"), self.path, records]
+                argv += map(str, self._progress_fds)
             problem = self._execute(argv, scratch, timeout)
             self._collect(records, problem)
             for report in sorted(scratch.glob("sanitizer/*")):
@@ -90,7 +92,7 @@ class TestFile:
             try:
                 process = subprocess.Popen(
                     argv, stdin=subprocess.DEVNULL, stdout=output, stderr=output,
-                    env=environment(scratch), start_new_session=True,
+                    env=environment(scratch), start_new_session=True, pass_fds=self._progress_fds,
                 )
             except OSError as error:
                 return f"could not be started: {error}"
