@@ -100,12 +100,10 @@ CASES = (
 
 
 def describe(charges: Charges, name: str, right_mib: int) -> str:
-    """Also names another process that was charged for much of what is missing."""
+    """Also says if the scenario's shell, which does no I/O, was charged for what is missing."""
     missing_bytes = right_mib * MIB - charges[name]
-    own_names = {case[0] for case in CASES}
-    others = [other for other, size in charges.most_common() if size > missing_bytes / 2 > MIB]
-    blamed = [other for other in others if other not in own_names]
-    return f"{charges[name] / MIB:.0f} MiB" + (f" (`{blamed[0]}` has it)" if blamed else "")
+    blame = ", the rest charged to its parent" if charges["sh"] >= missing_bytes > MIB else ""
+    return f"{charges[name] / MIB:.0f} MiB{blame}"
 
 
 def report(bench: Bench, files: Files) -> None:
