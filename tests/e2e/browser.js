@@ -8,30 +8,53 @@ const fs = require("node:fs/promises");
 const readline = require("node:readline");
 const { chromium } = require("playwright-core");
 
+/** Runs in the page. Quicker than waitForSelector(), which polls. */
+function settled(timeoutMs) {
+    const { document, MutationObserver } = globalThis;
+    return new Promise((resolve, reject) => {
+        const check = () => document.body.ariaBusy === "false" && resolve();
+        new MutationObserver(check).observe(document.body, { attributes: true });
+        setTimeout(() => reject(new Error("the page is still busy")), timeoutMs);
+        check();
+    });
+}
+
 async function main([executablePath, timeoutMs]) {
-    const browser = await chromium.launch({ executablePath, args: ["--disable-quic"] });
+    const browser = await chromium.launch(
+        { executablePath, args: ["--disable-quic", "--disable-gpu"] });
     let page = null;
+    let pageOptions = null;
     let seen = null;
 
+    async function newPage(options) {
+        await page?.context().close();
+        const context = await browser.newContext(
+            { viewport: { width: 1400, height: 860 }, timezoneId: "UTC", ...options });
+        context.setDefaultTimeout(Number(timeoutMs));
+        page = await context.newPage();
+        page.on("pageerror", (error) => seen.errors.push(error.stack));
+        page.on("console", (line) => line.type() === "error" && seen.errors.push(line.text()));
+        page.on("request", (request) => seen.requests.push(request.url()));
+        page.on("dialog", (dialog) => {
+            if (dialog.type() !== "prompt")
+                seen.errors.push(`a dialog opened: ${dialog.message()}`);
+            return dialog.accept(seen.answer ?? "");
+        });
+    }
+
     const own = {
-        async open(url, options) {
-            await page?.context().close();
-            const context = await browser.newContext(
-                { viewport: { width: 1400, height: 860 }, timezoneId: "UTC", ...options });
-            const log = { errors: [], requests: [], answer: null };
-            context.setDefaultTimeout(Number(timeoutMs));
-            page = await context.newPage();
-            page.on("pageerror", (error) => log.errors.push(error.stack));
-            page.on("console", (line) => line.type() === "error" && log.errors.push(line.text()));
-            page.on("request", (request) => log.requests.push(request.url()));
-            page.on("dialog", (dialog) => {
-                if (dialog.type() !== "prompt")
-                    log.errors.push(`a dialog opened: ${dialog.message()}`);
-                return dialog.accept(log.answer ?? "");
-            });
-            seen = log;
+        /** A new window costs more than most tests, so one is kept while its options will do. */
+        async open(url, { colorScheme = "light", ...options }) {
+            if (JSON.stringify(options) === pageOptions)
+                await page.goto("about:blank");
+            else
+                await newPage(options);
+            pageOptions = JSON.stringify(options);
+            seen = { errors: [], requests: [], answer: null };
+            await page.emulateMedia({ colorScheme });
             await page.goto(url);
         },
+        settle: () => page.evaluate(settled, Number(timeoutMs)),
         seen: () => seen,
         answerPrompts(answer) {
             seen.answer = answer;

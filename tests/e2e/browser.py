@@ -38,7 +38,7 @@ class Page:
         self.settle()
 
     def settle(self):
-        self.call("waitForSelector", 'body[aria-busy="false"]')
+        self.call("settle")
 
     def do(self, *words):
         self.call(*words)

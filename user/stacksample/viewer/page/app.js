@@ -1,7 +1,7 @@
 /* Ties the parts together: a change of state goes to the URL, and each part is brought up to it. */
 import { byId, keepingFocus } from "./dom.js";
 import { DAY, MINUTE, SECOND, formatDuration, formatSpan, formatZone } from "./format.js";
-import { describeNode, markedFrames, showFunctions, showMatch } from "./functions.js";
+import { describeNode, markedFrames, showChosen, showFunctions, showMatch } from "./functions.js";
 import { Graph } from "./graph.js";
 import { gridFor, widened } from "./grid.js";
 import { HeatMap, MODES } from "./heatmap.js";
@@ -218,19 +218,25 @@ export class App {
     showProfile() {
         const { profile, state } = this;
         const { fn, search, zoom, flip, sort, kernel } = state;
-        const key = JSON.stringify(
-            [this.loaded.get("profile"), fn, search, zoom, flip, sort, kernel]);
-        if (!profile || this.loaded.get("drawing") === key)
+        /** @param {string} part @param {string[]} inputs */
+        const isDue = (part, inputs) => {
+            const key = JSON.stringify([this.loaded.get("profile"), inputs]);
+            return this.loaded.get(part) !== key && this.loaded.set(part, key);
+        };
+        /** @param {Partial<State>} changes */
+        const change = (changes) => this.change(changes);
+        if (!profile)
             return;
-        this.loaded.set("drawing", key);
+        if (isDue("table", [search, sort, kernel]))
+            keepingFocus(() => showFunctions(profile, state, this.listsKernel(), change));
+        showChosen(fn);
+        if (!isDue("graph", [fn, search, zoom, flip]))
+            return;
 
         const marked = markedFrames(profile.tree, state);
         const node = profile.tree.findPath(zoom);
         const zoomed = profile.after.total[node] || profile.before?.total[node] ? node : 0;
-        keepingFocus(() => {
-            showFunctions(profile, state, this.listsKernel(), (changes) => this.change(changes));
-            showMatch(profile, marked, state, (changes) => this.change(changes));
-        });
+        keepingFocus(() => showMatch(profile, marked, state, change));
         this.graph.show(profile, zoomed, Boolean(flip), marked);
         if (this.lastMark !== fn + search)
             this.graph.revealMarked();

@@ -100,7 +100,6 @@ function functionButton(tree, frame, state, change) {
     button.title = [tree.label(frame), tree.modules[frame]].join("\n").trim();
     button.dataset.key = name;
     button.disabled = tree.kinds[frame] === KIND.thread;
-    button.setAttribute("aria-pressed", String(name === state.fn));
     button.onclick = () => change({ fn: name === state.fn ? "" : name });
     return button;
 }
@@ -152,8 +151,7 @@ export function showFunctions(profile, state, listsKernel, change) {
             ({ title, value }) => shareCell(value(frame), title.startsWith("Δ")));
         for (const cell of cells)
             cell.onclick = () => button.click();
-        return make("tr", profile.tree.names[frame] === state.fn ? "chosen" : "", ...cells,
-            make("td", "", button));
+        return make("tr", "", ...cells, make("td", "", button));
     });
     const rest = frames.length - rows.length;
     const foot = rest ? `and ${rest.toLocaleString("en")} more: search to find one` :
@@ -163,6 +161,15 @@ export function showFunctions(profile, state, listsKernel, change) {
             make("thead", "", make("tr", "", ...heads.map((head) => headCell(head, sort, change)))),
             make("tbody", "", ...rows)),
         make("p", "foot", foot));
+}
+
+/** Marks the row of the highlighted function. @param {string} name */
+export function showChosen(name) {
+    for (const row of byId("functions", HTMLElement).querySelectorAll("tbody tr")) {
+        const button = row.querySelector("button");
+        if (row.classList.contains("chosen") !== (button?.dataset.key === name))
+            button?.setAttribute("aria-pressed", String(row.classList.toggle("chosen")));
+    }
 }
 
 /** The share of what is highlighted, and who calls it.

@@ -113,7 +113,7 @@ async function startPage() {
     connectControls(app);
     connectKeys(app);
     addEventListener("popstate", () => {
-        app.state = parseState(location.hash);
+        Object.assign(app.state, parseState(location.hash));
         app.update();
     });
     app.showHeader();
