@@ -242,6 +242,17 @@ class SavedPage(EitherPage, BrowserTestCase):
         os.truncate(path, path.stat().st_size - 99)
         self.assertIn("cut short", self.open(url).text("#error"))
 
+    def test_a_page_that_is_too_full_is_thinned_and_says_so(self):
+        path = self.folder / "full.db"
+        # 1,000 slices of 600 stacks, where each of the two modes has room for 500,000 entries.
+        light = [("cpu", 0, 10, 10, SHOP, ["main", f"light_{i}"]) for i in range(599)]
+        add_run(path, 100, 0, 10, light + 100 * [("cpu", 0, 10, 10, SHOP, ["main", "heavy"])])
+        done = harness.run([STACKSAMPLE, "report", path, "-o", self.folder / "page.html"])
+        self.assertIn("thinned", done.stderr)
+        page = self.open((self.folder / "page.html").as_uri())
+        self.assertIn("699,000 samples Thinned to", page.text("#summary"))
+        self.assertEqual(page.rows()[0], ["14.31%", "14.31%", "heavy"])
+
     def test_the_policy_stops_other_scripts(self):
         page = browser.Page(self.call, self.save(self.recording))
         markup = json.dumps("<b onclick='window.hasRun = true'>x</b>")

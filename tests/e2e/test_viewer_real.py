@@ -15,7 +15,7 @@ class RealPhases(BrowserTestCase):
         """Returns each phase's start and end."""
         with harness.loop_disk(64) as (disk, _):
             workload = [harness.workload("viewer_phases"), disk / "journal", 1]
-            done = harness.run([STACKSAMPLE, *arguments, "--", *workload])
+            done = harness.run([STACKSAMPLE, *arguments, "-F499", "--", *workload])
         lines = [line.split() for line in done.stdout.splitlines()]
         return {name: (int(start), int(end)) for name, start, end in lines}
 
@@ -24,8 +24,10 @@ class RealPhases(BrowserTestCase):
         if MODE_OF[function] == "cpu":
             self.assertEqual(page.rows()[0][2], function)
         else:
-            self.assertRegex(page.rows()[0][2], "fsync")
-            page.do("click", "#functions tbody button")
+            # On a loaded machine the wait for a CPU can be longer than the wait for the disk.
+            top = next(row[2] for row in page.rows() if row[2] != "[runqueue]")
+            self.assertRegex(top, r"^\w*fsync$")
+            page.pick(top)
             self.assertRegex(page.text("#match"), f"called by {function} 100.00%")
             page.press("Escape")
         [lit] = page.themed("lit")

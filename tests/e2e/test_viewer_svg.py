@@ -88,3 +88,9 @@ class FlameGraph(BrowserTestCase):
         self.assertEqual(len(frames_in(path)), 3)
         self.call("open", path.as_uri(), {})
         self.assertEqual(self.search("leaf"), "Matched: at least 95.24% to 95.24%")
+
+    def test_a_tall_graph_opens_at_its_root(self):
+        folded = "main 99\nmain" + 200 * ";recurse" + " 1\n"
+        self.call("open", self.diff(folded, folded).as_uri(), {})
+        box = "document.querySelector('#search').getBoundingClientRect()"
+        self.assertTrue(self.call("evaluate", f"{box}.bottom <= innerHeight && scrollY > 0"))

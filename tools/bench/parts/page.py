@@ -26,15 +26,16 @@ def time_page(bench: Bench, title: str, url: str) -> None:
 
 def measure(bench: Bench, recording: Path) -> None:
     stacksample = bench.tool("stacksample")
-    address, page = bench.folder / "address", bench.folder / "week.html"
+    address, page = bench.folder / "address", bench.folder / "hours.html"
     with bench.start([stacksample, "serve", recording], stdout=address) as server:
         server.wait_until(lambda: address.read_text().endswith("\n"), "print its address")
         time_page(bench, "served", address.read_text().strip())
         bench.report.figure("memory of `serve`", size, [server.stop().peak_rss_bytes])
 
-    usage = bench.run([stacksample, "report", recording, "-o", page])
-    bench.report.figure("writing the HTML file", seconds, [usage.wall_s])
-    bench.report.figure("the HTML file", size, [page.stat().st_size])
+    # Six hours already reach the file's limit on entries, and a week takes 28 times as long.
+    usage = bench.run([stacksample, "report", recording, "--from", "-6h", "-o", page])
+    bench.report.figure("writing six hours as HTML", seconds, [usage.wall_s])
+    bench.report.figure("that file", size, [page.stat().st_size])
     time_page(bench, "from the file", page.as_uri())
     bench.report.note(
         "Each time runs from the action to the frame that shows its result, in headless Chromium "

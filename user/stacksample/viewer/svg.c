@@ -15,7 +15,7 @@
 #define ROW_HEIGHT 17
 #define LETTER_WIDTH 7.25
 #define HEAD_HEIGHT 62
-#define FOOT_HEIGHT 30
+#define FOOT_HEIGHT 52
 
 /* Narrower frames are left out, and more of them if need be, so that a browser can cope. */
 #define LEAST_SHARE 0.00005

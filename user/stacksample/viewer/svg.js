@@ -78,9 +78,12 @@
 
     if (!frames.length)
         return;
-    const reset = addText("reset", "button", WIDTH - MARGIN - 80, 24);
-    const find = addText("search", "button", WIDTH - MARGIN, 24);
-    const matched = addText("matched", "note", WIDTH - MARGIN, 44);
+    // One deep stack can fill the first screen, so start at the root, and keep the controls there.
+    addEventListener("load", () => scrollTo(0, document.documentElement.scrollHeight));
+    const controlsY = Number(details.getAttribute("y")) + 22;
+    const reset = addText("reset", "button", WIDTH - MARGIN - 90, controlsY);
+    const find = addText("search", "button", WIDTH - MARGIN, controlsY);
+    const matched = addText("matched", "note", WIDTH - MARGIN - 190, controlsY);
     find.textContent = "Search (/)";
     find.addEventListener("click", ask);
     reset.addEventListener("click", () => zoom(frames[0]));

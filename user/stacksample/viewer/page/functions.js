@@ -187,7 +187,10 @@ export function showMatch(profile, marked, state, change) {
     const { weight, callers } = after.match(marked);
     const shares = formatShares(profile,
         (weights) => (weights === after ? weight : weights.match(marked).weight));
-    bar.replaceChildren(make("mark", "", state.fn || `“${state.search}”`), make("b", "", shares),
+    const chip = make("button", "chip", make("mark", "", state.fn || `“${state.search}”`));
+    chip.title = "Clear the highlight (Esc)";
+    chip.onclick = () => change({ fn: "", search: "" });
+    bar.replaceChildren(chip, make("b", "", shares),
         make("span", "muted", callers.size ? "called by" : "not in this range"));
     const heaviest = [...callers].sort((a, b) => b[1] - a[1]).slice(0, MOST_CALLERS);
     for (const [frame, part] of heaviest) {

@@ -269,6 +269,7 @@ export class Graph {
         const { tree } = this.profile;
         const colourOf = this.painter(this.profile);
         const [ink, litInk, dustColour] = ["frame-text", "lit-text", "line"].map(themed);
+        const hasLit = this.rows.some((row) => row.some((box) => box.isLit));
         const zoomedLevel = tree.depth[this.zoomed];
         context.font = `11.5px ${themed("mono")}`;
         const letterWidth = context.measureText("m").width;
@@ -280,7 +281,7 @@ export class Graph {
             for (const { x, width } of this.dust[level] ?? [])
                 context.fillRect(x, y, width, ROW_HEIGHT - 1);
             for (const box of this.rows[level] ?? []) {
-                const isFaint = !box.isLit && (level < zoomedLevel || this.marked);
+                const isFaint = !box.isLit && (level < zoomedLevel || hasLit);
                 const width = box.width > 3 ? box.width - 1 : Math.max(box.width, +box.isLit);
                 context.globalAlpha = isFaint ? 0.55 : 1;
                 context.fillStyle = colourOf(box);
