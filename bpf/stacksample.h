@@ -81,6 +81,7 @@ struct exec_record {
 
 struct sample_config {
     __u64 period_ns;
+    __u64 start_ns; /* a little after the programs are attached */
     __u32 max_pages;
     __u8 wait_parts; /* a bit for each part that is wanted */
     __u8 wants_user, wants_kernel;

@@ -10,9 +10,12 @@
 /* A top that is further off than this belongs to another stack. */
 #define NEAR_TOP_BYTES (64ULL << 20)
 #define GO_SYSTEM_FRAMES 48
+#define SAMPLED_SLOTS 16384
 
 const volatile struct sample_config sample_config;
 struct sample_state sample_state;
+/* The processes that were sampled lately, each at its PID modulo the size. */
+__u32 sampled_tgids[SAMPLED_SLOTS];
 
 /* Only programs that run with interrupts off use it. */
 struct cpu_state {
@@ -200,5 +203,13 @@ static __always_inline struct sample_record *begin_sample(struct task_struct *ta
     describe(task, sample);
     sample->header.detail = cpu->page_count;
     sample->user_stack = user_stack;
+
+    /* A process that is older than the capture must be read from /proc before it ends. */
+    u32 tgid = task->tgid, *slot = &sampled_tgids[tgid % SAMPLED_SLOTS];
+    if (user_stack != USER_NONE && *slot != tgid &&
+        sample->identity.start_ns < sample_config.start_ns) {
+        *slot = tgid;
+        sample->header.wakes_consumer = true;
+    }
     return sample;
 }

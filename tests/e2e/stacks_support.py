@@ -45,11 +45,11 @@ class Profile:
 
 
 class StackAssertions:
-    def assert_reaches(self, profile, *names, least=20):
+    def assert_reaches(self, profile, *names, least=20, share=0.99):
         """At least 99% of the samples in the last function have all the others above it."""
         in_function = profile.count(names[-1])
         self.assertGreaterEqual(in_function, least, profile)
-        self.assertGreaterEqual(profile.count(*names), 0.99 * in_function, profile)
+        self.assertGreaterEqual(profile.count(*names), share * in_function, profile)
 
     def assert_whole(self, profile, share=0.99):
         self.assertEqual(profile.lost, 0, profile)

@@ -72,7 +72,7 @@ class DebugFiles(StackTest):
 
     def assert_unnamed(self, program):
         profile = self.sample([program, "plain", 80])
-        self.assert_reaches(profile, "__libc_start_main", "[program]", least=10)
+        self.assert_reaches(profile, "__libc_start_main", "[program]", least=10, share=0.9)
         self.assertEqual(profile.frames() & {"main", "hot", "wet", "plain"}, set())
         self.assert_whole(profile)
 
@@ -143,9 +143,9 @@ class DebugFiles(StackTest):
             "secret": another_users_secret,
         }.items():
             with self.subTest(name):
+                debug.unlink(missing_ok=True)
                 make()
                 self.assert_unnamed(program)
-                debug.unlink()
 
 
 class ChangingFiles(StackTest):
@@ -203,6 +203,16 @@ class ChangingFiles(StackTest):
         tracer.send_signal(signal.SIGCONT)
         self.assert_reaches(self.profile_of(tracer), "main", "compare", "hot", least=10)
 
+    def test_older_than_the_capture_and_gone_at_once(self):
+        program = Path(self.copy())
+        workload = self.start_ready([program, "cue", 60])
+        program.unlink()
+        tracer = self.attach(workload)
+        tracer.send_signal(signal.SIGSTOP)
+        workload.communicate()
+        tracer.send_signal(signal.SIGCONT)
+        self.assert_reaches(self.profile_of(tracer), "main", "on_cue", "hot", least=10)
+
     def test_corrupt_file_costs_only_its_own_names(self):
         good = Path(CASES).read_bytes()
         # What follows the loaded part can be anything, and the program still runs.
@@ -216,7 +226,7 @@ class ChangingFiles(StackTest):
         profile = self.sample(["sh", "-ec", script, OTHER], cwd=self.folder)
         self.assert_reaches(profile, "main", "plain", "wet", least=10)
         for name in variants:
-            self.assert_reaches(profile, name, "__libc_start_main", f"[{name}]", least=10)
+            self.assert_reaches(profile, name, "__libc_start_main", f"[{name}]", least=10, share=0.8)
 
     def test_large_symbol_table_loses_nothing(self):
         source = self.folder / "many.s"

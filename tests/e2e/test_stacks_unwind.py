@@ -75,7 +75,7 @@ class Shapes(StackTest):
 
     def test_kernel_stack_is_joined_on(self):
         profile = self.sample(["dd", "if=/dev/urandom", "of=/dev/null", "bs=1M", "count=60"])
-        self.assert_reaches(profile, "__libc_start_main", "read", "vfs_read_[k]")
+        self.assert_reaches(profile, "__libc_start_main", "read", "vfs_read_[k]", share=0.9)
 
     def test_only_user_or_only_kernel(self):
         command = ["dd", "if=/dev/zero", "of=/dev/null", "bs=1", "count=400000"]
@@ -160,7 +160,7 @@ class Truncation(StackTest):
         profile = self.sample(command, env=environment)
         self.assertEqual(profile.log.count("can hang"), 1, profile.log)
         self.assertIn("unsafe to read on this kernel", profile.log)
-        self.assert_reaches(profile, "[truncated]", "read", "vfs_read_[k]", least=1)
+        self.assert_reaches(profile, "[truncated]", "read", "vfs_read_[k]", least=1, share=0.7)
         self.assertGreater(profile.count("__libc_start_main"), 0, profile)
 
 

@@ -87,6 +87,7 @@ static void configure(struct capture *capture)
     struct stacksample_bpf *skeleton = capture->skeleton;
     struct sample_config config = {
         .period_ns = NS_PER_SEC / options->hertz,
+        .start_ns = clock_kernel_ns() + NS_PER_SEC,
         /* One sample may take half of a ring. */
         .max_pages = (__u32)min_u64(SAMPLE_MAX_PAGES,
                                     max_u64(1, choose_ring_bytes(options) / 2 / SAMPLE_PAGE_BYTES)),
@@ -334,6 +335,8 @@ int capture_start(struct capture **started, const struct sampler_options *option
     if (!error && tracer_launch(capture->tracer))
         processes_expect(collector_processes(capture->collector),
                          launch_pid(tracer_launch(capture->tracer)));
+    for (size_t i = 0; !error && i < options->targets->pid_count; i++)
+        processes_adopt(collector_processes(capture->collector), options->targets->pids[i]);
     if (!error)
         error = tracer_start(capture->tracer);
     if (!error)

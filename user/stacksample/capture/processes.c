@@ -163,7 +163,7 @@ static bool read_through(struct process *process, pid_t tid)
         process->cmdline ? 0 : proc_read_text(tid, "cmdline", words, sizeof(words));
 
     if ((process->owner->wants_mappings && maps_read(tid, add_to_reading, &reading)) ||
-        !maps_is_same_program(tid, process->identity.start_stack)) {
+        (process->identity.start_ns && !maps_is_same_program(tid, process->identity.start_stack))) {
         space_clear(&reading.space);
         return false;
     }
@@ -261,6 +261,21 @@ static void open_region(struct process *process, const struct region *region)
         relative = find(process->owner, relative->parent);
     }
     files_open(process->owner->files, region->file, &user);
+}
+
+void processes_adopt(struct processes *processes, pid_t pid)
+{
+    struct process *process = create(processes, pid, &(struct process_identity){0});
+
+    if (!process)
+        return;
+    read_from_proc(process);
+    /* If its first thread has exited, only another can show its mappings. */
+    if (!process->space.count)
+        process->trusted_in_era = 0;
+    for (size_t i = 0; i < process->space.count; i++)
+        if (process->space.regions[i].file)
+            open_region(process, &process->space.regions[i]);
 }
 
 void processes_add_mapping(struct processes *processes, pid_t pid, pid_t tid,

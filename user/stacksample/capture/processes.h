@@ -16,6 +16,10 @@ void processes_free(struct processes *processes);
 /* Follows a process from its next exec. */
 void processes_expect(struct processes *processes, pid_t pid);
 
+/* Reads a running process and opens its files now, in case it ends before its first sample is read.
+ */
+void processes_adopt(struct processes *processes, pid_t pid);
+
 void processes_note_fork(struct processes *processes, const struct process_record *record);
 /* An exec begins, then makes its mappings, and then is noted. */
 void processes_begin_exec(struct processes *processes, pid_t pid);
