@@ -210,6 +210,19 @@ static void fast_calls_do_not_pile_up_behind_an_open_one(void **state)
     assert_int_equal(pooled, 1);
 }
 
+static void a_full_hold_back_prints_the_oldest(void **state)
+{
+    (void)state;
+    begin(NS_PER_SEC);
+    enter(1, 1, SYS_read);
+    for (uint64_t at = 2; at <= HOLDBACK_MAX_EVENTS; at++)
+        tree_take_gap(tree, 0, 1, at);
+    assert_words("");
+    tree_take_gap(tree, 0, 1, HOLDBACK_MAX_EVENTS + 1);
+    leave(HOLDBACK_MAX_EVENTS + 2, 1, SYS_read, 1);
+    assert_words("+read0 -read0");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -221,6 +234,7 @@ int main(void)
         cmocka_unit_test_teardown(foreign_requests_show_only_under_a_sync, end),
         cmocka_unit_test_teardown(min_keeps_the_order_of_threads, end),
         cmocka_unit_test_teardown(fast_calls_do_not_pile_up_behind_an_open_one, end),
+        cmocka_unit_test_teardown(a_full_hold_back_prints_the_oldest, end),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -15,6 +15,7 @@
 
 #define DEFAULT_RING_BYTES (8 * MIB)
 #define POLL_MS 20
+#define FLUSH_BYTES (192 * KIB)
 
 /* Records go one way: tracer, tree, holdback, writer, out. */
 struct flow {
@@ -40,6 +41,9 @@ static void take_record(void *context, const struct record *record, size_t size_
     if (flow->probes)
         probes_take(flow->probes, record, size_bytes);
     tree_take(flow->tree, record, size_bytes);
+    /* Between lines, because CMD may be writing to the same file. */
+    if (flow->out.size_bytes >= FLUSH_BYTES)
+        out_flush(&flow->out);
 }
 
 static void take_gap(void *context, unsigned cpu, uint64_t count, uint64_t mono_ns)

@@ -236,7 +236,9 @@ int probes_attach(struct probes *probes)
         error = family_find(&probes->family, &probes->options->targets);
     for (size_t i = 0; !error && i < probes->family.count; i++)
         error = attach_to(probes, probes->family.pids[i]);
-    if (error == -INSTRUCTION_REFUSED)
+    if (error == -EINTR)
+        log_error("interrupted while placing the probes");
+    else if (error == -INSTRUCTION_REFUSED)
         log_error("the kernel refuses to probe one of these functions; use a narrower pattern");
     else if (error == -EACCES)
         log_error("cannot place the probes: %s; that needs root, or CAP_SYS_ADMIN",
@@ -255,7 +257,7 @@ static void follow_fork(struct probes *probes, pid_t child)
     probes->has_told_of_forks = true;
 
     int error = attach_to(probes, child);
-    if (error)
+    if (error && error != -EINTR)
         log_warning("the functions of process %d are not traced: %s", child, strerror(-error));
 }
 

@@ -11,6 +11,7 @@
 #include "core/array.h"
 #include "core/clock.h"
 #include "core/log.h"
+#include "core/stop.h"
 #include "core/thread.h"
 
 /* Newer than libbpf 1.1 and its headers: BPF_TRACE_UPROBE_MULTI, and its part of union bpf_attr. */
@@ -142,6 +143,8 @@ int uprobes_attach(struct attachment *attachment, const struct probe_set *set, p
         error = keep_link(attachment, bpf_program__attach_uprobe_opts(set->program, pid, path,
                                                                       set->offsets[i], &options));
         show_progress(&shown_ns, "placing", set->count - i, set->count);
+        if (stop_is_requested())
+            error = -EINTR;
     }
     log_progress_end();
     return error;
