@@ -78,6 +78,7 @@ enum reading_flag {
     READING_IS_LAST = 1 << 0,
     READING_ENDS_PROCESS = 1 << 1,
     READING_FOLLOWS_ANOTHER = 1 << 2,
+    READING_HAS_LEFT = 1 << 3, /* the target cgroup; if it is also dying, one more may follow */
 };
 
 /* A thread's counters. They only grow. */

@@ -59,6 +59,7 @@ static __always_inline u64 open_wait_ns(struct task_struct *task, struct thread 
 static __always_inline void stop_thread(struct thread *thread)
 {
     thread->is_started = thread->was_reported = false;
+    thread->departures++;
     thread->waits_since_ns = thread->syncs_since_ns = 0;
     __builtin_memset(&thread->counts, 0, sizeof(thread->counts));
     __builtin_memset(&thread->reported, 0, sizeof(thread->reported));
@@ -87,7 +88,7 @@ int read_threads(struct bpf_iter__task *ctx)
         thread->cgroup_id = reading->owner.cgroup_id;
     reading->owner.cgroup_id = thread->cgroup_id;
     reading->serial = thread->serial;
-    reading->flags = is_traced ? 0 : READING_IS_LAST;
+    reading->flags = is_traced ? 0 : READING_IS_LAST | READING_HAS_LEFT;
     read_counts(task, thread, &reading->counts);
     asm volatile("" ::: "memory");
     reading->counts.of[COUNT_IO_WAIT_NS] += open_wait_ns(task, thread, reading->owner.seen_ns);

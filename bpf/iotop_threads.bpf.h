@@ -20,6 +20,7 @@ struct thread {
     struct io_owner at_exit; /* in a container, a task that was reaped no longer knows its IDs */
     u64 cgroup_id;           /* the last in which it was traced */
     u64 waits_since_ns, syncs_since_ns;
+    u32 departures; /* from the target cgroup */
     bool is_started, is_exiting, was_reported;
 };
 
@@ -70,7 +71,7 @@ static __always_inline void start_thread(struct thread *thread, struct task_stru
     if (task->start_time < config.started_ns || core_config.target_mode == TARGET_CGROUP)
         read_kernel_counts(task, &thread->counts);
     thread->cgroup_id = task->cgroups->dfl_cgrp->kn->id;
-    thread->serial.start_ns = task->start_time;
+    thread->serial.start_ns = task->start_time + thread->departures;
     thread->serial.address = (u64)task;
     asm volatile("" ::: "memory");
     thread->is_started = true;
@@ -81,9 +82,9 @@ static __always_inline struct thread *thread_of(struct task_struct *task)
     struct thread *thread =
         bpf_task_storage_get(&threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
 
-    /* Of two that create it at once, one is refused. */
+    /* Of two that give a task its first storage at once, even for two maps, one is refused. */
     if (!thread)
-        thread = find_thread(task);
+        thread = bpf_task_storage_get(&threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
     if (!thread)
         count_unknown(1);
     else if (!thread->is_started)

@@ -74,7 +74,7 @@ class Checks:
         """The last object, once it is seen to agree with the intervals before it."""
         *intervals, total = self.report(view)
         self.assertEqual({line["type"] for line in intervals}, {"interval"})
-        self.assertEqual((total["type"], total["lost"]), ("total", 0))
+        self.assertEqual((total["type"], total["lost"]), ("total", 0), total["losses"])
         for field in ("read_bytes", "write_bytes", "disk_read_bytes", "disk_write_bytes"):
             in_intervals = sum(row[field] for line in intervals for row in line["rows"])
             self.assertEqual(sum(row[field] for row in total["rows"]), in_intervals, field)

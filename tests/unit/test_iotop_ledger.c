@@ -195,6 +195,18 @@ static void a_last_reading_that_comes_too_late_is_a_loss(void **state)
     assert_int_equal(ledger_late_exits(ledger), 1);
 }
 
+static void leaving_the_cgroup_while_dying_counts_once(void **state)
+{
+    struct ledger *ledger = *state = ledger_keeping(10);
+
+    add(ledger, reading(1, 1, 5, 0));
+    add(ledger, reading(1, 1, 8, READING_IS_LAST | READING_HAS_LEFT));
+    add(ledger, reading(1, 1, 8, ENDS | READING_FOLLOWS_ANOTHER));
+    tick(ledger);
+    assert_listed(ledger, BY_PROCESS, true, 1, 1, 8);
+    assert_int_equal(ledger_late_exits(ledger), 0);
+}
+
 static void another_user_s_io_is_not_inherited(void **state)
 {
     static const uid_t wanted = 7;
@@ -340,6 +352,7 @@ int main(void)
         TEST(io_workers_share_the_main_thread_row),
         TEST(a_process_born_after_the_snapshot_has_not_exited),
         TEST(a_last_reading_that_comes_too_late_is_a_loss),
+        TEST(leaving_the_cgroup_while_dying_counts_once),
         TEST(another_user_s_io_is_not_inherited),
         TEST(dead_threads_count_once_in_a_lifetime),
         TEST(latency_has_a_mean_and_a_tail),

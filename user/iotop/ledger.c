@@ -216,7 +216,7 @@ static bool advance(struct ledger *ledger, const struct io_reading *reading, str
         counters_advance(thread->counts.of, reading->counts.of, gain->of, COUNTER_COUNT);
         thread->tick = ledger->tick;
         thread->missed_since_ns = 0;
-        if (is_last)
+        if (is_last && !(reading->flags & READING_HAS_LEFT))
             table_remove(ledger->threads, &reading->serial);
         return true;
     }
