@@ -26,7 +26,7 @@ HOST_LIBRARIES = ("libclang", "lib32", "libc6-dev-i386")
 TESTS_SCRIPT = """
 cd {checkout}
 export TRACEKIT_BUILD={build} TRACEKIT_TEST_TIMEOUT=600
-python3 -B tests/runner/main.py --verbose --timeout 3600 {files}
+python3 -B tests/runner/main.py --jobs 1 --verbose --timeout 3600 {files}
 echo "{mark}$?"
 busybox reboot -f
 """
