@@ -9,6 +9,7 @@
 #include "bpf/flow.h"
 
 #define MAX_REQUESTS_IN_FLIGHT 8192
+#define SECTOR_BYTES 512
 
 struct owner {
     u64 made_ns;
@@ -116,6 +117,18 @@ static __always_inline struct block_record *reserve_block(u8 type,
     return record;
 }
 
+/* False once the struct has gone to another request. A partial completion moves its sector on. */
+static __always_inline bool is_still(const struct block_request *noted, u64 sector)
+{
+    return sector == noted->sector || sector - noted->sector < noted->size_bytes / SECTOR_BYTES;
+}
+
+static __always_inline void count_missed_completion(const struct block_request *noted)
+{
+    if (!noted->is_foreign)
+        ring_count_lost(RING_EVENT);
+}
+
 static __always_inline void on_completion(struct request *request, int status, u32 size_bytes)
 {
     u64 key = (u64)request;
@@ -128,6 +141,10 @@ static __always_inline void on_completion(struct request *request, int status, u
     struct block_request done = *noted;
     if (bpf_map_delete_elem(&block_requests, &key) || !(done.was_sent || syncing_threads))
         return;
+    if (!is_still(&done, request->__sector)) {
+        count_missed_completion(&done);
+        return;
+    }
 
     struct block_record *record = reserve_block(RECORD_BLOCK_DONE, &done);
     if (record) {
@@ -160,12 +177,10 @@ int BPF_PROG(block_issued, struct request *request)
     if (!find_owner(request, &owner))
         return 0;
 
-    /* A request that the driver handed back is issued again, and keeps its first entry. */
+    /* A request that the driver handed back has no owner left, so it does not get here again. */
     const struct block_request *earlier = bpf_map_lookup_elem(&block_requests, &issued.id);
-    if (earlier && !request->bio)
-        return 0;
-    if (earlier && !earlier->is_foreign)
-        ring_count_lost(RING_EVENT);
+    if (earlier)
+        count_missed_completion(earlier);
 
     struct gendisk *disk = disk_of(request);
     issued.made_ns = owner.made_ns;
@@ -192,5 +207,25 @@ int BPF_PROG(block_issued, struct request *request)
         issued.was_sent ? reserve_block(RECORD_BLOCK_ISSUE, &issued) : NULL;
     if (record)
         ring_submit(record);
+    return 0;
+}
+
+static long sweep_request(void *map, u64 *key, const struct block_request *noted, void *unused)
+{
+    struct request *request = (struct request *)*key;
+    struct block_request copy = *noted;
+
+    if ((BPF_CORE_READ(request, state) == MQ_RQ_IDLE ||
+         !is_still(&copy, BPF_CORE_READ(request, __sector))) &&
+        !bpf_map_delete_elem(&block_requests, key))
+        count_missed_completion(&copy);
+    return 0;
+}
+
+/* Run at the end of a trace: counts the completions that the kernel never told us of. */
+SEC("raw_tp")
+int block_sweep(void *ctx)
+{
+    bpf_for_each_map_elem(&block_requests, sweep_request, NULL, 0);
     return 0;
 }

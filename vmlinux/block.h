@@ -35,8 +35,13 @@ struct request_queue {
     struct gendisk *disk;
 } KERNEL_TYPE;
 
+enum mq_rq_state {
+    MQ_RQ_IDLE,
+};
+
 struct request {
     struct request_queue *q;
+    enum mq_rq_state state;
     unsigned int cmd_flags;
     unsigned int __data_len;
     u64 __sector;

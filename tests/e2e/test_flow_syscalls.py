@@ -155,6 +155,14 @@ class Blocks(FlowTestCase):
         cls.data.write_bytes(b"x" * (1 << 20))
         harness.run(["sync", cls.data])
 
+    def trace(self, *words):
+        """Some kernels withhold a completion now and then. flow must say so, and we try again."""
+        for _ in range(5):
+            trace = super().trace(*words)
+            if not trace.summary["lost"]:
+                return trace
+        self.fail(f"every run lost events: {trace.summary}")
+
     def test_function_syscall_and_request_in_one_tree(self):
         trace = self.trace(
             "-f", "load_page", "-e", "pread64,block", "--", CALLS, "direct", self.data, 16

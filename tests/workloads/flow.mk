@@ -9,3 +9,4 @@ $(BUILD)/workloads/flow_functions-%: tests/workloads/flow_functions.c
 	$(Q)$(if $(filter gcc-%,$*),$(CC),$(CLANG)) $(WORKLOAD_CFLAGS) -$(lastword $(subst -, ,$*)) -o $@ $<
 
 $(BUILD)/workloads/flow_many: WORKLOAD_CFLAGS += -O0 -g0
+$(BUILD)/workloads/orders: WORKLOAD_CFLAGS += -O1 -fdebug-prefix-map=$(CURDIR)=.

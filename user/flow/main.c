@@ -112,7 +112,8 @@ static void report_counts(const struct closing_counts *counts)
 {
     log_status("%" PRIu64 " events, %" PRIu64 " lost, %" PRIu64 " late, %" PRIu64 " skipped%s",
                counts->events, counts->lost, counts->late, counts->skipped,
-               counts->lost ? "; a larger --buffer or a narrower -e loses fewer" : "");
+               counts->lost ? "; if a ring was full, a larger --buffer or a narrower -e helps"
+                            : "");
     if (counts->lost_other)
         log_warning("%" PRIu64 " forks, execs, exits, signals or waits were lost too",
                     counts->lost_other);
@@ -127,6 +128,7 @@ static int run(struct flow *flow)
         if (out_flush(&flow->out))
             break;
     }
+    programs_count_missed(flow->bpf);
     tracer_stop(flow->tracer);
     write_behind_stop(behind);
 

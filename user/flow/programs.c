@@ -1,5 +1,7 @@
 #include "flow/programs.h"
 
+#include <bpf/bpf.h>
+
 #include "core/syscall_hooks.h"
 #include "flow.skel.h"
 
@@ -10,6 +12,7 @@ static void choose_block(struct flow_bpf *bpf, bool is_wanted)
     bpf_program__set_autoload(bpf->progs.block_issued, is_wanted);
     bpf_program__set_autoload(bpf->progs.block_done, is_wanted);
     bpf_program__set_autoload(bpf->progs.block_done_backup, is_wanted);
+    bpf_program__set_autoload(bpf->progs.block_sweep, is_wanted);
     bpf_map__set_autocreate(bpf->maps.block_owners, is_wanted);
     bpf_map__set_autocreate(bpf->maps.block_requests, is_wanted);
 }
@@ -47,4 +50,12 @@ void programs_choose(struct flow_bpf *bpf, const struct flow_options *options)
     choose_io_wait(bpf, !shows_calls);
     choose_probes(bpf, options);
     bpf_program__set_autoload(bpf->progs.calls_signal, options->report == REPORT_EVENTS);
+}
+
+void programs_count_missed(struct flow_bpf *bpf)
+{
+    LIBBPF_OPTS(bpf_test_run_opts, run);
+
+    if (bpf_program__autoload(bpf->progs.block_sweep))
+        bpf_prog_test_run_opts(bpf_program__fd(bpf->progs.block_sweep), &run);
 }

@@ -7,3 +7,5 @@ struct flow_bpf;
 
 /* Before the load. */
 void programs_choose(struct flow_bpf *bpf, const struct flow_options *options);
+/* Just before the rings close: counts as lost the block completions that never reached us. */
+void programs_count_missed(struct flow_bpf *bpf);

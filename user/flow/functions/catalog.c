@@ -88,6 +88,23 @@ static int note_cold_part(struct selection *selection, const struct symbol *symb
     return 0;
 }
 
+/* The toolchain puts these in every file with no size. Naming them as skipped would only be noise.
+ */
+static bool is_startup_stub(const struct symbol *symbol)
+{
+    static const char *const names[] = {"_init",
+                                        "_fini",
+                                        "frame_dummy",
+                                        "register_tm_clones",
+                                        "deregister_tm_clones",
+                                        "__do_global_dtors_aux"};
+
+    for (size_t i = 0; !symbol->size_bytes && i < ARRAY_LEN(names); i++)
+        if (!strcmp(symbol->name, names[i]))
+            return true;
+    return false;
+}
+
 static int select_symbol(void *context, const struct symbol *symbol)
 {
     struct selection *selection = context;
@@ -97,6 +114,8 @@ static int select_symbol(void *context, const struct symbol *symbol)
 
     if (owner_length)
         return note_cold_part(selection, symbol, owner_length);
+    if (is_startup_stub(symbol))
+        return 0;
 
     const char *name = demangle(symbol->name, text);
     for (struct pattern *at = selection->patterns;
