@@ -59,10 +59,12 @@ class Push(harness.KernelTestCase):
         profiles = [profile for _, _, profile in self.server.taken]
         return sum((counts for names, _, _, counts in profiles if "cpu" in names), Counter())
 
-    def assert_all_pushed_once(self):
+    def assert_all_pushed_once(self, *arguments):
         """A recorder that is ending waits only seconds, so a busy machine may need turns."""
-        while "not been pushed" in self.record(command=["true"]).stderr:
-            pass
+        harness.wait_until(
+            lambda: "not been pushed" not in self.record(*arguments, command=["true"]).stderr,
+            "the backlog to be sent",
+        )
         recorded, pushed = report(self.path), self.pushed()
         self.assertEqual(pushed.total(), recorded.total())
         self.assertEqual(samples_in(pushed, "spin_first"), samples_in(recorded, "spin_first"))
@@ -73,10 +75,9 @@ class Push(harness.KernelTestCase):
         self.url += "/base/"
         self.environment[VARIABLE] = "secret-token"
         started = time.time()
-        done = self.record(
-            *("--push-service", "shop.api", "--push-tenant", "blue", "--mode", "cpu,offcpu"),
-            command=["sh", "-c", f"env; sleep 0.1; {BUSY} first 0.2"],
-        )
+        settings = ["--push-service", "shop.api", "--push-tenant", "blue", "--mode", "cpu,offcpu"]
+        done = self.record(*settings, command=["sh", "-c", f"env; sleep 0.1; {BUSY} first 0.2"])
+        self.assert_all_pushed_once(*settings)
         self.assertNotIn("secret-token", done.stdout + done.stderr)
         host = re.sub(r"[^\w.-]", "_", socket.gethostname())
         for url, headers, (_, start_ns, length_ns, _) in self.server.taken:
@@ -91,7 +92,6 @@ class Push(harness.KernelTestCase):
             self.assertGreaterEqual(int(query["until"]) * 10**9, start_ns + length_ns)
         measures = {tuple(profile[0]) for _, _, profile in self.server.taken}
         self.assertEqual(measures, {("samples", "cpu"), ("offcpu",)})
-        self.assert_all_pushed_once()
 
     def test_what_an_absent_or_failing_server_missed_is_sent_later(self):
         self.assertIn("will be sent later", self.record().stderr)
@@ -141,12 +141,11 @@ class Push(harness.KernelTestCase):
 
         self.assertIn("certificate", self.record("--push-credentials", secret).stderr)
         self.assertFalse(self.server.is_asked.is_set())
-        self.record("--push-credentials", secret, "--push-ca", certificate)
+        self.assert_all_pushed_once("--push-credentials", secret, "--push-ca", certificate)
         self.assertEqual(
             {headers["Authorization"] for _, headers, _ in self.server.taken},
             {"Basic " + base64.b64encode(b"ann:pass:word").decode()},
         )
-        self.assertEqual(self.pushed().total(), report(self.path).total())
 
     def test_bad_settings_are_refused_before_anything_is_recorded(self):
         missing = self.record("--push-credentials", self.folder / "none", status=1)

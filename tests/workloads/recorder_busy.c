@@ -20,8 +20,10 @@ __attribute__((noinline)) static void spin_second(void)
 int main(int argc, char **argv)
 {
     double seconds = argc > 2 ? strtod(argv[2], NULL) : 600;
+    /* Under emulation, getting this far can take all of that time. */
+    clock_t start = clock();
 
-    while ((double)clock() < seconds * CLOCKS_PER_SEC) {
+    while ((double)(clock() - start) < seconds * CLOCKS_PER_SEC) {
         if (argc > 1 && !strcmp(argv[1], "second"))
             spin_second();
         else
