@@ -128,8 +128,13 @@ class Record(harness.KernelTestCase):
             self.recorder.kill()
             self.recorder.wait()
             self.assert_whole(self.path, count)
-            self.assert_whole(shutil.copy(self.path, self.folder / f"alone-{count}.db"), 1)
             count = committed(self.path)
+
+    def test_the_file_is_kept_up_to_date_without_its_log(self):
+        self.start_recorder()
+        copy = self.folder / "copy.db"
+        harness.wait_until(lambda: committed(shutil.copy(self.path, copy)), "a copy with samples")
+        self.assertIsNone(self.recorder.poll())
 
     def test_kills_in_the_middle_of_writes_lose_nothing_that_was_committed(self):
         strace, chance, kills = harness.need_program("strace"), random.Random(2), 0
