@@ -1,6 +1,7 @@
 #!/bin/sh
 # install_try.sh USE CAPABILITIES: succeeds if that use gives its full result to a user who has only
-# those capabilities ("bpf,perfmon"). The target is another user's, in a folder private to them.
+# those capabilities ("bpf,perfmon"). The target is another user's, its files are private to them,
+# and its binaries have a mount namespace of their own, as in a container.
 # It runs here and in guests, with the commands and install_target on PATH. An emulated CPU needs
 # a lower HERTZ.
 set -eu
@@ -17,8 +18,10 @@ chown -R 65533:65533 private
 mkfifo go
 : >said
 : >err
-LD_LIBRARY_PATH=$folder/private setpriv --reuid 65533 --regid 65533 --clear-groups \
-    "$folder/private/install_target" "$folder/private/data" $((25000 / hertz)) <go >said &
+mkdir inside
+unshare --mount sh -c 'mount --bind private inside && exec "$@"' sh \
+    env LD_LIBRARY_PATH="$folder/inside" setpriv --reuid 65533 --regid 65533 --clear-groups \
+    "$folder/inside/install_target" "$folder/private/data" $((25000 / hertz)) <go >said &
 target=$!
 trap 'exec 3>&-; wait; cat err >&2; rm -r "$folder"' EXIT
 exec 3>go

@@ -42,7 +42,7 @@ def attempt(use, *more):
 
 
 class Install(vm.GuestTest):
-    cpus = 2
+    cpus = 1  # with more, QEMU can trip on kernel code that another CPU is patching
     commands = ["flow", "stacksample"]
     workloads = ["install_target"]
     programs = ["/lib/systemd/systemd", "setpriv", "unshare", "nsenter"]
