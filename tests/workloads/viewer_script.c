@@ -119,7 +119,7 @@ int main(int argc, char **argv)
 
     const char *failure = store_commit(store);
     if (!failure)
-        failure = store_maintain(store, ns_of(argv[4]), ns_of(argv[4]));
+        failure = store_upkeep(store, ns_of(argv[4]));
     if (failure)
         fprintf(stderr, "%s\n", failure);
     store_close(store);

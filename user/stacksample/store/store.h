@@ -58,4 +58,3 @@ void store_out_of_memory(struct store *store);
 const char *store_commit(struct store *store);
 /* Sums the periods that have finished, and applies the limits on age and size. */
 const char *store_upkeep(struct store *store, int64_t now_ns);
-#define store_maintain(store, now_ns, unused) store_upkeep(store, now_ns)

@@ -1,5 +1,6 @@
 /* The page with its data inside. page/embedded.js answers from that what `serve` would. */
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 
 #include "core/array.h"
@@ -167,12 +168,18 @@ static struct calltree *make_tree(const struct page *page)
     return tree;
 }
 
+static double in_thousandths(uint64_t weight_ns, const struct profile *unit)
+{
+    return round(1000 * (double)weight_ns / (double)unit->unit_ns);
+}
+
 static int write_layer(struct out *out, const struct page *page, const struct calltree *tree,
                        enum sample_mode mode)
 {
     const struct slices *slices = &page->layers[mode];
     struct profile *unit = profile_new(NULL, mode, page->hertz[mode] ? page->hertz[mode] : 1);
     size_t at = 0;
+    uint64_t slice_ns = 0;
 
     if (!unit)
         return log_no_memory();
@@ -194,7 +201,12 @@ static int write_layer(struct out *out, const struct page *page, const struct ca
         out_char(out, ',');
         out_u64(out, tree->node_of_path[entry->stack]);
         out_char(out, ',');
-        json_amount(out, (double)entry->weight_ns / (double)unit->unit_ns);
+        /* Each takes up the rounding of those before it, so that a slice's total stays true. */
+        if (i && entry->slice != entry[-1].slice)
+            slice_ns = 0;
+        double written = in_thousandths(slice_ns, unit);
+        slice_ns += entry->weight_ns;
+        json_amount(out, (in_thousandths(slice_ns, unit) - written) / 1000);
     }
     out_str(out, "]}");
     profile_free(unit);
