@@ -139,7 +139,7 @@ class GuestTest(unittest.TestCase):
     cpus = 4  # or QEMU's -smp, such as "4,maxcpus=8"
     memory_mib = 2048
     kernel_options = ""
-    scenario_timeout = harness.TIMEOUT  # seconds; only a guard against hangs
+    scenario_timeout = 3 * harness.TIMEOUT  # seconds; only a guard against hangs
 
     kernel = KERNELS[0]
     maxDiff = None
@@ -240,7 +240,7 @@ class GuestTest(unittest.TestCase):
             argv += ["-drive", make_disk(folder / "slow", cls.disk_mib) + limits]
         ending = ""
         try:
-            harness.run(argv, timeout=harness.TIMEOUT + 2 * cls.scenario_timeout)
+            harness.run(argv, timeout=harness.TIMEOUT + cls.scenario_timeout)
         except subprocess.TimeoutExpired:
             ending = "\n(QEMU was killed: the guest ran out of time)"
         cls.console = (folder / "console").read_text(errors="replace") + ending
