@@ -142,7 +142,14 @@ static __always_inline void end_wait(void *ctx, struct task_struct *task, struct
         return;
 
     u64 since_ns = __sync_lock_test_and_set(&waiter->since_ns, 0);
-    if (!since_ns || since_ns >= now_ns || waiter->switch_count != switch_count(task))
+    if (!since_ns || since_ns >= now_ns)
+        return;
+
+    /* Without the switch nothing is known of the wait; without the wake-up, only its length. */
+    bool saw_switch = waiter->switch_count == switch_count(task);
+    if (!saw_switch || !waiter->woken_ns)
+        __sync_fetch_and_add(&sample_state.skipped, 1);
+    if (!saw_switch)
         return;
     split_wait(task, waiter, since_ns, now_ns, cpu->wait_ns);
     if (!weigh_wait(waiter, cpu->wait_ns))

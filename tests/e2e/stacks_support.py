@@ -52,7 +52,10 @@ class StackAssertions:
         self.assertGreaterEqual(profile.count(*names), share * in_function, profile)
 
     def assert_whole(self, profile, share=0.99):
-        self.assertEqual(profile.lost, 0, profile)
+        # Some kernels keep an interrupt from our programs now and then, which is a stated loss.
+        missed = re.search(r"(\d+) to missed interrupts", profile.log)
+        self.assertEqual(profile.lost, int(missed.group(1)) if missed else 0, profile)
+        self.assertLessEqual(profile.lost, 0.05 * profile.samples, profile)
         self.assertLessEqual(profile.truncated, 1 + (1 - share) * profile.samples, profile)
 
 

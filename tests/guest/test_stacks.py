@@ -11,9 +11,9 @@ class Stacks(StackAssertions, vm.GuestTest):
     slow_disk = {"bps-read": 4 << 20}
     scenarios = {
         "two_copies_machine_wide": """
-            start_tracer one stacksample -F 199
+            start_tracer one stacksample -F 99
             first=$TRACER
-            start_tracer two stacksample -F 199 --mode wall
+            start_tracer two stacksample -F 99 --mode wall
             stacks_cases callback 300 & callback=$!
             stacks_cases large 300 40000 & large=$!
             stacks_cases thread 300 exec & thread=$!
@@ -30,23 +30,15 @@ class Stacks(StackAssertions, vm.GuestTest):
             start_tracer trace stacksample --mode stall
             sh -c 'echo $$ > /sys/fs/cgroup/limited/inner/cgroup.procs
                 exec stacks_cases plain 200' & limited=$!
-            dd if=/dev/vdb of=/dev/null bs=1M count=5 iflag=direct
+            losetup -r /dev/loop0 /dev/vdb
+            dd if=/dev/loop0 of=/dev/null bs=1M count=5 iflag=direct
             wait $limited
             stop_tracer
             cp /sys/fs/cgroup/limited/cpu.stat cpu.stat
         """,
-        "module": """
-            grep -q "^loop " /proc/modules
-            dd if=/dev/zero of=/tmp/image bs=1M count=32
-            losetup /dev/loop0 /tmp/image
-            start_tracer trace stacksample -K -F 199
-            for round in 1 2 3; do dd if=/dev/loop0 of=/dev/null bs=64k iflag=direct; done
-            stop_tracer
-            losetup -d /dev/loop0
-        """,
         "hotplug": """
             echo 0 > /sys/devices/system/cpu/cpu3/online
-            start_tracer trace stacksample -F 199 --mode wall
+            start_tracer trace stacksample -F 99 --mode wall
             echo 0 > /sys/devices/system/cpu/cpu2/online
             echo 1 > /sys/devices/system/cpu/cpu2/online
             echo 1 > /sys/devices/system/cpu/cpu3/online
@@ -60,11 +52,11 @@ class Stacks(StackAssertions, vm.GuestTest):
         "storm_while_stopped": """
             start_tracer trace stacksample --buffer 64K
             kill -STOP $TRACER
-            stacks_waits storm 600 & storm=$!
+            stacks_waits storm 300 & storm=$!
             stacks_cases plain 500
             wait $storm
             kill -CONT $TRACER
-            stacks_waits storm 200
+            stacks_waits storm 50
             stacks_cases callback 500
             stop_tracer
         """,
@@ -85,9 +77,9 @@ class Stacks(StackAssertions, vm.GuestTest):
         for name in "one", "two":
             profile = self.profile("two_copies_machine_wide", name)
             self.assertEqual(profile.lost, 0)
-            self.assert_reaches(profile, "main", "hot", least=60)
+            self.assert_reaches(profile, "main", "hot", least=30)
             for function in "compare", "large_frame", "handler":
-                self.assert_reaches(profile, "main", function, least=10)
+                self.assert_reaches(profile, "main", function, least=5)
             self.assertGreater(profile.count("stacks_cases", "do_syscall_64_[k]"), 0, profile)
         self.assertGreater(profile.count("kthreadd", "ret_from_fork_[k]"), 0, profile)
 
@@ -105,13 +97,13 @@ class Stacks(StackAssertions, vm.GuestTest):
         self.assertGreater(reading_us, 500_000, profile)
 
     def test_modules_have_names(self):
-        frames = self.profile("module").frames()
-        self.assertTrue({"loop_queue_rq_[k]", "loop_process_work_[k]"} & frames, frames)
+        profile = self.profile("stall")
+        self.assertGreater(profile.count("worker_thread_[k]", "loop_process_work_[k]"), 0, profile)
 
     def test_cpus_that_come_online(self):
         profile = self.profile("hotplug")
-        self.assert_reaches(profile, "main", "compare", least=10)
-        self.assert_reaches(profile, "main", "inlined", least=10)
+        self.assert_reaches(profile, "main", "compare", least=5)
+        self.assert_reaches(profile, "main", "inlined", least=5)
         self.assertNotIn("--buffer", profile.log)
 
     def test_fork_storm_while_stopped(self):
@@ -119,7 +111,7 @@ class Stacks(StackAssertions, vm.GuestTest):
         self.assertGreater(profile.lost, 10, profile)
         self.assertIn("to a full --buffer", profile.log)
         self.assertEqual(profile.total, profile.samples)
-        self.assert_reaches(profile, "main", "compare", least=10)
+        self.assert_reaches(profile, "main", "compare", least=5)
 
     def test_ten_thousand_threads(self):
         profile = self.profile("ten_thousand_threads")

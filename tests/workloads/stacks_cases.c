@@ -203,7 +203,8 @@ static KEEP void *thread_main(void *execs)
         char duration[24];
 
         snprintf(duration, sizeof(duration), "%ld", milliseconds);
-        execl(program, program, "callback", duration, NULL);
+        execlp(program, program, "callback", duration, NULL);
+        exit(1);
     }
     hot(milliseconds);
     return NULL;

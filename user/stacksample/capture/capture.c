@@ -233,7 +233,7 @@ static struct capture_counts read_counts(const struct capture *capture)
     return (struct capture_counts){.collected = collector_counts(capture->collector),
                                    .skipped = traced.skipped + state.skipped,
                                    .lost_to_full_rings = traced.merge.lost - unanswered,
-                                   .lost_on_new_cpus = unanswered};
+                                   .lost_to_interrupts = unanswered};
 }
 
 static void finish(struct capture *capture)

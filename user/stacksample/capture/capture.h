@@ -11,7 +11,7 @@
 struct capture_counts {
     struct collector_counts collected;
     uint64_t skipped;
-    uint64_t lost_to_full_rings, lost_on_new_cpus; /* other losses are for lack of memory */
+    uint64_t lost_to_full_rings, lost_to_interrupts; /* other losses are for lack of memory */
 };
 
 struct capture;

@@ -96,8 +96,8 @@ static void print_counts(const struct sampler *sampler)
     struct reason truncations[TRACE_END_COUNT] = {0};
     const struct reason losses[] = {
         {counts.lost_to_full_rings, "to a full --buffer"},
-        {counts.lost_on_new_cpus, "on CPUs that were coming online"},
-        {counts.collected.lost + unnamed - counts.lost_to_full_rings - counts.lost_on_new_cpus,
+        {counts.lost_to_interrupts, "to missed interrupts"},
+        {counts.collected.lost + unnamed - counts.lost_to_full_rings - counts.lost_to_interrupts,
          "for lack of memory"}};
     struct out line = OUT_MEMORY;
 
