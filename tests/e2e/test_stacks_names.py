@@ -226,7 +226,8 @@ class ChangingFiles(StackTest):
         profile = self.sample(["sh", "-ec", script, OTHER], cwd=self.folder)
         self.assert_reaches(profile, "main", "plain", "wet", least=10)
         for name in variants:
-            self.assert_reaches(profile, name, "__libc_start_main", f"[{name}]", least=10, share=0.8)
+            frames = name, "__libc_start_main", f"[{name}]"
+            self.assert_reaches(profile, *frames, least=10, share=0.8)
 
     def test_large_symbol_table_loses_nothing(self):
         source = self.folder / "many.s"
