@@ -12,7 +12,7 @@ struct library_symbol {
 };
 
 /* For a struct of function pointers that are named as the functions are. */
-#define LIBRARY_POINTER(function) __typeof__(function) *(function)
+#define LIBRARY_POINTER(function) __typeof__(&(function)) function
 #define LIBRARY_SYMBOL(pointers, function)                                                         \
     ((struct library_symbol){#function, &(pointers).function})
 
