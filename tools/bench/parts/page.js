@@ -37,7 +37,8 @@ async function timeActions(round) {
             find("#search").dispatchEvent(new Event("input"));
         },
         "zooming the graph": () => point("#graph-canvas", MouseEvent, "click", 0.3, 45),
-        "moving over the heat map": () => point(".map canvas", PointerEvent, "pointermove", 0.2, 90),
+        "moving over the heat map": () =>
+            point(".map canvas", PointerEvent, "pointermove", 0.2, 90),
         "selecting a range": () => {
             press("End", true);
             press("Enter", false);
