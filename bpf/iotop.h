@@ -233,7 +233,7 @@ struct iotop_state {
     __u16 has_ended;     /* the rings are closed, so what exits now is not lost but too late */
     __u32 exits_pending; /* threads that began to exit and have not sent their last reading */
     __u64 uncounted;     /* operations that were seen, but whose size is unknown */
-    __u64 unnamed_exits;
+    __u64 unnamed_exits, unfinished_requests;
     struct io_counts unnamed;                      /* of exits that did not fit the ring */
     struct file_counts other_files[IO_TYPE_COUNT]; /* of files that did not fit the table */
 };

@@ -21,11 +21,13 @@ static __always_inline void note_first_bio(struct bio *bio, bool is_new_request)
     struct block_request request;
     u64 key = (u64)bio;
 
-    if (!task || operation > REQ_OP_WRITE) {
-        if (bpf_map_lookup_elem(&requests, &key))
-            bpf_map_delete_elem(&requests, &key);
-        return;
+    /* The bio's last request was merged, or the kernel never showed us its completion. */
+    if (bpf_map_lookup_elem(&requests, &key)) {
+        bpf_map_delete_elem(&requests, &key);
+        __sync_fetch_and_add(&state.unfinished_requests, 1);
     }
+    if (!task || operation > REQ_OP_WRITE)
+        return;
 
     struct thread *thread = is_new_request ? thread_of(task) : NULL;
     if (thread && operation == REQ_OP_WRITE)

@@ -97,6 +97,11 @@ class Checks:
         self.assertEqual(row["syncs"], 6)
         self.assertGreater(row["sync_mean_ns"], 0)
 
+    def assert_timed(self, row):
+        """Some kernels skip programs in interrupts, and that must then be stated."""
+        if not (row["latency_mean_ns"] and row["latency_p99_ns"]):
+            self.assertGreater(self.total("process")["skipped"], 0, row)
+
     def row(self, comm):
         return self.one(self.total("process")["rows"], comm=comm)
 
@@ -104,7 +109,9 @@ class Checks:
         writers = named(self.total("process")["rows"], comm="brief", writes=1)
         self.assertEqual(len({row["pid"] for row in writers}), 200)
         self.assertEqual({(row["write_bytes"], row["exited"]) for row in writers}, {(MIB, True)})
-        self.assertTrue(all(row["disk_writes"] and row["latency_p99_ns"] for row in writers))
+        self.assertTrue(all(row["disk_writes"] for row in writers))
+        for row in writers:
+            self.assert_timed(row)
         self.assertTrue(all("spawn 200" in row["cmdline"] for row in writers))
         disk_bytes = sum(row["disk_write_bytes"] for row in writers)
         self.assertAlmostEqual(disk_bytes, 200 * MIB, delta=0.02 * 200 * MIB)
@@ -123,7 +130,8 @@ class Checks:
         row = self.row("cold")
         self.assert_io(row, read=64, disk_read=16)
         self.assertEqual(row["reads"], 4 * 17)
-        self.assertGreater(min(row["disk_reads"], row["latency_mean_ns"], row["latency_p99_ns"]), 0)
+        self.assertGreater(row["disk_reads"], 0)
+        self.assert_timed(row)
 
     def test_mapped_files(self):
         self.assert_io(self.row("map-write"), disk_write=8)
@@ -158,7 +166,8 @@ class Checks:
     def test_a_sync_takes_at_least_as_long_as_its_requests(self):
         row = self.row("logs")
         self.assertEqual(row["syncs"], 1)
-        self.assertGreater(row["latency_mean_ns"], 0)
+        self.assertGreater(row["sync_mean_ns"], 0)
+        self.assert_timed(row)
         self.assertGreaterEqual(row["sync_mean_ns"], row["latency_mean_ns"])
 
     def test_files_have_full_paths(self):

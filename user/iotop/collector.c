@@ -147,7 +147,7 @@ static void read_losses(struct collector *collector)
         [LOSS_LATENCIES] = counts.merge.lost,
         [LOSS_OPERATIONS] = state->uncounted + ledger_late_exits(accounts->ledger),
         [LOSS_FILE_CALLS] = collector->file_calls_lost,
-        [LOSS_SKIPPED] = counts.skipped,
+        [LOSS_SKIPPED] = counts.skipped + state->unfinished_requests,
     }};
 
     counters_advance(collector->unnamed.of, state->unnamed.of, gain.of, COUNTER_COUNT);
