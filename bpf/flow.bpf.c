@@ -2,7 +2,6 @@
 #include "bpf/calls.bpf.h"
 #include "bpf/flow_block.bpf.h"
 #include "bpf/flow_functions.bpf.h"
-#include "bpf/flow_io_wait.bpf.h"
 #include "bpf/flow_perl.bpf.h"
 #include "bpf/flow_process.bpf.h"
 #include "bpf/flow_python.bpf.h"

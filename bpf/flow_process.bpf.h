@@ -1,7 +1,7 @@
 /* The targets' forks, execs, exits and signals. */
 #pragma once
 
-#include "bpf/calls.bpf.h"
+#include "bpf/flow_times.bpf.h"
 
 #define SIGKILL 9
 
@@ -83,7 +83,7 @@ int BPF_PROG(calls_exit, struct task_struct *task)
 
     struct thread_exit *exit = reserve_note(task, RECORD_THREAD_EXIT, sizeof(*exit), status);
     if (exit) {
-        exit->cpu_ns = task->se.sum_exec_runtime;
+        exit->cpu_ns = cpu_time_ns(task);
         exit->process_start_ns = task->group_leader->start_time;
         exit->is_last = !signal->live.counter;
         ring_submit(exit);

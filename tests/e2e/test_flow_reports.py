@@ -127,6 +127,10 @@ class Reports(FlowTestCase):
         self.assertTrue(0 < writer["io_wait_ns"] < writer["wall_ns"])
         self.assertLess(sleeper["time"], spinner["time"])
 
+    def test_a_process_shorter_than_a_tick_has_its_cpu_time(self):
+        rows = self.table("--by", "process", "--", harness.workload("flow_order"), "forks", 50)
+        self.assertEqual([row["cpu_ns"] > 0 for row in rows], [True] * 51)
+
     def test_text_tables(self):
         calls = harness.run([FLOW, "-c", "-e", "lseek", "--", FUNCTIONS, "many-times", 7]).stdout
         self.assertRegex(

@@ -108,8 +108,13 @@ static int start(struct flow *flow)
            tracer_start(flow->tracer);
 }
 
-static void report_counts(const struct closing_counts *counts)
+static void report_counts(const struct closing_counts *counts, enum flow_report report)
 {
+    if (report == REPORT_BY_PROCESS) {
+        log_status("%" PRIu64 " lost, %" PRIu64 " late, %" PRIu64 " skipped", counts->lost_other,
+                   counts->late, counts->skipped);
+        return;
+    }
     log_status("%" PRIu64 " events, %" PRIu64 " lost, %" PRIu64 " late, %" PRIu64 " skipped%s",
                counts->events, counts->lost, counts->late, counts->skipped,
                counts->lost ? "; if a ring was full, a larger --buffer or a narrower -e helps"
@@ -150,7 +155,7 @@ static int run(struct flow *flow)
 
     int error = out_close(&flow->out);
     if (!flow->out.error)
-        report_counts(&counts);
+        report_counts(&counts, flow->options.report);
     return tree_ran_out_of_memory(flow->tree) ? log_no_memory() : error;
 }
 
