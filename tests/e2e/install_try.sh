@@ -19,13 +19,16 @@ mkfifo go
 : >said
 : >err
 mkdir inside
-unshare --mount sh -c 'mount --bind private inside && exec "$@"' sh \
+unshare --mount /bin/sh -c 'mount --bind private inside && exec "$@"' sh \
     env LD_LIBRARY_PATH="$folder/inside" setpriv --reuid 65533 --regid 65533 --clear-groups \
     "$folder/inside/install_target" "$folder/private/data" $((25000 / hertz)) <go >said &
 target=$!
 trap 'exec 3>&-; wait; cat err >&2; rm -r "$folder"' EXIT
 exec 3>go
-until grep -q ready said; do sleep 0.01; done
+until grep -q ready said; do
+    [ -e "/proc/$target/exe" ] || exit 2
+    sleep 0.01
+done
 
 # The copy is for a checkout that the user cannot enter.
 start() {
