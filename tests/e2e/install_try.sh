@@ -20,7 +20,8 @@ mkfifo go
 : >err
 mkdir inside
 unshare --mount /bin/sh -c 'mount --bind private inside && exec "$@"' sh \
-    env LD_LIBRARY_PATH="$folder/inside" setpriv --reuid 65533 --regid 65533 --clear-groups \
+    env LD_LIBRARY_PATH="$folder/inside" "$(command -v setpriv)" \
+    --reuid 65533 --regid 65533 --clear-groups \
     "$folder/inside/install_target" "$folder/private/data" $((25000 / hertz)) <go >said &
 target=$!
 trap 'exec 3>&-; wait; cat err >&2; rm -r "$folder"' EXIT
