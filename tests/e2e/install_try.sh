@@ -19,8 +19,9 @@ mkfifo go
 : >said
 : >err
 mkdir inside
+setpriv=$(command -v setpriv) # by its path, or a guest takes the one in busybox
 unshare --mount /bin/sh -c 'mount --bind private inside && exec "$@"' sh \
-    env LD_LIBRARY_PATH="$folder/inside" "$(command -v setpriv)" \
+    env LD_LIBRARY_PATH="$folder/inside" "$setpriv" \
     --reuid 65533 --regid 65533 --clear-groups \
     "$folder/inside/install_target" "$folder/private/data" $((25000 / hertz)) <go >said &
 target=$!
