@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import platform
 import shutil
 import subprocess
 import tempfile
@@ -34,6 +35,12 @@ def cannot_run(reason):
 
 def need_program(name):
     return shutil.which(name) or cannot_run(f"{name} is not installed")
+
+
+def need_x86(reason="needs x86"):
+    """The arm64 guest is emulated, so this also skips tests that need a real machine's speed."""
+    if platform.machine() != "x86_64":
+        raise unittest.SkipTest(reason)
 
 
 def need_kernel():

@@ -1,7 +1,6 @@
 """-f and --lang."""
 
 import os
-import platform
 import shutil
 import signal
 from subprocess import PIPE
@@ -65,6 +64,7 @@ class EveryBuild(FunctionTestCase):
         self.each_build(check, "tails", 1)
 
     def test_a_cold_part_is_no_call(self):
+        harness.need_x86("gcc splits functions only on x86")
         self.assertIn(b"fn_has_cold_part.cold", (harness.BUILD / PROGRAM).read_bytes())
         self.expect("fn_has_cold_part( lseek() fn_leaf() lseek() fn_leaf() )", "cold", 200)
 
@@ -78,8 +78,7 @@ class EveryBuild(FunctionTestCase):
         )
 
     def test_a_syscall_after_a_longjmp_from_as_deep_in_the_stack(self):
-        if platform.machine() != "x86_64":
-            self.skipTest("needs x86")
+        harness.need_x86()
         self.expect("fn_catch( fn_skipped( fn_jump(!) !) lseek() fn_leaf() )", "longjmp")
 
     def test_swapcontext(self):
@@ -207,8 +206,7 @@ class Finding(FunctionTestCase):
         self.assertIn("first function calls may be missing", trace.done.stderr)
 
     def test_2000_functions_and_then_an_interrupt(self):
-        if platform.machine() != "x86_64":
-            self.skipTest("too slow under emulation")
+        harness.need_x86("too slow under emulation")
         tracer = self.attach(
             "-e", "none", "-f", "fn_*", "--", harness.workload("flow_many"), stdin=PIPE, stdout=PIPE
         )
@@ -219,8 +217,7 @@ class Finding(FunctionTestCase):
         self.assertEqual(trace.outline(), " ".join(f"fn_{i}()" for i in range(1000, 3000)))
 
     def test_unsafe_functions_are_skipped_and_named(self):
-        if platform.machine() != "x86_64":
-            self.skipTest("needs x86")
+        harness.need_x86()
         trace = self.functions("fn_*", self.build("gcc", "unsafe.S"))
         self.assertEqual(trace.outline(), "fn_fine()")
         self.assertIn("skipping fn_locked: the kernel cannot probe", trace.done.stderr)

@@ -1,7 +1,6 @@
 """Each limit in flow(1), under a cap on the tool's memory and CPU time."""
 
 import os
-import platform
 
 import harness
 from flow_trace import FLOW, FlowTestCase
@@ -48,15 +47,13 @@ class Limits(FlowTestCase):
         self.assertIn("more than 50000 functions", done.stderr)
 
     def test_10000_threads(self):
-        if platform.machine() != "x86_64":
-            self.skipTest("too slow under emulation")
+        harness.need_x86("too slow under emulation")
         argv = ["-e", "lseek", "--", *UNCAPPED, ORDER, "hop", 10_000, 2, 0]
         trace = self.trace(*argv, before=CAPPED)
         self.assertEqual(list(trace.marks().values()), [[0, 1]] * 10_000)
 
     def test_the_shortest_processes_are_folded(self):
-        if platform.machine() != "x86_64":
-            self.skipTest("too slow under emulation")
+        harness.need_x86("too slow under emulation")
         argv = [FLOW, "--json", "-c", "--by", "process", "--", ORDER, "forks", 10_100]
         *rows, folded, summary = harness.json_lines(harness.run([*CAPPED, *argv]).stdout)
         self.assertEqual((len(rows), folded["count"], summary["lost_other"]), (10_000, 101, 0))

@@ -1,7 +1,6 @@
 """The decoding of syscalls, the lives of processes, and block requests."""
 
 import os
-import platform
 import re
 import signal
 from pathlib import Path
@@ -121,8 +120,7 @@ class Decoding(FlowTestCase):
         self.assertEqual(second["args"], "3</etc/passwd>, 5, 0")
 
     def test_a_32_bit_program_has_its_own_names(self):
-        if platform.machine() != "x86_64":
-            self.skipTest("needs x86")
+        harness.need_x86()
         compiler = [harness.need_program("gcc"), "-m32", "-nostdlib", "-static"]
         harness.run([*compiler, "-o", self.folder / "i386", FIXTURES / "i386.S"])
         trace = self.trace("--", "./i386", status=5)

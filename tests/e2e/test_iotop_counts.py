@@ -1,7 +1,6 @@
 """iotop-bpf's figures, on a loop device with ext4."""
 
 import os
-import platform
 import tempfile
 from pathlib import Path
 
@@ -47,8 +46,7 @@ class OnLoopDevice(cases.Checks, harness.KernelTestCase):
         self.assert_forms(harness.json_lines(done.stdout)[-1]["rows"][0])
 
     def test_every_form_from_a_32_bit_program(self):
-        if platform.machine() != "x86_64":
-            self.skipTest("the 32-bit workload is for x86")
+        harness.need_x86("the 32-bit workload is for x86")
         program = harness.workload("iotop_io32")
         self.assert_forms(totals("--", program, "forms", self.mount / "32")["rows"][0])
         (row,) = totals("--", program, "aio", self.mount / "aio32", 2)["rows"]

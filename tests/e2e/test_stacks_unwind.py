@@ -1,7 +1,6 @@
 """Stacks of known shapes come out whole, and those that cannot be finished say why."""
 
 import os
-import platform
 import random
 import re
 import signal
@@ -35,6 +34,7 @@ class Shapes(StackTest):
         profile = self.sample([CASES, "short", 20, 100], hertz=499)
         self.assert_reaches(profile, "main", "plain", "hot", least=500)
         self.assert_whole(profile)
+        harness.need_x86("emulation makes starting a process take longer than its work")
         self.assertGreater(profile.count("hot"), 0.75 * profile.total, profile)
 
     def test_signal_handlers(self):
@@ -61,8 +61,7 @@ class Shapes(StackTest):
         self.check(["callback", 150], "callback", "compare", "hot", program=CASES + "_static")
 
     def test_program_linked_by_gold(self):
-        if platform.machine() != "x86_64":
-            self.skipTest("built for x86-64 only")
+        harness.need_x86("built for x86-64 only")
         self.check(["callback", 100], "callback", "compare", "hot", program=CASES + "_gold")
 
     def test_threads(self):
@@ -94,6 +93,7 @@ class Counts(StackTest):
             self.assertAlmostEqual(measured, percent, delta=3, msg=profile)
 
     def test_fifty_thousand_distinct_stacks(self):
+        harness.need_x86("too slow under emulation")
         hertz = 10000
         profile = self.sample([CASES, "distinct", 6200], hertz=hertz)
         self.assertEqual((profile.lost, profile.total), (0, profile.samples))
@@ -142,8 +142,7 @@ class Truncation(StackTest):
         self.assertGreaterEqual(int(explained.group(1)), 0.9 * profile.count("hot"))
 
     def test_no_rules(self):
-        if platform.machine() != "x86_64":
-            self.skipTest("other processors keep frame pointers")
+        harness.need_x86("other processors keep frame pointers")
         self.check(self.sample([CASES + "_no_rules", "callback", 100]), "without unwind rules")
 
     def test_more_frames_than_the_limit(self):

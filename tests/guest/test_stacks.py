@@ -8,7 +8,6 @@ class Stacks(StackAssertions, vm.GuestTest):
     commands = ["stacksample"]
     workloads = ["stacks_cases", "stacks_waits"]
     programs = ["dd"]
-    kernel_options = "no_timer_check"
     slow_disk = {"bps-read": 4 << 20}
     scenarios = {
         "two_copies_machine_wide": """

@@ -61,6 +61,7 @@ import harness  # noqa: E402
 KERNELS = os.environ.get("TRACEKIT_KERNELS", ",".join(kernels.SERIES)).split(",")
 QEMU_OPTIONS = "-accel tcg,thread=multi -nodefaults -nic none -display none -no-reboot".split()
 KERNEL_OPTIONS = "quiet panic=-1 mitigations=off cryptomgr.notests"
+X86_KERNEL_OPTIONS = "console=ttyS0 tsc=reliable no_timer_check"
 KERNEL_FAULT = re.compile(r"\] (BUG:|WARNING: CPU|Oops|kernel BUG|general protection fault)")
 # glibc loads this by itself, so ldd does not list it.
 LIBGCC = "/usr/lib/x86_64-linux-gnu/libgcc_s.so.1"
@@ -185,6 +186,11 @@ class GuestTest(unittest.TestCase):
             folder = Path(scratch)
             cls._initramfs(kernel).write(folder / "initramfs")
             cls._boot(kernel, folder)
+            # Multi-threaded emulation can run stale code while the kernel patches itself, which
+            # attaching a tracepoint does. A panic of our own making would come again.
+            if "Kernel panic" in cls.console:
+                print(f"booting again after:\n{cls.console[-3000:]}", file=sys.stderr)
+                cls._boot(kernel, folder)
             cls._results = read_results(folder / "results")
             if keep := os.environ.get("TRACEKIT_GUEST_KEEP"):
                 cls._save(Path(keep, cls.__name__))
@@ -230,7 +236,7 @@ class GuestTest(unittest.TestCase):
         argv = [find_program("qemu-system-x86_64"), *QEMU_OPTIONS]
         argv += ["-smp", str(cls.cpus), "-m", str(cls.memory_mib)]
         argv += ["-kernel", kernel.image, "-initrd", folder / "initramfs"]
-        argv += ["-append", f"console=ttyS0 tsc=reliable {KERNEL_OPTIONS} {cls.kernel_options}"]
+        argv += ["-append", f"{X86_KERNEL_OPTIONS} {KERNEL_OPTIONS} {cls.kernel_options}"]
         argv += ["-serial", f"file:{folder}/console", "-device", "virtio-serial-pci,max_ports=2"]
         argv += ["-chardev", f"file,id=results,path={folder}/results"]
         argv += ["-device", "virtserialport,chardev=results,nr=1"]

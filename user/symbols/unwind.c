@@ -67,10 +67,14 @@ static void correct_sp(struct walk *walk, const struct rule *rule)
     if (rule->op_count < 2 || rule->ops[0].code != RULE_PUSH_REGISTER ||
         rule->ops[0].number != arch->sp)
         return;
-    for (const struct rule_op *op = rule->ops; op < rule->ops + rule->op_count; op++)
-        if (op->code == RULE_LOAD_SAVED && op->number == arch->fp)
-            walk->now.values[arch->sp] =
-                walk->now.values[arch->fp] - (uint64_t)op->operand - (uint64_t)rule->ops[0].operand;
+    for (const struct rule_op *op = rule->ops; op < rule->ops + rule->op_count; op++) {
+        uint64_t sp =
+            walk->now.values[arch->fp] - (uint64_t)op->operand - (uint64_t)rule->ops[0].operand;
+
+        if (op->code == RULE_LOAD_SAVED && op->number == arch->fp &&
+            sp >= walk->now.values[arch->sp])
+            walk->now.values[arch->sp] = sp;
+    }
 }
 
 static void step_by_rule(struct walk *walk, const struct rule *rule)
@@ -92,11 +96,23 @@ static void step_by_rule(struct walk *walk, const struct rule *rule)
     advance(walk, rule->kind == RULE_SIGNAL, false);
 }
 
+/* The link register keeps its value after a prologue has saved it, as in arm64's vDSO. */
+static bool has_saved_link_register(struct walk *walk)
+{
+    uint64_t saved;
+
+    return !arch->call_pushes_bytes &&
+           stack_copy_read(&walk->input->stack, walk->now.values[arch->fp] + WORD_BYTES, &saved) &&
+           !((saved ^ walk->now.values[arch->link_register]) & arch->code_address_mask);
+}
+
 /* A PLT stub, a system call wrapper or a prologue has made no frame yet. */
 static bool step_out_of_leaf(struct walk *walk)
 {
     uint64_t *pc = &walk->caller.values[REGISTER_PC];
 
+    if (has_saved_link_register(walk))
+        return false;
     walk->caller = walk->now;
     walk->caller.values[arch->sp] += arch->call_pushes_bytes;
     if (!arch->call_pushes_bytes)
@@ -109,7 +125,8 @@ static bool step_out_of_leaf(struct walk *walk)
     if (!walk->input->locate(walk->input->context, *pc - 1, &caller) || !caller.object ||
         cfi_rule(object_cfi(caller.object), caller.address)->kind == RULE_UNKNOWN)
         return false;
-    advance(walk, false, false);
+    /* With a link register, the code may have moved sp without our being able to tell. */
+    advance(walk, false, !arch->call_pushes_bytes);
     return true;
 }
 
