@@ -223,7 +223,8 @@ struct iotop_config {
     __u64 started_ns;
     __u8 page_shift;
     __u8 has_titles, has_files, has_paths;
-    __u8 has_cast, uring_passes_cqe;
+    __u32 kiocb_type_id; /* 0 if the kernel cannot cast pointers */
+    __u8 uring_passes_cqe;
 };
 
 struct iotop_state {

@@ -25,7 +25,7 @@ static __always_inline struct file *find_file(struct task_struct *task, u32 fd, 
         return NULL;
     /* Only a struct can be cast to, and this one starts with a pointer to a file. */
     if (is_typed)
-        return ((struct kiocb *)rdonly_cast(slot, bpf_core_type_id_kernel(struct kiocb)))->ki_filp;
+        return ((struct kiocb *)rdonly_cast(slot, config.kiocb_type_id))->ki_filp;
     bpf_probe_read_kernel(&file, sizeof(file), (void *)slot);
     return file;
 }
@@ -365,7 +365,7 @@ static __always_inline void leave_call(struct task_struct *task, struct pt_regs 
         leave_rare_call(kind, result);
     } else if (kind && result >= 0) {
         arch_syscall_args(regs, is_compat, args);
-        if (config.has_cast)
+        if (config.kiocb_type_id)
             count_plain_call(task, args[0], direction, result, true);
         else
             count_plain_call(task, args[0], direction, result, false);

@@ -1,7 +1,6 @@
 #include "core/loader.h"
 
 #include <bpf/bpf.h>
-#include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -11,12 +10,11 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "core/kernel_types.h"
 #include "core/log.h"
 
 #define ITERATOR_READ_BYTES (32 * KIB)
 #define BACKUP_SUFFIX "_backup"
-
-static struct btf *kernel_types;
 
 PRINTF_LIKE(2, 0)
 static int print_libbpf(enum libbpf_print_level level, const char *format, va_list args)
@@ -31,13 +29,6 @@ static bool has_capability(int capability)
 
     syscall(SYS_capget, &header, sets);
     return sets[CAP_TO_INDEX(capability)].effective & (1U << capability % 32);
-}
-
-static bool read_kernel_types(void)
-{
-    if (!kernel_types)
-        kernel_types = btf__load_vmlinux_btf();
-    return kernel_types;
 }
 
 /* Rings and probes take descriptors by the hundred. */
@@ -59,7 +50,7 @@ int loader_prepare(void)
         log_error("tracing needs root, or CAP_BPF and CAP_PERFMON; run it with sudo");
         return -EPERM;
     }
-    if (access("/sys/kernel/btf/vmlinux", R_OK) && !read_kernel_types()) {
+    if (access("/sys/kernel/btf/vmlinux", R_OK) && !kernel_types()) {
         log_error("the kernel has no BTF (/sys/kernel/btf/vmlinux); mount /sys, or use a kernel "
                   "built with CONFIG_DEBUG_INFO_BTF=y");
         return -ENOENT;
@@ -95,17 +86,6 @@ int loader_explain(const char *action, int error)
     }
     log_error("cannot %s: %s; %s", action, strerror(-error), remedy);
     return error;
-}
-
-bool loader_kernel_has(const char *name, unsigned kind)
-{
-    return read_kernel_types() && btf__find_by_name_kind(kernel_types, name, kind) > 0;
-}
-
-void loader_forget_kernel_types(void)
-{
-    btf__free(kernel_types);
-    kernel_types = NULL;
 }
 
 int loader_run_iterator(struct bpf_link *link, struct out *output)

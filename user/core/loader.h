@@ -14,11 +14,6 @@ int loader_prepare(void);
 /* Prints "cannot ACTION", the cause and a remedy. Returns `error`, a negative errno. */
 int loader_explain(const char *action, int error);
 
-/* Whether the kernel's BTF has this name, of a BTF_KIND_*. The first call reads the BTF. */
-bool loader_kernel_has(const char *name, unsigned kind);
-/* Frees what loader_kernel_has() read. */
-void loader_forget_kernel_types(void);
-
 /* Runs an iterator once, and appends what it writes to `output`, which may be NULL. */
 int loader_run_iterator(struct bpf_link *link, struct out *output);
 

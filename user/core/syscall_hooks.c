@@ -15,7 +15,7 @@
 #include <unistd.h>
 
 #include "core/file.h"
-#include "core/loader.h"
+#include "core/kernel_types.h"
 #include "core/log.h"
 
 static const struct hook {
@@ -77,7 +77,7 @@ static bool needs_classic(void)
 
     if (forced && *forced)
         return !strcmp(forced, "classic");
-    if (!kernel_preempts() || !loader_kernel_has("trace_call_bpf_faultable", BTF_KIND_FUNC))
+    if (!kernel_preempts() || !kernel_types_have("trace_call_bpf_faultable", BTF_KIND_FUNC))
         return false;
     if (tracepoint_id(hooks[0].event) >= 0)
         return true;

@@ -118,7 +118,7 @@ void tracer_free(struct tracer *tracer)
     targets_free(tracer->targets);
     launch_free(tracer->launch);
     wallclock_free(tracer->wallclock);
-    loader_forget_kernel_types();
+    kernel_types_forget();
     if (tracer->epoll_fd >= 0)
         close(tracer->epoll_fd);
     free(tracer);
@@ -157,10 +157,13 @@ int tracer_load(struct tracer *tracer, struct bpf_object_skeleton *skeleton,
         targets_ignore_readers(tracer->targets);
     targets_configure(tracer->targets, tracer->object, config);
 
-    loader_forget_kernel_types();
+    error = kernel_types_prepare(tracer->object);
+    if (error)
+        return loader_explain("read the kernel's types", error);
     error = bpf_object__load_skeleton(skeleton);
     if (error)
         return loader_explain("load the BPF programs", error);
+    kernel_types_forget();
     /* The kernel's types took some megabytes, which malloc would otherwise keep. */
     malloc_trim(0);
     return has_rings ? open_rings(tracer) : 0;

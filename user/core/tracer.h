@@ -3,7 +3,7 @@
  * BPF object. The object includes bpf/target.bpf.h and, if it sends records, bpf/ring.bpf.h.
  *
  *     tracer = tracer_new(&options, &status);
- *     skeleton = name_bpf__open();           then set its globals, and which programs load
+ *     skeleton = TRACER_OPEN(name);          then set its globals, and which programs load
  *     TRACER_LOAD(tracer, skeleton);
  *     tracer_attach(tracer);                 then attach what needs arguments, such as uprobes
  *     tracer_start(tracer);
@@ -16,6 +16,7 @@
  */
 #pragma once
 
+#include "core/kernel_types.h"
 #include "core/launch.h"
 #include "core/merge.h"
 #include "core/target_options.h"
@@ -47,6 +48,7 @@ struct tracer *tracer_new(const struct tracer_options *options, int *exit_status
 /* Detaches everything. Call it before the skeleton is destroyed. */
 void tracer_free(struct tracer *tracer);
 
+#define TRACER_OPEN(name) name##_bpf__open_opts(kernel_types_open_options())
 #define TRACER_LOAD(tracer, opened)                                                                \
     tracer_load(tracer, (opened)->skeleton, &(opened)->rodata->core_config,                        \
                 &(opened)->bss->core_state)

@@ -93,7 +93,7 @@ static int connect_parts(struct flow *flow)
 /* The output is opened last, so that a mistake does not empty a file from an earlier run. */
 static int start(struct flow *flow)
 {
-    flow->bpf = flow_bpf__open();
+    flow->bpf = TRACER_OPEN(flow);
     if (!flow->bpf)
         return loader_explain("open the BPF programs", -errno);
     programs_choose(flow->bpf, &flow->options);

@@ -264,7 +264,7 @@ static int attach(struct collector *collector)
         .forks = options->targets.cgroup,
     };
 
-    collector->skeleton = iotop_bpf__open();
+    collector->skeleton = TRACER_OPEN(iotop);
     if (!collector->skeleton)
         return loader_explain("open the BPF programs", -errno);
 

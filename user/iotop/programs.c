@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "core/clock.h"
+#include "core/kernel_types.h"
 #include "core/loader.h"
 #include "core/log.h"
 #include "core/syscall_hooks.h"
@@ -98,9 +99,11 @@ static void choose_cast(struct iotop_bpf *skeleton, const struct btf *types)
 {
     int function_id = btf__find_by_name_kind(types, "bpf_rdonly_cast", BTF_KIND_FUNC);
 
-    if (function_id <= 0)
+    int kiocb_id = btf__find_by_name_kind(types, "kiocb", BTF_KIND_STRUCT);
+
+    if (function_id <= 0 || kiocb_id <= 0)
         return;
-    skeleton->rodata->config.has_cast = true;
+    skeleton->rodata->config.kiocb_type_id = (__u32)kiocb_id;
     link_cast(skeleton->progs.sys_exit_btf, function_id);
     link_cast(skeleton->progs.sys_exit_classic, function_id);
 }
@@ -108,7 +111,7 @@ static void choose_cast(struct iotop_bpf *skeleton, const struct btf *types)
 int programs_choose(struct iotop_bpf *skeleton, const struct program_needs *needs)
 {
     struct iotop_config *config = &skeleton->rodata->config;
-    struct btf *types = btf__load_vmlinux_btf();
+    const struct btf *types = kernel_types();
 
     if (!types)
         return loader_explain("read the kernel's types", -errno);
@@ -117,7 +120,6 @@ int programs_choose(struct iotop_bpf *skeleton, const struct program_needs *need
     choose_cast(skeleton, types);
     choose_uring(skeleton, types);
     choose_files(skeleton, types, needs);
-    btf__free(types);
 
     if (access("/proc/self/io", F_OK))
         log_warning("this kernel lacks CONFIG_TASK_IO_ACCOUNTING, so disk bytes will read 0");

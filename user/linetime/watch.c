@@ -113,7 +113,7 @@ static int load(struct watch *watch, const struct terminal *terminal)
 
     if (options->explains && !(watch->timeline = timeline_new(MOST_SEGMENTS)))
         return log_no_memory();
-    watch->skeleton = linetime_bpf__open();
+    watch->skeleton = TRACER_OPEN(linetime);
     if (!watch->skeleton)
         return loader_explain("open the BPF programs", -errno);
 

@@ -184,7 +184,7 @@ static void report_long_waits(struct capture *capture, uint64_t least_ns)
 
 static int attach(struct capture *capture)
 {
-    capture->skeleton = stacksample_bpf__open();
+    capture->skeleton = TRACER_OPEN(stacksample);
     if (!capture->skeleton)
         return loader_explain("open the BPF programs", -errno);
     configure(capture);

@@ -1,0 +1,193 @@
+#include "core/kernel_types.h"
+
+#include <bpf/bpf.h>
+#include <bpf/btf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "core/btf_subset.h"
+#include "core/intern.h"
+#include "core/log.h"
+#include "core/out.h"
+
+#define HOOK_NAME_BYTES 128
+
+static const struct section {
+    const char *pattern, *type_prefix;
+    enum bpf_attach_type attach_type;
+    __u32 flags;
+} sections[] = {
+    {"tp_btf+", "btf_trace_", BPF_TRACE_RAW_TP, 0},
+    {"iter+", "bpf_iter_", BPF_TRACE_ITER, 0},
+    {"iter.s+", "bpf_iter_", BPF_TRACE_ITER, BPF_F_SLEEPABLE},
+};
+
+/* libbpf's section handlers are global, so this is too. */
+static struct {
+    struct btf *all;
+    struct intern *names; /* of the types and hooks that the object needs */
+    __u32 *hook_ids;      /* by the number of the name */
+    int subset_fd;
+    char subset_path[32];
+} kernel = {.subset_fd = -1};
+
+const struct btf *kernel_types(void)
+{
+    if (!kernel.all)
+        kernel.all = btf__load_vmlinux_btf();
+    return kernel.all;
+}
+
+bool kernel_types_have(const char *name, unsigned kind)
+{
+    return kernel_types() && btf__find_by_name_kind(kernel.all, name, kind) > 0;
+}
+
+void kernel_types_forget(void)
+{
+    btf__free(kernel.all);
+    intern_free(kernel.names);
+    free(kernel.hook_ids);
+    if (kernel.subset_fd >= 0)
+        close(kernel.subset_fd);
+    kernel.all = NULL;
+    kernel.names = NULL;
+    kernel.hook_ids = NULL;
+    kernel.subset_fd = -1;
+}
+
+/* The name of the type that stands for the program's hook, or false if it has no such hook. */
+static bool name_hook(const struct bpf_program *program, char name[HOOK_NAME_BYTES])
+{
+    const char *hook = strchr(bpf_program__section_name(program), '/');
+
+    for (size_t i = 0; hook && i < ARRAY_LEN(sections); i++) {
+        if (sections[i].attach_type == bpf_program__expected_attach_type(program)) {
+            snprintf(name, HOOK_NAME_BYTES, "%s%s", sections[i].type_prefix, hook + 1);
+            return true;
+        }
+    }
+    return false;
+}
+
+static int set_hook_id(struct bpf_program *program, struct bpf_prog_load_opts *options,
+                       long section)
+{
+    char name[HOOK_NAME_BYTES] = "";
+
+    name_hook(program, name);
+    options->prog_flags |= sections[section].flags;
+    options->attach_prog_fd = 0;
+    options->attach_btf_id = kernel.hook_ids[intern_find(kernel.names, name, strlen(name))];
+    if (!options->attach_btf_id)
+        log_debug("the kernel has no %s", name);
+    return options->attach_btf_id ? 0 : -ESRCH;
+}
+
+static int attach_tracepoint(const struct bpf_program *program, long section,
+                             struct bpf_link **link)
+{
+    (void)section;
+    *link = bpf_program__attach_trace(program);
+    return *link ? 0 : -errno;
+}
+
+const struct bpf_object_open_opts *kernel_types_open_options(void)
+{
+    static struct bpf_object_open_opts options = {.sz = sizeof(options)};
+
+    for (size_t i = 0; !options.btf_custom_path && i < ARRAY_LEN(sections); i++) {
+        LIBBPF_OPTS(libbpf_prog_handler_opts, handler, .cookie = (long)i,
+                    .prog_prepare_load_fn = set_hook_id,
+                    .prog_attach_fn =
+                        sections[i].attach_type == BPF_TRACE_RAW_TP ? attach_tracepoint : NULL);
+
+        libbpf_register_prog_handler(sections[i].pattern, BPF_PROG_TYPE_TRACING,
+                                     sections[i].attach_type, &handler);
+    }
+    /* libbpf reads the file only at the load, by when it has been written. */
+    if (kernel.subset_fd < 0)
+        kernel.subset_fd = memfd_create("kernel-types", MFD_CLOEXEC);
+    snprintf(kernel.subset_path, sizeof(kernel.subset_path), "/proc/self/fd/%d", kernel.subset_fd);
+    options.btf_custom_path = kernel.subset_path;
+    return &options;
+}
+
+static bool can_be_relocated(const struct btf_type *type)
+{
+    return type->name_off &&
+           (btf_is_composite(type) || btf_is_any_enum(type) || btf_is_typedef(type));
+}
+
+static int collect_names(struct bpf_object *object)
+{
+    const struct btf *own = bpf_object__btf(object);
+    struct bpf_program *program;
+    char hook[HOOK_NAME_BYTES];
+
+    for (__u32 id = 1; id < btf__type_cnt(own); id++) {
+        const struct btf_type *type = btf__type_by_id(own, id);
+        const char *name = btf__name_by_offset(own, type->name_off), *flavour = strstr(name, "___");
+
+        if (can_be_relocated(type) &&
+            !intern_bytes(kernel.names, name, flavour ? (size_t)(flavour - name) : strlen(name)))
+            return -ENOMEM;
+    }
+    bpf_object__for_each_program (program, object) {
+        if (!name_hook(program, hook))
+            continue;
+        if (!intern_string(kernel.names, hook))
+            return -ENOMEM;
+        /* With a target of any kind, libbpf does not read the kernel's types for itself. */
+        bpf_program__set_attach_target(program, INT_MAX, NULL);
+    }
+    return 0;
+}
+
+static int find_named(struct btf_subset *subset)
+{
+    for (__u32 id = 1, count = btf__type_cnt(kernel.all); id < count; id++) {
+        const struct btf_type *type = btf__type_by_id(kernel.all, id);
+
+        if (!can_be_relocated(type) && !btf_is_func(type))
+            continue;
+
+        const char *name = btf__name_by_offset(kernel.all, type->name_off);
+        if (btf_is_func(type) && strncmp(name, "bpf_iter_", strlen("bpf_iter_")) != 0)
+            continue;
+
+        uint32_t number = intern_find(kernel.names, name, strlen(name));
+        if (number && (btf_is_func(type) || btf_is_typedef(type)))
+            kernel.hook_ids[number] = id;
+        if (number && !btf_is_func(type) && !btf_subset_add(subset, id))
+            return -ENOMEM;
+    }
+    return 0;
+}
+
+int kernel_types_prepare(struct bpf_object *object)
+{
+    if (kernel.subset_fd < 0)
+        return -EMFILE;
+    if (!kernel_types())
+        return -errno;
+    kernel.names = intern_new();
+    if (!kernel.names || collect_names(object))
+        return -ENOMEM;
+    kernel.hook_ids = calloc(intern_count(kernel.names) + 1, sizeof(*kernel.hook_ids));
+
+    struct btf_subset *subset = kernel.hook_ids ? btf_subset_new(kernel.all) : NULL;
+    int error = subset ? find_named(subset) : -ENOMEM;
+    struct out file;
+    out_init_fd(&file, kernel.subset_fd, "the kernel's types");
+    if (!error)
+        error = btf_subset_write(subset, &file);
+    out_free(&file);
+    btf_subset_free(subset);
+    return error;
+}

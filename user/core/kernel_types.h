@@ -1,0 +1,23 @@
+/*
+ * The kernel's BTF, read once. libbpf would search all of it for every type that a program reads
+ * and every tracepoint that it names, a large part of a tool's start. So one pass finds them
+ * all, and libbpf is given the IDs and a small BTF of just those types.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+struct bpf_object;
+struct bpf_object_open_opts;
+struct btf;
+
+/* NULL sets errno. It lasts until kernel_types_forget(). */
+const struct btf *kernel_types(void);
+/* Whether there is a type of this name and BTF_KIND_*. */
+bool kernel_types_have(const char *name, unsigned kind);
+void kernel_types_forget(void);
+
+/* Every BPF object is opened with these. Its programs cannot use bpf_core_type_id_kernel(). */
+const struct bpf_object_open_opts *kernel_types_open_options(void);
+/* Between the open and the load. Returns 0 or a negative errno. */
+int kernel_types_prepare(struct bpf_object *object);
