@@ -187,7 +187,7 @@ class BadInput(FlowTestCase):
         self.refuses(1, "CONFIG_DEBUG_INFO_BTF", "--", "true", before=hidden)
 
     def test_too_few_descriptors(self):
-        for limit in (8, 14, 20, 30):
+        for limit in range(8, 40):
             with self.subTest(limit):
                 low = ["prlimit", f"--nofile={limit}"]
                 self.refuses(1, "Too many open files", "--", "true", before=low)

@@ -14,6 +14,7 @@
 #include "core/log.h"
 
 #define ITERATOR_READ_BYTES (32 * KIB)
+#define SPARE_DESCRIPTORS 3
 #define BACKUP_SUFFIX "_backup"
 
 PRINTF_LIKE(2, 0)
@@ -59,24 +60,35 @@ int loader_prepare(void)
     return 0;
 }
 
-/* libbpf reports a file that it could not open as a feature that is missing. */
-static bool is_out_of_descriptors(void)
+static bool has_descriptors(unsigned count)
 {
-    int first = open("/", O_PATH | O_CLOEXEC), second = open("/", O_PATH | O_CLOEXEC);
-    bool is_out = second < 0 && errno == EMFILE;
+    struct rlimit limit = {0};
 
-    if (first >= 0)
-        close(first);
-    if (second >= 0)
-        close(second);
-    return is_out;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    for (rlim_t fd = 0; count && fd < limit.rlim_cur; fd++)
+        count -= fcntl((int)fd, F_GETFD) < 0;
+    return !count;
+}
+
+/* libbpf reports a file that it could not open as a feature that is missing, so this asks first. */
+int loader_check_descriptors(struct bpf_object *object)
+{
+    unsigned count = SPARE_DESCRIPTORS;
+    struct bpf_program *program;
+    struct bpf_map *map;
+
+    bpf_object__for_each_program (program, object)
+        count += bpf_program__autoload(program);
+    bpf_object__for_each_map (map, object)
+        count += bpf_map__autocreate(map);
+    return has_descriptors(count) ? 0 : -EMFILE;
 }
 
 int loader_explain(const char *action, int error)
 {
     const char *remedy = "this needs Linux 5.15 or later with BPF tracing; --verbose says more";
 
-    if (error == -EMFILE || is_out_of_descriptors()) {
+    if (error == -EMFILE || !has_descriptors(SPARE_DESCRIPTORS)) {
         error = -EMFILE;
         remedy = "raise the limit with ulimit -n";
     } else if (error == -EPERM) {

@@ -14,6 +14,9 @@ int loader_prepare(void);
 /* Prints "cannot ACTION", the cause and a remedy. Returns `error`, a negative errno. */
 int loader_explain(const char *action, int error);
 
+/* Returns -EMFILE if the load would run out of descriptors. */
+int loader_check_descriptors(struct bpf_object *object);
+
 /* Runs an iterator once, and appends what it writes to `output`, which may be NULL. */
 int loader_run_iterator(struct bpf_link *link, struct out *output);
 

@@ -160,7 +160,9 @@ int tracer_load(struct tracer *tracer, struct bpf_object_skeleton *skeleton,
     error = kernel_types_prepare(tracer->object);
     if (error)
         return loader_explain("read the kernel's types", error);
-    error = bpf_object__load_skeleton(skeleton);
+    error = loader_check_descriptors(tracer->object);
+    if (!error)
+        error = bpf_object__load_skeleton(skeleton);
     if (error)
         return loader_explain("load the BPF programs", error);
     kernel_types_forget();
