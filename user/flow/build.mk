@@ -7,5 +7,6 @@ $(eval $(call command,flow,flow,calls symbols core))
 $(BUILD)/bpf/flow.bpf.o: BPF_CFLAGS += -idirafter /usr/include/$(shell $(CLANG) -print-multiarch)
 
 # The headers of the Perl that --lang perl can follow. Without them it says so when it is used.
-PERL_CORE ?= $(lastword $(wildcard /usr/lib/$(TRIPLET)/perl/*/CORE))
+SYSROOT := $(shell $(CC) -print-sysroot 2>/dev/null)
+PERL_CORE ?= $(lastword $(wildcard $(SYSROOT)/usr/lib/$(TRIPLET)/perl/*/CORE))
 $(BUILD)/obj/user/flow/functions/perl_build.o: ALL_CFLAGS += $(addprefix -isystem ,$(PERL_CORE))

@@ -19,7 +19,7 @@ struct instruction {
     unsigned size_bytes;
     bool can_be_probed;
     uint64_t destination;
-    uint32_t taken_when;       /* as in struct probe_site */
+    uint32_t taken_when;       /* as in struct probe_site; 0 if the flags do not say */
     struct computed_jump jump; /* all but `inside` */
 };
 

@@ -89,7 +89,7 @@ bool instruction_decode(struct instruction_decoder *decoder, const uint8_t *code
         instruction->taken_when = condition_table(word & 15);
     } else if ((word & 0x7c000000) == 0x34000000) { /* cbz, tbz: the flags do not decide these */
         set_jump(instruction, address, word >> 5, word & 0x02000000 ? 14 : 19);
-        instruction->can_be_probed = false;
+        instruction->taken_when = 0;
     }
     return true;
 }

@@ -142,7 +142,7 @@ static void describe_jump(const cs_insn *insn, struct instruction *instruction)
     else if (opcode[0] == 0x0f && (opcode[1] & 0xf0) == 0x80)
         instruction->taken_when = condition_table(opcode[1] & 15);
     else if (insn->id != X86_INS_JMP)
-        instruction->can_be_probed = false;
+        instruction->taken_when = 0;
 }
 
 bool instruction_decode(struct instruction_decoder *decoder, const uint8_t *code, size_t size_bytes,

@@ -57,6 +57,8 @@ static const char *add_site(struct search *search, uint64_t address, unsigned ki
     if (!instruction->can_be_probed)
         return kinds & SITE_ENTRY ? "the kernel cannot probe its first instruction"
                                   : "the kernel cannot probe one of its exits";
+    if ((kinds & ~SITE_ENTRY) && !instruction->taken_when)
+        return "a probe cannot tell whether one of its exits is taken";
     if (ARRAY_RESERVE(list->sites, list->capacity, list->count + 1))
         return NO_MEMORY;
 
