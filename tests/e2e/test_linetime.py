@@ -81,6 +81,7 @@ class Pipe(harness.TestCase):
         self.assertTrue(line["text"] == text)
 
     def test_a_gibibyte_line_under_a_memory_cap(self):
+        harness.need_x86("too slow under emulation")
         script = f'head -c 1G /dev/zero | ({MEMORY_CAP} exec "$0") | (read -r -N 1 _; wc -c)'
         done = harness.run(["bash", "-c", script, LINETIME])
         self.assertIn(int(done.stdout) + 1 - (1 << 30), (len("1.000000 "), len("10.000000 ")))
