@@ -64,7 +64,7 @@ static __always_inline enum user_stack user_stack_of(struct task_struct *task)
         task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_EXITING))
         return USER_NONE;
     /* Until its exec, CMD is still a copy of the tool. */
-    if ((u32)task->tgid == core_state.launched_tgid && (task->flags & PF_FORKNOEXEC))
+    if ((u32)task->pid == core_state.launched_tgid && (task->flags & PF_FORKNOEXEC))
         return USER_NONE;
     return USER_IS_32_BIT(user_registers(task)) ? USER_32_BIT : USER_READABLE;
 }

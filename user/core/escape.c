@@ -49,12 +49,13 @@ size_t utf8_decode(const char *text, size_t size_bytes, uint32_t *code)
     return length;
 }
 
-/* Characters that move the cursor, break or reorder a line, or that XML forbids. */
+/* Characters that move the cursor or break or reorder a line, that readers strip, or XML forbids.
+ */
 static bool is_control(uint32_t code)
 {
     return code < 0x20 || (code >= 0x7f && code <= 0x9f) || code == 0x61c || code == 0x200e ||
            code == 0x200f || (code >= 0x2028 && code <= 0x202e) ||
-           (code >= 0x2066 && code <= 0x2069) || code == 0xfffe || code == 0xffff;
+           (code >= 0x2066 && code <= 0x2069) || code == 0xfeff || code == 0xfffe || code == 0xffff;
 }
 
 static void write_hex(struct out *out, const char *prefix, uint32_t value, int digits)
