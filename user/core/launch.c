@@ -253,12 +253,17 @@ bool launch_wait(struct launch *launch, int timeout_ms)
     if (TEMP_FAILURE_RETRY(poll(&end, 1, timeout_ms)) <= 0 || waitpid(launch->pid, &status, 0) < 0)
         return false;
     launch->has_ended = true;
-    launch->exit_status =
-        WIFSIGNALED(status) ? EXIT_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);
+    launch->exit_status = shell_status(status);
     return true;
 }
 
 int launch_exit_status(const struct launch *launch)
 {
     return launch->exit_status;
+}
+
+int shell_status(int wait_status)
+{
+    return WIFEXITED(wait_status) ? WEXITSTATUS(wait_status)
+                                  : EXIT_SIGNAL_BASE + WTERMSIG(wait_status);
 }

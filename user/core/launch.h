@@ -40,3 +40,5 @@ int launch_release(struct launch *launch, unsigned flag_index);
 bool launch_wait(struct launch *launch, int timeout_ms);
 /* As a shell would give it, once CMD has ended. */
 int launch_exit_status(const struct launch *launch);
+/* The same for any wait status: the exit code, or 128 plus the signal. */
+int shell_status(int wait_status);

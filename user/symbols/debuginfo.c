@@ -87,16 +87,8 @@ static void sort_ranges(struct debuginfo *info, struct ranges *ranges)
 static bool find_entry(struct debuginfo *info, const struct ranges *ranges, uint64_t address,
                        Dwarf_Die *entry)
 {
-    size_t low = 0, high = ranges->count;
+    size_t low = ARRAY_FIRST_ABOVE(ranges->items, ranges->count, start, address);
 
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-
-        if (ranges->items[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
     return low && address < ranges->items[low - 1].end &&
            dwarf_offdie(info->dwarf, ranges->items[low - 1].entry, entry);
 }

@@ -186,16 +186,8 @@ bool jitmap_update(struct jitmap *map)
 bool jitmap_find(const struct jitmap *map, uint64_t address, char name[NAME_MAX_BYTES])
 {
     char line[NUMBERS_MAX_BYTES + NAME_MAX_BYTES];
-    size_t low = 0, high = map->count;
+    size_t low = ARRAY_FIRST_ABOVE(map->entries, map->count, start, address);
 
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-
-        if (map->entries[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
     if (!low || address - map->entries[low - 1].start >= map->entries[low - 1].size_bytes)
         return false;
 

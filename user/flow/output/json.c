@@ -5,10 +5,10 @@
 #include "calls/constants.h"
 #include "core/digits.h"
 #include "core/escape.h"
+#include "core/launch.h"
 #include "flow/output/writer.h"
 
 #define NUMBERS_BYTES 320
-#define EXIT_SIGNAL_BASE 128
 
 static void write_string_field(struct out *out, const char *start, const char *text,
                                size_t size_bytes)
@@ -124,8 +124,7 @@ static void write_note_details(struct out *out, const struct event *event)
         out_str(out, event->flags & IS_CUT ? "],\"truncated\":true" : "]");
         break;
     case EVENT_PROCESS_EXIT:
-        out_printf(out, ",\"status\":%d",
-                   WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_SIGNAL_BASE + WTERMSIG(status));
+        out_printf(out, ",\"status\":%d", shell_status(status));
         if (!WIFEXITED(status))
             write_json_signal(out, WTERMSIG(status));
         break;

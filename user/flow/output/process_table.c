@@ -2,13 +2,13 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "core/array.h"
 #include "core/clock.h"
 #include "core/escape.h"
 #include "core/file.h"
+#include "core/launch.h"
 #include "core/table.h"
 #include "flow/output/writer.h"
 
@@ -173,11 +173,6 @@ static void take(void *context, const struct event *event)
         process->has_exited = true;
         retire(table, process);
     }
-}
-
-static int shell_status(int status)
-{
-    return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }
 
 static void write_times(struct out *out, const struct process *row, bool is_json)

@@ -7,17 +7,7 @@
 
 static size_t first_ending_after(const struct space *space, uint64_t address)
 {
-    size_t low = 0, high = space->count;
-
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-
-        if (space->regions[middle].end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return ARRAY_FIRST_ABOVE(space->regions, space->count, end, address);
 }
 
 const struct region *space_find(const struct space *space, uint64_t address)
