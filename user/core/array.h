@@ -3,6 +3,7 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 /* Makes room for `needed` elements; new ones are zero. Returns 0 or -ENOMEM. */
 #define ARRAY_RESERVE(array, capacity, needed)                                                     \
@@ -24,9 +25,11 @@ static inline size_t array_first_above(const void *array, size_t count, size_t e
 
     while (low < high) {
         size_t middle = low + (high - low) / 2;
+        uint64_t key;
 
-        if (*(const uint64_t *)((const char *)array + middle * element_bytes + field_offset) <=
-            value)
+        /* The elements may be packed. */
+        memcpy(&key, (const char *)array + middle * element_bytes + field_offset, sizeof(key));
+        if (key <= value)
             low = middle + 1;
         else
             high = middle;
