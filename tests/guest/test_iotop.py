@@ -80,7 +80,6 @@ class Iotop(cases.Checks, vm.GuestTest):
     modules = ["dm-mod"]
     slow_disk = {"bps-read": 16 * MIB}
     scenarios = SCENARIOS
-    scenario_timeout = 3 * vm.GuestTest.scenario_timeout
     mount, device = "/mnt/disk", "vda"
 
     def report(self, name):

@@ -59,7 +59,9 @@ sys.path.append(str(HERE.parent / "e2e"))
 import harness  # noqa: E402
 
 KERNELS = os.environ.get("TRACEKIT_KERNELS", ",".join(kernels.SERIES)).split(",")
-QEMU_OPTIONS = "-accel tcg,thread=multi -nodefaults -nic none -display none -no-reboot".split()
+# With a thread for each CPU, QEMU 7.2 can keep running code that the kernel has since patched, as
+# it does to attach a tracepoint. The guest then panics, or spins on a breakpoint that is gone.
+QEMU_OPTIONS = "-accel tcg,thread=single -nodefaults -nic none -display none -no-reboot".split()
 KERNEL_OPTIONS = "quiet panic=-1 mitigations=off cryptomgr.notests"
 X86_KERNEL_OPTIONS = "console=ttyS0 tsc=reliable no_timer_check"
 KERNEL_FAULT = re.compile(r"\] (BUG:|WARNING: CPU|Oops|kernel BUG|general protection fault)")
@@ -186,11 +188,6 @@ class GuestTest(unittest.TestCase):
             folder = Path(scratch)
             cls._initramfs(kernel).write(folder / "initramfs")
             cls._boot(kernel, folder)
-            # Multi-threaded emulation can run stale code while the kernel patches itself, which
-            # attaching a tracepoint does. A panic of our own making would come again.
-            if "Kernel panic" in cls.console:
-                print(f"booting again after:\n{cls.console[-3000:]}", file=sys.stderr)
-                cls._boot(kernel, folder)
             cls._results = read_results(folder / "results")
             if keep := os.environ.get("TRACEKIT_GUEST_KEEP"):
                 cls._save(Path(keep, cls.__name__))
