@@ -18,11 +18,6 @@ static __always_inline void read_registers(struct pt_regs *regs, u64 *values)
     bpf_probe_read_kernel(values, SAMPLE_REGISTERS * sizeof(u64), regs->regs);
 }
 
-static __always_inline u64 goroutine_address(struct task_struct *task, struct pt_regs *regs)
-{
-    return regs->regs[28];
-}
-
 #else
 
 #define SELF_INTERRUPT_HOOK "tp_btf/irq_work_entry"
@@ -59,14 +54,6 @@ static __always_inline void read_registers(struct pt_regs *regs, u64 *values)
     values[14] = regs->r14;
     values[15] = regs->r15;
     values[SAMPLE_REGISTERS - 1] = regs->ip;
-}
-
-static __always_inline u64 goroutine_address(struct task_struct *task, struct pt_regs *regs)
-{
-    u64 address = 0;
-
-    bpf_probe_read_user(&address, sizeof(address), (void *)(THREAD_POINTER(task) - 8));
-    return address;
 }
 
 #endif

@@ -3,13 +3,12 @@
 
 #include "bpf/ring.bpf.h"
 #include "bpf/stacksample_arch.bpf.h"
+#include "bpf/stacksample_go.bpf.h"
 #include "bpf/target.bpf.h"
 #include "vmlinux/sched.h"
 
-#define LARGEST_STACK_BYTES (1ULL << 30)
 /* A top that is further off than this belongs to another stack. */
 #define NEAR_TOP_BYTES (64ULL << 20)
-#define GO_SYSTEM_FRAMES 48
 #define SAMPLED_SLOTS 16384
 
 const volatile struct sample_config sample_config;
@@ -136,44 +135,60 @@ __noinline int send_range(u64 low, u64 high)
     return 0;
 }
 
-/* Go's runtime often works on a stack of its own, from which frame pointers lead to the
- * goroutine's. */
-__noinline int send_goroutine_stack(u64 fp, u64 low, u64 high)
+/* The frame at `fp` may be large, and a signal may have come while its callee had no frame yet. */
+static __always_inline void send_from_frame(struct stack_bounds stack, u64 fp)
 {
-    for (int i = 0; i < GO_SYSTEM_FRAMES && fp >= low && fp < high; i++)
-        bpf_probe_read_user(&fp, sizeof(fp), (void *)fp);
-    if (fp && (fp < low || fp >= high))
-        send_range(fp, fp + SAMPLE_BLIND_BYTES / 4);
-    return 0;
+    send_range(fp - stack.low < SAMPLE_PAGE_BYTES ? stack.low : fp - SAMPLE_PAGE_BYTES,
+               stack.high - 1);
+}
+
+/* Returns false, having sent nothing, unless this is a Go thread on one of its own stacks. */
+__noinline int send_go_stacks(u64 g, u64 sp, u64 fp, u64 signal_low, u64 signal_high)
+{
+    struct go_stacks go = {.signal = {signal_low, signal_high}};
+
+    if (!go_read_stacks(g, &go))
+        return false;
+    if (stack_holds(go.signal, sp)) {
+        send_range(sp - SAMPLE_RED_ZONE_BYTES, go.signal.high - 1);
+        fp = go_frame_beyond(fp, go.signal.low, go.signal.high);
+        if (stack_holds(go.system, fp))
+            send_from_frame(go.system, fp);
+    } else if (stack_holds(go.goroutine, sp)) {
+        send_range(sp - SAMPLE_RED_ZONE_BYTES, go.goroutine.high - 1);
+        return true;
+    } else if (stack_holds(go.system, sp)) {
+        send_range(sp - SAMPLE_RED_ZONE_BYTES, go.system.high - 1);
+    } else {
+        return false;
+    }
+    fp = go_frame_beyond(fp, go.system.low, go.system.high);
+    /* C code need not keep frame pointers, and a call to the vDSO saves no sp. */
+    if (!stack_holds(go.goroutine, fp))
+        fp = go.saved_sp;
+    if (stack_holds(go.goroutine, fp))
+        send_from_frame(go.goroutine, fp);
+    return true;
 }
 
 static __always_inline void send_user_stack(struct task_struct *task)
 {
     struct pt_regs *regs = user_registers(task);
     u64 sp = USER_SP(regs), low = sp - SAMPLE_RED_ZONE_BYTES;
-    u64 signal_low = more_of(task)->sas_ss_sp, signal_bytes = more_of(task)->sas_ss_size;
-    struct {
-        u64 low, high;
-    } go = {0};
+    u64 signal_low = more_of(task)->sas_ss_sp;
+    struct stack_bounds signal = {signal_low, signal_low + more_of(task)->sas_ss_size};
 
     /* Go gives every thread a signal stack, which spares most other programs these reads. */
-    if (signal_bytes)
-        bpf_probe_read_user(&go, sizeof(go), (void *)goroutine_address(task, regs));
-
-    bool is_go = go.low && go.high - go.low - 1 < LARGEST_STACK_BYTES;
-    if (is_go && sp >= go.low && sp < go.high) {
-        send_range(low, go.high - 1);
-        send_goroutine_stack(USER_FP(regs), go.low, go.high);
-    } else if (sp - signal_low < signal_bytes) {
+    if (signal.high != signal.low &&
+        send_go_stacks(arch_goroutine(task, regs), sp, USER_FP(regs), signal.low, signal.high))
+        return;
+    if (stack_holds(signal, sp)) {
         u64 home = task->pid == task->tgid ? task->mm->start_stack : THREAD_POINTER(task);
 
-        send_range(low, signal_low + signal_bytes - 1);
+        send_range(low, signal.high - 1);
         send_range(home - 2 * SAMPLE_BLIND_BYTES, home);
     } else {
         send_range(low, stack_top(task, sp));
-        /* Go calls the vDSO on the thread's stack without leaving the goroutine. */
-        if (is_go && !((go.high - go.low) & (go.high - go.low - 1)))
-            send_range(go.low, go.high - 1);
     }
 }
 

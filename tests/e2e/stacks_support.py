@@ -85,6 +85,10 @@ class StackTest(StackAssertions, harness.KernelTestCase):
         return shutil.copy(source, self.folder / name)
 
 
+def objcopy(*arguments):
+    harness.run([harness.need_program("objcopy"), *arguments])
+
+
 def cpu_ticks(pid):
     with open(f"/proc/{pid}/stat") as stat:
         fields = stat.read().rsplit(")", 1)[1].split()

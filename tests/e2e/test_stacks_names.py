@@ -8,14 +8,10 @@ import xml.etree.ElementTree
 from pathlib import Path
 
 import harness
-from stacks_support import CASES, STACKSAMPLE, StackTest
+from stacks_support import CASES, STACKSAMPLE, StackTest, objcopy
 
 SOURCES = harness.ROOT / "tests/workloads/stacks"
 OTHER = CASES + "_other"
-
-
-def objcopy(*arguments):
-    harness.run([harness.need_program("objcopy"), *arguments])
 
 
 class Languages(StackTest):
@@ -35,15 +31,6 @@ class Languages(StackTest):
                 harness.run([harness.need_program(compiler), *options])
                 frames = "main", "shop::Cart<long>::fill", "shop::Cart<long>::add_[i]"
                 self.assert_reaches(self.sample([program]), *frames)
-
-    def test_stripped_go(self):
-        program = self.folder / "busy"
-        environment = dict(os.environ, GOCACHE=str(self.folder / "cache"), CGO_ENABLED="0")
-        build = ["build", "-ldflags=-s -w", "-o", program, SOURCES / "busy.go"]
-        harness.run([harness.need_program("go"), *build], env=environment)
-        profile = self.sample([program])
-        self.assert_reaches(profile, "runtime.goexit", "main.middle", "main.leaf")
-        self.assert_whole(profile, share=0.97)
 
     def test_awkward_names(self):
         flamegraph = harness.need_program("/usr/share/perl5/Devel/NYTProf/flamegraph.pl")

@@ -8,7 +8,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes)
     struct go_function function, found;
     struct gotable table;
 
-    if (!gotable_parse(&table, (struct bytes){data, size_bytes}, 0x1000))
+    if (!gotable_parse(&table, (struct bytes){data, size_bytes}))
         return 0;
     for (size_t i = 0; i < table.count; i++) {
         if (!gotable_function(&table, i, &function))

@@ -5,6 +5,9 @@
 #define MAGIC_1_18 0xfffffff0U
 #define MAGIC_1_20 0xfffffff1U
 #define WORD_BYTES UINT64_C(8)
+/* Where the address of Go's code is kept: in the table's header, or from Go 1.26 in the module. */
+#define HEADER_TEXT_OFFSET 24
+#define MODULE_TEXT_OFFSET 176
 
 /* Little-endian. What lies outside the bytes reads as 0. */
 static uint64_t number_at(struct bytes bytes, uint64_t offset, size_t size_bytes)
@@ -28,7 +31,7 @@ static uint64_t header_word(struct bytes bytes, unsigned index)
     return number_at(bytes, WORD_BYTES * (1 + index), WORD_BYTES);
 }
 
-bool gotable_parse(struct gotable *table, struct bytes bytes, uint64_t text_address)
+bool gotable_parse(struct gotable *table, struct bytes bytes)
 {
     uint64_t magic = number_at(bytes, 0, 6), count = header_word(bytes, 0);
     bool is_relative = magic == MAGIC_1_18 || magic == MAGIC_1_20;
@@ -48,8 +51,6 @@ bool gotable_parse(struct gotable *table, struct bytes bytes, uint64_t text_addr
         found.programs = from(bytes, header_word(bytes, first_offset + 3));
         found.records = found.functions = from(bytes, header_word(bytes, first_offset + 4));
     }
-    if (is_relative)
-        found.text_address = header_word(bytes, 2) ? header_word(bytes, 2) : text_address;
     if (!count || count > found.functions.size_bytes / found.field_bytes / 2)
         return false;
     found.count = count;
@@ -57,25 +58,70 @@ bool gotable_parse(struct gotable *table, struct bytes bytes, uint64_t text_addr
     return true;
 }
 
-bool gotable_find_in(struct gotable *table, const struct image *image)
-{
-    GElf_Shdr text = {0};
+/* A section, or the rest of one. */
+struct loaded {
+    struct bytes bytes;
+    uint64_t address;
+};
 
-    *table = (struct gotable){0};
-    image_section(image, ".text", &text);
-    if (gotable_parse(table, image_section(image, ".gopclntab", NULL), text.sh_addr) ||
-        gotable_parse(table, image_section(image, ".data.rel.ro.gopclntab", NULL), text.sh_addr))
-        return true;
+static struct loaded load(const struct image *image, const char *section)
+{
+    GElf_Shdr header = {0};
+    struct bytes bytes = image_section(image, section, &header);
+
+    return (struct loaded){bytes, header.sh_addr};
+}
+
+/* Some linkers leave a pointer at 0, and put its value in the relocation alone. */
+static uint64_t pointer_at(const struct image *image, struct loaded data, uint64_t offset)
+{
+    struct bytes relocations = image_section(image, ".rela.dyn", NULL);
+    uint64_t value = number_at(data.bytes, offset, WORD_BYTES);
+
+    if (value || !data.bytes.data)
+        return value;
+    for (size_t at = 0; at < relocations.size_bytes; at += sizeof(Elf64_Rela))
+        if (number_at(relocations, at, WORD_BYTES) == data.address + offset)
+            return number_at(relocations, at + offsetof(Elf64_Rela, r_addend), WORD_BYTES);
+    return 0;
+}
+
+static bool parse_any(struct gotable *table, const struct image *image, struct loaded *place)
+{
+    static const char *const own_sections[] = {".gopclntab", ".data.rel.ro.gopclntab"};
+
+    for (size_t i = 0; i < sizeof(own_sections) / sizeof(*own_sections); i++) {
+        *place = load(image, own_sections[i]);
+        if (gotable_parse(table, place->bytes))
+            return true;
+    }
     if (!image_section(image, ".go.buildinfo", NULL).data)
         return false;
 
     /* An external linker merges the table into other data. */
-    struct bytes data = image_section(image, ".data.rel.ro", NULL);
-    for (size_t at = 0; at < data.size_bytes; at += WORD_BYTES)
-        if (number_at(data, at + 1, 5) == 0xffffff &&
-            gotable_parse(table, from(data, at), text.sh_addr))
+    for (*place = load(image, ".data.rel.ro"); place->bytes.data; place->address += WORD_BYTES) {
+        if (number_at(place->bytes, 1, 5) == 0xffffff && gotable_parse(table, place->bytes))
             return true;
+        place->bytes = from(place->bytes, WORD_BYTES);
+    }
     return false;
+}
+
+bool gotable_find_in(struct gotable *table, const struct image *image)
+{
+    struct loaded place;
+
+    if (!parse_any(table, image, &place))
+        return false;
+    if (table->field_bytes == WORD_BYTES)
+        return true;
+    /* The start of .text will not do: C code may come first, and every name would be wrong. */
+    table->text_address = pointer_at(image, place, HEADER_TEXT_OFFSET);
+    if (!table->text_address)
+        table->text_address = pointer_at(image, load(image, ".go.module"), MODULE_TEXT_OFFSET);
+    if (!table->text_address)
+        *table = (struct gotable){0};
+    return table->count;
 }
 
 static uint64_t field_of(const struct gotable *table, size_t index, unsigned field)

@@ -16,8 +16,8 @@ struct go_function {
     uint32_t frame_program;
 };
 
-/* The table borrows the bytes. `text_address` serves if they do not give one. */
-bool gotable_parse(struct gotable *table, struct bytes bytes, uint64_t text_address);
+/* The table borrows the bytes. It leaves `text_address` at 0, since that takes the whole image. */
+bool gotable_parse(struct gotable *table, struct bytes bytes);
 bool gotable_find_in(struct gotable *table, const struct image *image);
 
 bool gotable_function(const struct gotable *table, size_t index, struct go_function *function);
