@@ -81,14 +81,15 @@ class Run:
             file.kill()
         sys.exit(128 + signal_number)
 
+    def listed(self, outcome):
+        for file in self.files:
+            for name, detail in file.having(outcome).items():
+                reason = f": {detail.strip()}" if outcome == "skipped" and detail else ""
+                test = name.removeprefix(f"{file.path.stem}.")
+                yield f"{outcome} {file.name}: {test}{reason}"
+
     def report(self):
-        print()
-        for outcome in ("skipped", "failed"):
-            for file in self.files:
-                for name, detail in file.having(outcome).items():
-                    reason = f": {detail.strip()}" if outcome == "skipped" and detail else ""
-                    test = name.removeprefix(f"{file.path.stem}.")
-                    print(f"{outcome} {file.name}: {test}{reason}")
+        print("", *self.listed("skipped"), *self.listed("failed"), sep="\n")
         slowest = sorted(self.files, key=lambda file: -file.seconds)[:SLOWEST_SHOWN]
         print("slowest:", ", ".join(f"{file.name} {file.seconds:.1f} s" for file in slowest))
         print(counts(self.files))
@@ -110,7 +111,7 @@ def main():
     run.report()
     if tally := os.environ.get("TRACEKIT_TALLY"):
         with open(tally, "a") as file:
-            print(counts(run.files), file=file)
+            print(*run.listed("failed"), counts(run.files), sep="\n", file=file)
     return 1 if any(file.having("failed") for file in run.files) else 0
 
 
