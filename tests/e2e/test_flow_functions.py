@@ -6,7 +6,7 @@ import signal
 from subprocess import PIPE
 
 import harness
-from flow_trace import FIXTURES, FLOW, FlowTestCase, tell
+from flow_trace import FIXTURES, FLOW, FlowTestCase, Trace, tell
 
 BUILDS = sorted(str(path) for path in (harness.BUILD / "workloads").glob("flow_functions-*"))
 PROGRAM = harness.workload("flow_functions-gcc-O2")
@@ -92,6 +92,32 @@ class EveryBuild(FunctionTestCase):
 
     def test_a_seccomp_allow_list(self):
         self.expect(PLAIN, "seccomp", 6)
+
+
+class Returns(FunctionTestCase):
+    def setUp(self):
+        super().setUp()
+        harness.need_x86()
+        self.program = self.build("gcc", "returns.c")
+
+    def test_every_kind_under_two_tracers_at_once(self):
+        target = self.start([self.program], stdin=PIPE, stdout=PIPE)
+        target.stdout.readline()
+        argv = [FLOW, "--json", "-e", "none", "-f", "fn_*", "-p", target.pid]
+        tracers = [self.start_tracer(argv, stdout=PIPE, text=True) for _ in range(2)]
+        self.assertEqual(target.communicate(b"x")[0], b"4321\n")
+        for tracer in tracers:
+            self.assertEqual(
+                Trace(tracer.communicate(timeout=harness.TIMEOUT)[0]).outline(),
+                "fn_plain() fn_prefixed() fn_pops() "
+                "fn_recursive( fn_recursive( fn_recursive( fn_recursive() ) ) )",
+            )
+
+    def test_a_return_to_nowhere_still_ends_in_a_fault(self):
+        for address in 0, 8, 1 << 47, 1 << 63:
+            argv = [FLOW, "-e", "none", "-f", "fn_*", "--", self.program, address]
+            done = harness.run(argv, status=128 + signal.SIGSEGV, cwd=self.folder)
+            self.assertIn("fn_astray", done.stdout)
 
 
 class Languages(FunctionTestCase):
