@@ -62,6 +62,12 @@ class Modes(StackTest):
         self.assertLessEqual(profile.samples, 2 * (99 * (time.monotonic() - start) + 4))
         self.assert_reaches(profile, "main", "ping_pong", least=10_000)
 
+    def test_a_new_thread_that_waits_for_its_first_turn_has_no_callers(self):
+        profile = self.sample([WAITS, "threads", 5000], ["--mode", "stall", "-U"], hertz=4999)
+        self.assert_whole(profile)
+        roots = [stack[1:] for stack in profile.stacks if stack[2:] == ("[runqueue]",)]
+        self.assertTrue(roots, profile)
+
     def test_sleeping_command(self):
         profile = self.sample([harness.need_program("sleep"), 0.3], ["--mode", "offcpu"])
         self.assertGreaterEqual(profile.count("__libc_start_main", "clock_nanosleep"), 295_000)

@@ -145,6 +145,20 @@ static KEEP void fork_storm(void)
     }
 }
 
+static void *end_at_once(void *unused)
+{
+    return unused;
+}
+
+static KEEP void thread_storm(void)
+{
+    pthread_t thread;
+
+    for (long i = 0; i < number; i++)
+        if (pthread_create(&thread, NULL, end_at_once, NULL) || pthread_join(thread, NULL))
+            exit(1);
+}
+
 /* The kernel runs no sampling program while it looks something up for bpf(). */
 static KEEP void map_lookups(void)
 {
@@ -167,8 +181,9 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } cases[] = {{"mixed", mixed},        {"contended", contended}, {"asleep", asleep},
-                 {"pingpong", ping_pong}, {"storm", fork_storm},    {"lookups", map_lookups}};
+    } cases[] = {{"mixed", mixed},         {"contended", contended}, {"asleep", asleep},
+                 {"pingpong", ping_pong},  {"storm", fork_storm},    {"lookups", map_lookups},
+                 {"threads", thread_storm}};
 
     for (size_t i = 0; argc == 3 && i < sizeof(cases) / sizeof(cases[0]); i++) {
         if (strcmp(argv[1], cases[i].name) != 0)

@@ -5,6 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#define REGISTER_RESULT 0
 #define REGISTER_PC 32
 #define REGISTER_COUNT 33
 
@@ -20,6 +21,11 @@ struct arch {
     const uint8_t *sigreturn_code;
     size_t sigreturn_bytes;
     uint16_t (*signal_context_offset)(unsigned number);
+
+    /* How the C library makes these system calls, and the register with clone's new stack. */
+    const uint8_t *clone_code, *clone3_code;
+    size_t clone_bytes;
+    uint8_t clone_stack;
 
     /* The GOT slot through which the PLT stub at `address` jumps, or 0. */
     uint64_t (*plt_slot)(const uint8_t *stub, size_t size_bytes, uint64_t address);

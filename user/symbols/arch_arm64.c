@@ -5,6 +5,9 @@
 
 /* mov x8, #139; svc #0 */
 static const uint8_t sigreturn_code[] = {0x68, 0x11, 0x80, 0xd2, 0x01, 0x00, 0x00, 0xd4};
+/* mov x8, #220 or #435; svc #0 */
+static const uint8_t clone_code[] = {0x88, 0x1b, 0x80, 0xd2, 0x01, 0x00, 0x00, 0xd4};
+static const uint8_t clone3_code[] = {0x68, 0x36, 0x80, 0xd2, 0x01, 0x00, 0x00, 0xd4};
 
 /* A siginfo, the start of a ucontext and the fault's address; then x0 to x30, sp and pc. */
 static uint16_t signal_context_offset(unsigned number)
@@ -38,5 +41,9 @@ const struct arch arch_arm64 = {
     .sigreturn_code = sigreturn_code,
     .sigreturn_bytes = sizeof(sigreturn_code),
     .signal_context_offset = signal_context_offset,
+    .clone_code = clone_code,
+    .clone3_code = clone3_code,
+    .clone_bytes = sizeof(clone_code),
+    .clone_stack = 1,
     .plt_slot = plt_slot,
 };

@@ -5,6 +5,9 @@
 
 /* mov $15, %rax; syscall */
 static const uint8_t sigreturn_code[] = {0x48, 0xc7, 0xc0, 0x0f, 0x00, 0x00, 0x00, 0x0f, 0x05};
+/* mov $56 or $435, %eax; syscall */
+static const uint8_t clone_code[] = {0xb8, 0x38, 0x00, 0x00, 0x00, 0x0f, 0x05};
+static const uint8_t clone3_code[] = {0xb8, 0xb3, 0x01, 0x00, 0x00, 0x0f, 0x05};
 
 static uint16_t signal_context_offset(unsigned number)
 {
@@ -40,5 +43,9 @@ const struct arch arch_x86_64 = {
     .sigreturn_code = sigreturn_code,
     .sigreturn_bytes = sizeof(sigreturn_code),
     .signal_context_offset = signal_context_offset,
+    .clone_code = clone_code,
+    .clone3_code = clone3_code,
+    .clone_bytes = sizeof(clone_code),
+    .clone_stack = 4,
     .plt_slot = plt_slot,
 };

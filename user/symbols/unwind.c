@@ -47,6 +47,21 @@ static bool is_at_sigreturn(const struct walk *walk)
     return code && !memcmp(code, arch->sigreturn_code, arch->sigreturn_bytes);
 }
 
+/* A thread that has yet to run is still in its parent's code, but on a stack that is empty. */
+static bool is_new_thread(const struct walk *walk)
+{
+    const uint64_t *values = walk->now.values;
+
+    if (!walk->was_interrupted || values[REGISTER_RESULT])
+        return false;
+
+    const uint8_t *code =
+        object_code(walk->code.object, walk->code.address - arch->clone_bytes, arch->clone_bytes);
+    return code && (!memcmp(code, arch->clone3_code, arch->clone_bytes) ||
+                    (!memcmp(code, arch->clone_code, arch->clone_bytes) &&
+                     values[arch->clone_stack] == values[arch->sp]));
+}
+
 static void step_out_of_signal(struct walk *walk)
 {
     uint64_t sp = walk->now.values[arch->sp];
@@ -158,7 +173,7 @@ static bool step_in_object(struct walk *walk)
         step_out_of_signal(walk);
         return true;
     }
-    if (kind == RULE_OUTERMOST)
+    if (kind == RULE_OUTERMOST || is_new_thread(walk))
         finish(walk, UNWIND_WHOLE);
     else if (kind == RULE_CALL || kind == RULE_SIGNAL)
         step_by_rule(walk, rule);
