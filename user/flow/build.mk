@@ -3,8 +3,8 @@ flow_LIBS := $(if $(filter x86,$(ARCH)),-lcapstone)
 $(eval $(call module,flow))
 $(eval $(call command,flow,flow,calls symbols core))
 
-# libbpf's usdt.bpf.h includes <linux/errno.h>.
-$(BUILD)/bpf/flow.bpf.o: BPF_CFLAGS += -idirafter /usr/include/$(shell $(CLANG) -print-multiarch)
+# libbpf's usdt.bpf.h includes <linux/errno.h>. The linter needs this too, so it is for every file.
+BPF_CFLAGS += -idirafter /usr/include/$(shell $(CLANG) -print-multiarch)
 
 # The headers of the Perl that --lang perl can follow. Without them it says so when it is used.
 SYSROOT := $(shell $(CC) -print-sysroot 2>/dev/null)
