@@ -80,6 +80,8 @@ static void use_network(const char *step, int ms)
     printf("%s 127.0.0.1:%d\n", step, ntohs(address.sin_port));
     if (first < 0 || second < 0 || connect(first, (struct sockaddr *)&address, sizeof(address)))
         err(1, "connect");
+    /* connect() may return before the listener has queued the connection. */
+    poll(&(struct pollfd){listener, POLLIN, 0}, 1, -1);
     if (step[0] != 'c')
         await_answer(ms, first, accept(listener, NULL, NULL), step[0] == 'p');
     else if (setsockopt(second, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof(limit)) ||
