@@ -1,23 +1,43 @@
 #include "core/thread.h"
 
 #include <signal.h>
+#include <string.h>
 
+#include "core/log.h"
 #include "core/util.h"
 
-#define STACK_BYTES (256 * KIB)
+#define SMALL_STACK_BYTES (256 * KIB)
+#define WORKER_STACK_BYTES (2 * MIB)
+
+static int start(pthread_t *thread, size_t stack_bytes, void *(*run)(void *), void *argument)
+{
+    pthread_attr_t attributes;
+    sigset_t blocked;
+
+    /* A fault can only be handled by the thread that caused it. */
+    sigfillset(&blocked);
+    sigdelset(&blocked, SIGBUS);
+    sigdelset(&blocked, SIGSEGV);
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, stack_bytes);
+
+    int error = pthread_attr_setsigmask_np(&attributes, &blocked);
+    if (!error)
+        error = pthread_create(thread, &attributes, run, argument);
+    pthread_attr_destroy(&attributes);
+    return -error;
+}
 
 int thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
 {
-    pthread_attr_t attributes;
-    sigset_t all, before;
+    return start(thread, SMALL_STACK_BYTES, run, argument);
+}
 
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+int thread_start_worker(pthread_t *thread, void *(*run)(void *), void *argument)
+{
+    int error = start(thread, WORKER_STACK_BYTES, run, argument);
 
-    int error = pthread_create(thread, &attributes, run, argument);
-    pthread_attr_destroy(&attributes);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return -error;
+    if (error)
+        log_error("cannot start a thread: %s; check ulimit -u and free memory", strerror(-error));
+    return error;
 }

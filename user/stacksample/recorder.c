@@ -7,9 +7,9 @@
 #include <stdlib.h>
 
 #include "core/log.h"
+#include "core/thread.h"
 #include "stacksample/store/batch.h"
 #include "stacksample/store/schema.h"
-#include "stacksample/worker.h"
 
 #define COMMIT_INTERVAL_NS (2 * NS_PER_SEC)
 /* At high rates a batch would fill before that. */
@@ -146,7 +146,7 @@ struct recorder *recorder_new(struct store *store)
     if (!recorder->filling.batch)
         log_no_memory();
     else
-        recorder->is_running = !worker_start(&recorder->thread, run_writer, recorder);
+        recorder->is_running = !thread_start_worker(&recorder->thread, run_writer, recorder);
     if (recorder->is_running)
         return recorder;
     recorder_free(recorder);

@@ -3,8 +3,6 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -14,6 +12,7 @@
 #include "core/loader.h"
 #include "core/log.h"
 #include "core/ringset.h"
+#include "core/thread.h"
 #include "stacksample/capture/cpu_events.h"
 #include "stacksample/capture/usercopy.h"
 
@@ -28,7 +27,6 @@
 #define AFTER_EXEC_POLL_MS 2
 #define CPU_CHECK_NS (250 * NS_PER_MS)
 #define SCAN_LEAST_NS (200 * NS_PER_MS)
-#define THREAD_STACK_BYTES (2 * MIB)
 
 struct capture {
     const struct sampler_options *options;
@@ -271,24 +269,11 @@ static void *run(void *context)
 
 static int start_thread(struct capture *capture)
 {
-    pthread_attr_t attributes;
-    sigset_t blocked;
-
-    /* Signals stay with the main thread, but for the faults that this one must handle itself. */
-    sigfillset(&blocked);
-    sigdelset(&blocked, SIGBUS);
-    sigdelset(&blocked, SIGSEGV);
-    pthread_attr_init(&attributes);
-    pthread_attr_setsigmask_np(&attributes, &blocked);
-    pthread_attr_setstacksize(&attributes, THREAD_STACK_BYTES);
     capture->next_sweep_ns = clock_kernel_ns() + NS_PER_SEC;
     capture->next_cpu_check_ns = clock_kernel_ns() + CPU_CHECK_NS;
 
-    int error = -pthread_create(&capture->thread, &attributes, run, capture);
-    pthread_attr_destroy(&attributes);
+    int error = thread_start_worker(&capture->thread, run, capture);
     capture->has_thread = !error;
-    if (error)
-        log_error("cannot start a thread: %s; check ulimit -u and free memory", strerror(-error));
     return error;
 }
 

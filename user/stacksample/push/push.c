@@ -8,10 +8,10 @@
 #include "core/clock.h"
 #include "core/intern.h"
 #include "core/log.h"
+#include "core/thread.h"
 #include "stacksample/formats/pprof.h"
 #include "stacksample/push/client.h"
 #include "stacksample/push/service.h"
-#include "stacksample/worker.h"
 
 #define DEFAULT_INTERVAL_NS (15 * NS_PER_SEC)
 #define FINISH_NS (3 * NS_PER_SEC)
@@ -197,7 +197,7 @@ struct push *push_new(const struct push_options *options)
 int push_start(struct push *push, const char *path)
 {
     push->outbox = outbox_open(path);
-    push->is_running = push->outbox && !worker_start(&push->thread, run, push);
+    push->is_running = push->outbox && !thread_start_worker(&push->thread, run, push);
     return push->is_running ? 0 : -EIO;
 }
 
