@@ -74,7 +74,7 @@ class Push(harness.KernelTestCase):
         self.listen()
         self.url += "/base/"
         self.environment[VARIABLE] = "secret-token"
-        started = time.time()
+        started_ns = time.time_ns()
         settings = ["--push-service", "shop.api", "--push-tenant", "blue", "--mode", "cpu,offcpu"]
         done = self.record(*settings, command=["sh", "-c", f"env; sleep 0.1; {BUSY} first 0.2"])
         self.assert_all_pushed_once(*settings)
@@ -87,7 +87,9 @@ class Push(harness.KernelTestCase):
             self.assertEqual(query["name"], f"shop.api{{host={host}}}")
             self.assertEqual(headers["Authorization"], "Bearer secret-token")
             self.assertEqual(headers["X-Scope-OrgID"], "blue")
-            self.assertTrue(started < start_ns / 1e9 < (start_ns + length_ns) / 1e9 < time.time())
+            self.assertLess(started_ns, start_ns)
+            self.assertGreater(length_ns, 0)
+            self.assertLess(start_ns + length_ns, time.time_ns())
             self.assertEqual(int(query["from"]), start_ns // 10**9)
             self.assertGreaterEqual(int(query["until"]) * 10**9, start_ns + length_ns)
         measures = {tuple(profile[0]) for _, _, profile in self.server.taken}
