@@ -1,6 +1,7 @@
 """Runs stacksample and reads its folded stacks and its closing line."""
 
 import collections
+import os
 import re
 import shutil
 import subprocess
@@ -10,6 +11,8 @@ import harness
 CASES = harness.workload("stacks_cases")
 WAITS = harness.workload("stacks_waits")
 STACKSAMPLE = harness.tool("stacksample")
+# While it counts instructions, QEMU 7.2 can leave one CPU waiting for as long as another is busy.
+BUFFER = ["--buffer", "128M"] if os.environ.get("TRACEKIT_TEST_EMULATED") else []
 
 
 class Profile:
@@ -61,7 +64,7 @@ class StackAssertions:
 
 class StackTest(StackAssertions, harness.KernelTestCase):
     def sample(self, command, options=(), hertz=999, wrapper=(), **run_options):
-        argv = [*wrapper, STACKSAMPLE, "-F", hertz, *options, "--", *command]
+        argv = [*wrapper, STACKSAMPLE, "-F", hertz, *BUFFER, *options, "--", *command]
         done = harness.run(argv, **run_options)
         return Profile(done.stdout, done.stderr)
 
@@ -95,7 +98,8 @@ def cpu_ticks(pid):
     return int(fields[11]) + int(fields[12])
 
 
-def let_run(pid, milliseconds):
-    """Returns once the process has used this much more CPU time."""
+def let_run(pid, milliseconds, release=lambda: None):
+    """Returns once the process has used this much more CPU time than before `release`."""
     goal = cpu_ticks(pid) + milliseconds // 10
+    release()
     harness.wait_until(lambda: cpu_ticks(pid) >= goal, "the workload to compute")

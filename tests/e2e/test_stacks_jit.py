@@ -26,9 +26,7 @@ class MapFiles(StackTest):
         script += f"exec /tmp/app generated 300 {map_path}"
         container = self.start_ready([*harness.OWN_PID_NAMESPACE, "sh", "-ec", script, CASES])
         tracer = self.attach(container)
-        container.stdin.write(b"\n")
-        container.stdin.flush()
-        let_run(child_of(container), 250)
+        let_run(child_of(container), 250, lambda: os.write(container.stdin.fileno(), b"\n"))
         tracer.terminate()
         return self.profile_of(tracer)
 
