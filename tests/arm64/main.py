@@ -130,7 +130,7 @@ def write_initramfs(path, kernel, tree, script):
     image.copy("/bin/busybox", busybox)
     for applet in "mount insmod mkdir chmod ln ip cp switch_root".split():
         image.add_link(f"/bin/{applet}", "busybox")
-    image.add_modules(kernel.modules(["virtio_pci", "virtio_blk", "ext4", "loop", "dm-mod"]))
+    image.add_modules(kernel.modules("virtio_pci virtio_blk ext4 loop dm-mod overlay".split()))
     image.add_file("/init", (HERE / "init.sh").read_bytes(), 0o755)
     image.add_file("/checkout", f"{ROOT}\n")
     image.add_file("/tests.sh", script)
@@ -141,7 +141,10 @@ def boot(kernel, initramfs, disks):
     """Passes the console on, and returns the tests' status."""
     # A CPU with pointer authentication would be several times slower to emulate.
     argv = [vm.find_program("qemu-system-aarch64"), "-M", "virt", "-cpu", "cortex-a72"]
-    argv += [*vm.QEMU_OPTIONS, "-smp", "2", "-m", "4096", "-serial", "stdio"]
+    # Guest time follows its instructions, so a sample costs the same share of it on any host.
+    # QEMU 7.2 would then starve a second CPU for as long as the first is busy.
+    argv += ["-icount", "shift=1", "-smp", "1"]
+    argv += [*vm.QEMU_OPTIONS, "-m", "4096", "-serial", "stdio"]
     argv += ["-kernel", kernel.image, "-initrd", initramfs]
     argv += ["-append", f"console=ttyAMA0 {vm.KERNEL_OPTIONS}"]
     for disk in disks:

@@ -1,7 +1,6 @@
 """Runs stacksample and reads its folded stacks and its closing line."""
 
 import collections
-import os
 import re
 import shutil
 import subprocess
@@ -11,8 +10,6 @@ import harness
 CASES = harness.workload("stacks_cases")
 WAITS = harness.workload("stacks_waits")
 STACKSAMPLE = harness.tool("stacksample")
-# While it counts instructions, QEMU 7.2 can leave one CPU waiting for as long as another is busy.
-BUFFER = ["--buffer", "128M"] if os.environ.get("TRACEKIT_TEST_EMULATED") else []
 
 
 class Profile:
@@ -64,7 +61,7 @@ class StackAssertions:
 
 class StackTest(StackAssertions, harness.KernelTestCase):
     def sample(self, command, options=(), hertz=999, wrapper=(), **run_options):
-        argv = [*wrapper, STACKSAMPLE, "-F", hertz, *BUFFER, *options, "--", *command]
+        argv = [*wrapper, STACKSAMPLE, "-F", hertz, *options, "--", *command]
         done = harness.run(argv, **run_options)
         return Profile(done.stdout, done.stderr)
 
