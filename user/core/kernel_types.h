@@ -7,6 +7,8 @@
 
 #include <stdbool.h>
 
+#define KERNEL_TYPES_PATH "/sys/kernel/btf/vmlinux"
+
 struct bpf_object;
 struct bpf_object_open_opts;
 struct btf;

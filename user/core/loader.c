@@ -51,8 +51,8 @@ int loader_prepare(void)
         log_error("tracing needs root, or CAP_BPF and CAP_PERFMON; run it with sudo");
         return -EPERM;
     }
-    if (access("/sys/kernel/btf/vmlinux", R_OK) && !kernel_types()) {
-        log_error("the kernel has no BTF (/sys/kernel/btf/vmlinux); mount /sys, or use a kernel "
+    if (access(KERNEL_TYPES_PATH, R_OK) && !kernel_types()) {
+        log_error("the kernel has no BTF (" KERNEL_TYPES_PATH "); mount /sys, or use a kernel "
                   "built with CONFIG_DEBUG_INFO_BTF=y");
         return -ENOENT;
     }
