@@ -1,6 +1,7 @@
 """iotop-bpf: cost and memory."""
 
 import time
+from itertools import pairwise
 
 from .. import peers
 from ..context import Bench
@@ -45,13 +46,14 @@ def memory_with_processes(bench: Bench) -> None:
     iotop: Argv = [bench.tool("iotop-bpf"), "--json", "-d", str(INTERVAL_S)]
     readings = []
     with traced_shell(bench, iotop) as (shell, tracer):
-        for processes in early, late - early:
+        for processes in early, late - early, late:
             shell.run([bench.program("churn"), "processes", processes])
             time.sleep(1.5 * INTERVAL_S)
             readings.append(tracer.memory_bytes())
         tracer.stop()
-    name = f"RSS after {late:,} short-lived processes"
-    bench.report.compare(name, size, readings[1:], f"after {early:,}", readings[:1], at_most(1.1))
+    for (before, first), (after, second) in pairwise(zip((early, late, 2 * late), readings)):
+        name = f"RSS after {after:,} short-lived processes"
+        bench.report.compare(name, size, [second], f"after {before:,}", [first], at_most(1.1))
 
 
 def run(bench: Bench) -> None:
