@@ -18,14 +18,19 @@ PEER_SCRIPTS = {
     "stacksample": peers.COUNT_STACKS,
 }
 
+# Attaching just after another tracer has detached waits for that one's RCU grace period.
+SETTLE_S = 0.4
+
 
 def until_command_starts_s(bench: Bench, stamp: Workload, tracer: Argv) -> float:
+    time.sleep(SETTLE_S)
     launched_s = bench.run(tracer).started_s
     return stamp.take_result()["started_s"] - launched_s
 
 
 def until_printed_s(bench: Bench, tracer: Argv, event: str) -> float:
     output = bench.folder / "first"
+    time.sleep(SETTLE_S)
     with bench.start(tracer, stdout=output) as process:
         process.wait_until(lambda: event in output.read_text(errors="replace"), "print an event")
         printed_s = time.monotonic()
@@ -67,7 +72,8 @@ def run(bench: Bench) -> None:
     bench.need("bpftrace")
     bench.report.note(
         "From a tracer's launch to the start of its command, which each holds back until it is "
-        "attached. The bare libbpf program has empty programs on the tool's hooks, and no maps."
+        "attached. The bare libbpf program has empty programs on the tool's hooks, and no maps. "
+        f"Each launch follows {SETTLE_S} s of rest."
     )
     for name in PEER_SCRIPTS:
         first_event(bench, name, bench.pick(7, quick=1))
