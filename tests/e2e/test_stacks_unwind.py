@@ -1,6 +1,7 @@
 """Stacks of known shapes come out whole, and those that cannot be finished say why."""
 
 import os
+import platform
 import random
 import re
 import signal
@@ -52,7 +53,8 @@ class Shapes(StackTest):
 
     def test_plt_stubs(self):
         profile = self.check(["plt", 400], "in_plt")
-        self.assert_reaches(profile, "main", "in_plt", "pthread_testcancel@plt", least=1)
+        least = 200 if platform.machine() == "x86_64" else 1
+        self.assert_reaches(profile, "main", "in_plt", "pthread_testcancel@plt", least=least)
 
     def test_debug_frame_alone(self):
         self.check(["callback", 150], "callback", "compare", "hot", program=CASES + "_debug_frame")

@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -124,8 +125,46 @@ static KEEP void in_vdso(void)
             read_clock_us(CLOCK_MONOTONIC_COARSE);
 }
 
+#ifdef __x86_64__
+static void *volatile *stub_slot;
+static void *stub_target;
+
+static void release_stub(int number)
+{
+    (void)number;
+    *stub_slot = stub_target;
+}
+
+/* Some CPUs are hardly ever interrupted at a stub's one jump, so it jumps to itself for a while. */
+static void hold_stub(void)
+{
+    struct itimerval timer = {.it_value = {milliseconds / 1000, milliseconds % 1000 * 1000}};
+    char *stub;
+    int offset;
+
+    __asm__("lea pthread_testcancel@plt(%%rip), %0" : "=r"(stub));
+    char *jump = memmem(stub, 16, "\xff\x25", 2);
+    if (!jump)
+        abort();
+    memcpy(&offset, jump + 2, sizeof(offset));
+    char *slot = jump + 2 + sizeof(offset) + offset;
+    if (mprotect(slot - (size_t)slot % (size_t)getpagesize(), 1, PROT_READ | PROT_WRITE))
+        abort();
+    stub_slot = (void **)slot;
+    stub_target = *stub_slot;
+    *stub_slot = stub;
+    signal(SIGPROF, release_stub);
+    setitimer(ITIMER_PROF, &timer, NULL);
+}
+#else
+static void hold_stub(void)
+{
+}
+#endif
+
 static KEEP void in_plt(void)
 {
+    hold_stub();
     while (cpu_us() < milliseconds * 1000)
         for (int i = 0; i < 100000; i++)
             pthread_testcancel();
