@@ -1,6 +1,7 @@
 /* What the timeline knows of each thread. Only timeline.c writes it, and blame.c reads it. */
 #pragma once
 
+#include "core/array.h"
 #include "core/intern.h"
 #include "core/table.h"
 #include "linetime/timeline.h"
@@ -46,12 +47,7 @@ static inline struct thread_history *history_leader(const struct history *histor
 /* The last segment that begins by `at_ns`, or else the first. */
 static inline size_t history_segment_at(const struct thread_history *thread, uint64_t at_ns)
 {
-    size_t low = 0, high = thread->count;
+    size_t later = ARRAY_FIRST_ABOVE(thread->segments, thread->count, begin_ns, at_ns);
 
-    while (high - low > 1) {
-        size_t middle = low + (high - low) / 2;
-
-        *(thread->segments[middle].begin_ns <= at_ns ? &low : &high) = middle;
-    }
-    return low;
+    return later ? later - 1 : 0;
 }

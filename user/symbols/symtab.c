@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "core/array.h"
 #include "core/util.h"
 
 #define MAX_SOURCES 8
@@ -151,17 +152,9 @@ static int64_t describe(const struct symtab *symtab, const struct entry *entry,
 
 bool symtab_lookup(const struct symtab *symtab, uint64_t address, struct symbol *symbol)
 {
-    size_t low = 0, high = symtab->count;
+    size_t low = ARRAY_FIRST_ABOVE(symtab->entries, symtab->count, address, address);
     int64_t best = -1;
 
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-
-        if (symtab->entries[middle].address <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
     for (size_t back = 1; back <= low && back <= (best < 0 ? MAX_NESTED : MAX_ALIASES); back++) {
         const struct entry *entry = &symtab->entries[low - back];
         struct symbol candidate;
