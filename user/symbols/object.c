@@ -121,11 +121,6 @@ const char *object_path(const struct object *object)
     return object->path;
 }
 
-const struct build_id *object_build_id(const struct object *object)
-{
-    return &object->image->build_id;
-}
-
 unsigned object_machine(const struct object *object)
 {
     return object->image->header.e_machine;

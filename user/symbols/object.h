@@ -36,7 +36,6 @@ struct object *object_open_vdso(void);
 void object_free(struct object *object);
 
 const char *object_path(const struct object *object);
-const struct build_id *object_build_id(const struct object *object);
 /* EM_X86_64 and the like. */
 unsigned object_machine(const struct object *object);
 bool object_is_go(const struct object *object);
