@@ -10,6 +10,8 @@ import tempfile
 from pathlib import Path
 
 SERIES = ("6.1", "6.12")
+# The first point release on offer, which lacks the fixes of the later ones.
+OLDEST = "6.1-oldest"
 CACHE = Path(
     os.environ.get("TRACEKIT_CACHE")
     or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "tracekit")
@@ -41,20 +43,22 @@ def output_of(argv, **options):
     return done.stdout
 
 
-def newest_package(series, arch, apt_options):
+def choose_package(kernel, arch, apt_options):
+    series, _, is_oldest = kernel.partition("-")
     pattern = rf"^linux-image-{re.escape(series)}\.[0-9].*-cloud-{arch}-unsigned$"
     found = output_of(["apt-cache", *apt_options, "search", "--names-only", pattern])
     names = [line.split()[0] for line in found.splitlines()]
     if not names:
         raise Unavailable(f"apt lists no {series} cloud kernel for {arch}; run apt-get update")
-    return max(names, key=lambda name: [int(number) for number in re.findall(r"\d+", name)])
+    choose = min if is_oldest else max
+    return choose(names, key=lambda name: [int(number) for number in re.findall(r"\d+", name)])
 
 
 class Kernel:
     def __init__(self, series, arch="amd64", apt_options=()):
         with locked(f"linux-{series}-{arch}") as self.folder:
             if not self.folder.exists():
-                self._download(newest_package(series, arch, apt_options), apt_options)
+                self._download(choose_package(series, arch, apt_options), apt_options)
         (self.image,) = self.folder.glob("boot/vmlinuz-*")
         self._modules = {
             path.name.split(".")[0].replace("-", "_"): path for path in self.folder.rglob("*.ko*")

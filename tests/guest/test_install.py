@@ -66,7 +66,7 @@ class Install(vm.GuestTest):
         self.result("sample_less_paranoid")
 
     def test_functions_need_sys_admin_only_before_multi_uprobes(self):
-        self.result("functions", status=1 if self.kernel == "6.1" else 0)
+        self.result("functions", status=1 if self.kernel.split("-")[0] == "6.1" else 0)
         self.result("functions_as_admin")
 
     def test_the_unit_records_named_stacks_while_confined(self):

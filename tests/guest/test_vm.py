@@ -32,7 +32,7 @@ class Guest(vm.GuestTest):
 
     def test_kernel_and_cpus(self):
         release, cpus = self.result("machine").stdout.split()
-        self.assertTrue(release.startswith(self.kernel + "."), release)
+        self.assertTrue(release.startswith(self.kernel.split("-")[0] + "."), release)
         self.assertEqual(cpus, "4")
 
     def test_first_failure_ends_a_scenario(self):

@@ -4,13 +4,13 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "core/file.h"
 #include "symbols/foreign.h"
-#include "symbols/image.h"
 
 #define DELETED " (deleted)"
 #define START_STACK_FIELD 28
@@ -88,16 +88,7 @@ bool maps_is_same_program(pid_t pid, uint64_t start_stack)
 
 bool mapping_has_file(const struct mapping *mapping)
 {
-    return mapping->path[0] == '/' && (mapping->inode || mapping->build_id.size_bytes);
-}
-
-static bool has_build_id(int fd, const struct build_id *wanted)
-{
-    struct image *image = image_open(fd);
-    bool matches = image && build_id_matches(&image->build_id, wanted);
-
-    image_free(image);
-    return matches;
+    return mapping->path[0] == '/' && mapping->inode;
 }
 
 /* Under overlayfs and btrfs, stat and the mapping name different devices for one file. */
@@ -107,9 +98,8 @@ static int keep_if_same(int fd, const struct mapping *mapping, bool checks_devic
 
     if (fd < 0)
         return fd;
-    if (mapping->build_id.size_bytes ? has_build_id(fd, &mapping->build_id)
-                                     : !fstat(fd, &status) && status.st_ino == mapping->inode &&
-                                           (!checks_device || status.st_dev == mapping->device))
+    if (!fstat(fd, &status) && status.st_ino == mapping->inode &&
+        (!checks_device || status.st_dev == mapping->device))
         return fd;
     close(fd);
     return -ESTALE;

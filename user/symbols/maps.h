@@ -5,13 +5,10 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "symbols/build_id.h"
-
 struct mapping {
     uint64_t start, end, offset;
-    /* The file is known by its build ID if that has a size, and otherwise by these. */
     uint64_t device, inode;
-    struct build_id build_id;
+    uint64_t generation; /* tells apart the files that had one inode; 0 if it is not known */
     const char *path; /* with no " (deleted)"; "[vdso]" and the like; "" if anonymous */
 };
 

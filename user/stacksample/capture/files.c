@@ -16,8 +16,7 @@
 
 /* What a mapping says of its file. */
 struct file_key {
-    uint64_t device, inode, path_hash;
-    struct build_id build_id;
+    uint64_t device, inode, generation, path_hash;
 };
 
 /* What the open file says of itself. One file can be mapped under several keys. */
@@ -126,8 +125,8 @@ static bool is_anonymous_file(const char *path)
 
 struct mapped_file *files_get(struct files *files, const struct mapping *mapping)
 {
-    struct file_key key = {mapping->device, mapping->inode,
-                           hash_bytes(mapping->path, strlen(mapping->path)), mapping->build_id};
+    struct file_key key = {mapping->device, mapping->inode, mapping->generation,
+                           hash_bytes(mapping->path, strlen(mapping->path))};
 
     if (!is_vdso(mapping->path) && (!mapping_has_file(mapping) || is_anonymous_file(mapping->path)))
         return NULL;
@@ -173,7 +172,6 @@ static int find_file(const struct mapped_file *file, const struct file_user *use
                               .end = user->end,
                               .device = file->key.device,
                               .inode = file->key.inode,
-                              .build_id = file->key.build_id,
                               .path = file->unread->path};
 
     *root_fd = foreign_root(user->tid);

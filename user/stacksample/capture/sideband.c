@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/sysmacros.h>
 #include <time.h>
@@ -19,15 +20,8 @@ struct mapping_event {
     struct perf_event_header header;
     uint32_t pid, tid;
     uint64_t start, size_bytes, offset;
-    union {
-        struct {
-            uint32_t major, minor;
-            uint64_t inode, generation;
-        };
-        struct {
-            uint8_t id_bytes, reserved[3], id[20];
-        };
-    };
+    uint32_t major, minor;
+    uint64_t inode, generation;
     uint32_t protection, flags;
     char path[];
 };
@@ -76,6 +70,10 @@ void sideband_free(struct sideband *sideband)
     free(sideband);
 }
 
+/*
+ * Never ask for build IDs. Most kernels since 5.12 then set that flag on the records of other
+ * listeners too, which crashes perf. For the same reason the flag means nothing on ours.
+ */
 struct perf_event_attr sideband_attributes(const struct sideband *sideband, bool wants_mappings)
 {
     return (struct perf_event_attr){.type = PERF_TYPE_SOFTWARE,
@@ -86,7 +84,6 @@ struct perf_event_attr sideband_attributes(const struct sideband *sideband, bool
                                     .clockid = CLOCK_MONOTONIC,
                                     .mmap = wants_mappings,
                                     .mmap2 = wants_mappings,
-                                    .build_id = wants_mappings,
                                     .comm = wants_mappings,
                                     .comm_exec = wants_mappings,
                                     .watermark = true,
@@ -159,15 +156,11 @@ static void tell_mapping(const struct sideband_sink *sink, struct mapping_event 
     struct mapping mapping = {.start = event->start,
                               .end = event->start + event->size_bytes,
                               .offset = event->offset,
+                              .device = makedev(event->major, event->minor),
+                              .inode = event->inode,
+                              .generation = event->generation,
                               .path = strcmp(event->path, "//anon") ? event->path : ""};
 
-    if (event->header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
-        mapping.build_id.size_bytes = (uint8_t)min_u64(event->id_bytes, sizeof(event->id));
-        memcpy(mapping.build_id.bytes, event->id, mapping.build_id.size_bytes);
-    } else {
-        mapping.device = makedev(event->major, event->minor);
-        mapping.inode = event->inode;
-    }
     maps_trim_deleted(event->path);
     sink->mapping(sink->context, (pid_t)event->pid, (pid_t)event->tid, &mapping);
 }
