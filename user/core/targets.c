@@ -129,6 +129,12 @@ struct targets *targets_new(struct target_options *options)
     return targets;
 }
 
+void targets_detach(struct targets *targets)
+{
+    bpf_link__destroy(targets->fork_link);
+    targets->fork_link = NULL;
+}
+
 void targets_free(struct targets *targets)
 {
     if (!targets)

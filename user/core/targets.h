@@ -24,6 +24,8 @@ int targets_attach(struct targets *targets, struct bpf_object *object, struct co
 /* Marks the running targets, from which moment they are traced. Forks `launch`, if there is one. */
 int targets_seed(struct targets *targets, struct launch *launch);
 int targets_release(struct targets *targets, struct launch *launch);
+/* Stops following forks. Any thread may call it. */
+void targets_detach(struct targets *targets);
 
 /* A descriptor that polls readable when targets_update() has something to do. */
 int targets_fd(const struct targets *targets);

@@ -1,8 +1,10 @@
 #include "core/tracer.h"
 
+#include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <malloc.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <unistd.h>
@@ -15,6 +17,7 @@
 #include "core/stop.h"
 #include "core/syscall_hooks.h"
 #include "core/targets.h"
+#include "core/watchdog.h"
 
 /* How long CMD gets to die of a Ctrl-C that reached us both. */
 #define COMMAND_GRACE_MS 500
@@ -27,6 +30,12 @@ enum wake_cause {
     WAKE_TARGETS,
 };
 
+struct detach_hook {
+    enum detach_stage stage;
+    void (*run)(void *context);
+    void *context;
+};
+
 struct tracer {
     struct tracer_options options;
     struct launch *launch;
@@ -37,8 +46,14 @@ struct tracer {
 
     struct bpf_object *object;
     struct core_state *state;
+    struct watchdog *watchdog;
+    struct detach_hook *hooks;
+    size_t hook_count, hook_capacity;
+
+    pthread_mutex_t lock; /* of the links and `detached_ns` */
     struct bpf_link **links;
     size_t link_count, link_capacity;
+    uint64_t detached_ns;
 
     int epoll_fd;
     uint64_t deadline_ns;
@@ -97,6 +112,7 @@ struct tracer *tracer_new(const struct tracer_options *options, int *exit_status
         return NULL;
     }
     tracer->options = *options;
+    pthread_mutex_init(&tracer->lock, NULL);
     tracer->epoll_fd = -1;
     tracer->deadline_ns = UINT64_MAX;
     if (set_up(tracer, exit_status)) {
@@ -110,6 +126,8 @@ void tracer_free(struct tracer *tracer)
 {
     if (!tracer)
         return;
+    watchdog_free(tracer->watchdog);
+    free(tracer->hooks);
     while (tracer->link_count)
         bpf_link__destroy(tracer->links[--tracer->link_count]);
     free(tracer->links);
@@ -175,12 +193,65 @@ int tracer_keep_link(struct tracer *tracer, struct bpf_link *link, const char *a
 {
     if (!link)
         return loader_explain(action, -errno);
-    if (ARRAY_RESERVE(tracer->links, tracer->link_capacity, tracer->link_count + 1)) {
+    pthread_mutex_lock(&tracer->lock);
+
+    int error = ARRAY_RESERVE(tracer->links, tracer->link_capacity, tracer->link_count + 1);
+    if (error)
         bpf_link__destroy(link);
+    else
+        tracer->links[tracer->link_count++] = link;
+    pthread_mutex_unlock(&tracer->lock);
+    return error ? log_no_memory() : 0;
+}
+
+int tracer_on_detach(struct tracer *tracer, enum detach_stage stage, void (*hook)(void *context),
+                     void *context)
+{
+    if (ARRAY_RESERVE(tracer->hooks, tracer->hook_capacity, tracer->hook_count + 1))
         return log_no_memory();
-    }
-    tracer->links[tracer->link_count++] = link;
+    tracer->hooks[tracer->hook_count++] = (struct detach_hook){stage, hook, context};
     return 0;
+}
+
+static void run_hooks(const struct tracer *tracer, enum detach_stage stage)
+{
+    for (size_t i = 0; i < tracer->hook_count; i++)
+        if (tracer->hooks[i].stage == stage)
+            tracer->hooks[i].run(tracer->hooks[i].context);
+}
+
+static bool is_iterator(const struct bpf_link *link)
+{
+    struct bpf_link_info info = {0};
+    __u32 size_bytes = sizeof(info);
+
+    return !bpf_obj_get_info_by_fd(bpf_link__fd(link), &info, &size_bytes) &&
+           info.type == BPF_LINK_TYPE_ITER;
+}
+
+uint64_t tracer_detach(struct tracer *tracer)
+{
+    pthread_mutex_lock(&tracer->lock);
+    if (!tracer->detached_ns) {
+        run_hooks(tracer, DETACH_RINGS_OPEN);
+        ringset_close(&tracer->rings);
+        tracer->detached_ns = clock_kernel_ns();
+        run_hooks(tracer, DETACH_RINGS_CLOSED);
+        for (size_t i = tracer->link_count; i--;) {
+            if (!is_iterator(tracer->links[i])) {
+                bpf_link__destroy(tracer->links[i]);
+                tracer->links[i] = NULL;
+            }
+        }
+        targets_detach(tracer->targets);
+    }
+    pthread_mutex_unlock(&tracer->lock);
+    return tracer->detached_ns;
+}
+
+static void detach_for_owner(void *tracer)
+{
+    tracer_detach(tracer);
 }
 
 int tracer_attach(struct tracer *tracer)
@@ -208,8 +279,13 @@ int tracer_start(struct tracer *tracer)
     tracer->could_not_exec = error && launch_wait(tracer->launch, 0);
     if (tracer->options.duration_ns)
         tracer->deadline_ns = clock_kernel_ns() + tracer->options.duration_ns;
+    if (error)
+        return error;
+    tracer->watchdog = watchdog_new(tracer->deadline_ns, detach_for_owner, tracer);
+    if (!tracer->watchdog)
+        return -EAGAIN;
     log_debug("tracing");
-    return error;
+    return 0;
 }
 
 static void run_round(struct tracer *tracer)
@@ -272,10 +348,10 @@ bool tracer_poll(struct tracer *tracer, int timeout_ms)
 
 void tracer_stop(struct tracer *tracer)
 {
+    tracer_detach(tracer);
     if (tracer->is_stopped || !tracer->merge)
         return;
     tracer->is_stopped = true;
-    ringset_close(&tracer->rings);
 
     uint64_t give_up_ns = clock_kernel_ns() + STALL_PATIENCE_NS;
     do {

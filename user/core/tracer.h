@@ -60,8 +60,23 @@ int tracer_load(struct tracer *tracer, struct bpf_object_skeleton *skeleton,
  * the targets. CMD is forked, and held before its exec.
  */
 int tracer_attach(struct tracer *tracer);
-/* Gives the tracer a link to destroy. A NULL link is a failure to do `action`, with errno set. */
+/*
+ * Gives the tracer a link to destroy: an iterator's in tracer_free(), any other in tracer_detach().
+ * A NULL link is a failure to do `action`, with errno set.
+ */
 int tracer_keep_link(struct tracer *tracer, struct bpf_link *link, const char *action);
+
+enum detach_stage {
+    DETACH_RINGS_OPEN,   /* for last readings */
+    DETACH_RINGS_CLOSED, /* for removing probes, whose absence the trace then does not show */
+};
+
+/*
+ * Before tracer_start(): has tracer_detach() call `hook`. It may do so on another thread, at any
+ * time, so a hook guards what it shares and never writes or logs.
+ */
+int tracer_on_detach(struct tracer *tracer, enum detach_stage stage, void (*hook)(void *context),
+                     void *context);
 /* Lets CMD run, and starts the clock of `duration_ns`. */
 int tracer_start(struct tracer *tracer);
 
@@ -72,7 +87,13 @@ int tracer_watch(struct tracer *tracer, int fd);
  * the last target ended, the duration passed, a signal came or something failed.
  */
 bool tracer_poll(struct tracer *tracer, int timeout_ms);
-/* Closes the rings and delivers the rest. Programs stay attached, and iterators still work. */
+/*
+ * Takes the cost off the targets, once: runs the hooks, closes the rings and detaches the programs.
+ * Iterators still work. If the caller is blocked at a signal or at the end of the duration, another
+ * thread does it. Returns the time at which the rings closed.
+ */
+uint64_t tracer_detach(struct tracer *tracer);
+/* Detaches, and delivers the rest. */
 void tracer_stop(struct tracer *tracer);
 
 /* The status to exit with: CMD's if it has ended and nothing failed. */

@@ -2,7 +2,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "core/clock.h"
 #include "core/loader.h"
 #include "core/log.h"
 #include "core/tracer.h"
@@ -28,12 +27,14 @@ struct flow {
     struct holdback *holdback;
     struct writer *writer;
     struct out out;
+    uint64_t last_ns; /* of the latest record */
 };
 
 static void take_record(void *context, const struct record *record, size_t size_bytes)
 {
     struct flow *flow = context;
 
+    flow->last_ns = record->mono_ns;
     if (record->type == RECORD_CALL_EXIT &&
         (syscall_at(record->detail)->traits & CALL_SETS_CLOCK) &&
         !((const struct call_exit *)record)->result)
@@ -90,6 +91,16 @@ static int connect_parts(struct flow *flow)
     return flow->holdback && flow->tree ? 0 : log_no_memory();
 }
 
+static void count_missed(void *bpf)
+{
+    programs_count_missed(bpf);
+}
+
+static void remove_probes(void *probes)
+{
+    probes_detach(probes);
+}
+
 /* The output is opened last, so that a mistake does not empty a file from an earlier run. */
 static int start(struct flow *flow)
 {
@@ -105,6 +116,9 @@ static int start(struct flow *flow)
     return TRACER_LOAD(flow->tracer, flow->bpf) || tracer_attach(flow->tracer) ||
            (flow->probes && probes_attach(flow->probes)) ||
            out_open(&flow->out, flow->options.output_path) || connect_parts(flow) ||
+           tracer_on_detach(flow->tracer, DETACH_RINGS_OPEN, count_missed, flow->bpf) ||
+           (flow->probes &&
+            tracer_on_detach(flow->tracer, DETACH_RINGS_CLOSED, remove_probes, flow->probes)) ||
            tracer_start(flow->tracer);
 }
 
@@ -133,11 +147,10 @@ static int run(struct flow *flow)
         if (out_flush(&flow->out))
             break;
     }
-    programs_count_missed(flow->bpf);
     tracer_stop(flow->tracer);
     write_behind_stop(behind);
 
-    uint64_t end_ns = clock_kernel_ns();
+    uint64_t end_ns = max_u64(tracer_detach(flow->tracer), flow->last_ns);
     tree_finish(flow->tree, end_ns);
     holdback_advance(flow->holdback, UINT64_MAX);
 

@@ -35,6 +35,9 @@ struct collector {
     struct file_tables *file_tables;
     struct accounts accounts;
     struct out path;
+    struct out
+        last_snapshots; /* taken as the trace ended, which a blocked reader may be long ago */
+    uint64_t end_ns;
     uint64_t last_tick_ns, file_calls_lost;
     /* How far the kernel's own sums had got at the last tick. */
     struct io_counts unnamed;
@@ -136,6 +139,32 @@ static void wait_for_exits(const struct collector *collector)
         usleep(EXIT_PAUSE_US);
 }
 
+static void take_last_snapshots(void *context)
+{
+    struct collector *collector = context;
+
+    collector->end_ns = clock_kernel_ns();
+    collector->last_snapshots = OUT_MEMORY;
+
+    int error = loader_run_iterator(collector->iterator, &collector->last_snapshots);
+    if (error)
+        collector->last_snapshots.error = error;
+    wait_for_exits(collector);
+    collector->skeleton->bss->state.has_ended = true;
+}
+
+static int read_last_snapshots(struct collector *collector)
+{
+    struct out *taken = &collector->last_snapshots;
+    const struct io_snapshot *snapshots = (const void *)taken->data;
+    int error = taken->error;
+
+    for (size_t i = 0; i < taken->size_bytes / sizeof(*snapshots); i++)
+        ledger_add_reading(collector->accounts.ledger, &snapshots[i].reading);
+    out_free(taken);
+    return error ? loader_explain("read the threads' counters", error) : 0;
+}
+
 static void read_losses(struct collector *collector)
 {
     const struct iotop_state *state = &collector->skeleton->bss->state;
@@ -176,8 +205,12 @@ static int close_interval(struct collector *collector, uint64_t now_ns)
 
 int collector_tick(struct collector *collector, bool is_last)
 {
-    uint64_t now_ns = clock_kernel_ns();
-    int error = read_threads(collector, false);
+    if (is_last)
+        tracer_detach(collector->tracer);
+
+    uint64_t now_ns =
+        is_last ? max_u64(collector->end_ns, collector->last_tick_ns + 1) : clock_kernel_ns();
+    int error = is_last ? read_last_snapshots(collector) : read_threads(collector, false);
 
     if (!error && devices_update(&collector->accounts.devices))
         error = log_no_memory();
@@ -185,13 +218,10 @@ int collector_tick(struct collector *collector, bool is_last)
         error = read_files(collector, collector->accounts.ledger);
     if (error)
         return error;
-    if (is_last) {
-        wait_for_exits(collector);
-        collector->skeleton->bss->state.has_ended = true;
+    if (is_last)
         tracer_stop(collector->tracer);
-    } else {
+    else
         tracer_poll(collector->tracer, 0);
-    }
     read_losses(collector);
     return close_interval(collector, now_ns);
 }
@@ -277,6 +307,9 @@ static int attach(struct collector *collector)
         return error;
     collector->iterator = bpf_program__attach_iter(collector->skeleton->progs.read_threads, NULL);
     error = tracer_keep_link(collector->tracer, collector->iterator, "attach to the list of tasks");
+    if (!error)
+        error =
+            tracer_on_detach(collector->tracer, DETACH_RINGS_OPEN, take_last_snapshots, collector);
     return error || !needs.files ? error : collector_follow_files(collector, options->view, 0);
 }
 

@@ -108,7 +108,7 @@ static int wait_for_tick(struct run *run, uint64_t due_ns)
 
         if (!run->screen || !screen_is_paused(run->screen)) {
             if (now_ns >= due_ns)
-                return 1;
+                return !stop_is_requested();
             wait_ms = min_u64(wait_ms, (due_ns - now_ns + NS_PER_MS - 1) / NS_PER_MS);
         }
         if (!tracer_poll(collector_tracer(run->collector), (int)wait_ms)) {

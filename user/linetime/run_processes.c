@@ -30,9 +30,8 @@ int run_on_processes(struct linetime_options *options, struct out *out)
         while (!has_lost_reader(out) && watch_poll(watch, POLL_MS))
             report_flush(report, clock_kernel_ns());
 
-        uint64_t end_ns = clock_kernel_ns();
         watch_stop(watch);
-        report_finish(report, end_ns);
+        report_finish(report, tracer_detach(tracer));
         if (!has_lost_reader(out))
             watch_report_losses(watch);
     }

@@ -9,7 +9,7 @@ struct mapping {
     uint64_t start, end, offset;
     uint64_t device, inode;
     uint64_t generation; /* tells apart the files that had one inode; 0 if it is not known */
-    const char *path; /* with no " (deleted)"; "[vdso]" and the like; "" if anonymous */
+    const char *path;    /* with no " (deleted)"; "[vdso]" and the like; "" if anonymous */
 };
 
 /* The mapping lasts until it returns. Anything but 0 ends the walk and becomes its result. */

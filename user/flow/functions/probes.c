@@ -2,6 +2,7 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
+#include <pthread.h>
 #include <stdlib.h>
 
 #include "core/array.h"
@@ -24,7 +25,9 @@ struct probes {
     struct catalog catalog;
     struct probe_set *sets;
     size_t set_count, set_capacity;
+    pthread_mutex_t lock;      /* of the next two */
     struct table *attachments; /* pid, or EVERY_PROCESS -> struct attachment */
+    bool is_detached;
     bool follows_forks, has_told_of_forks;
 };
 
@@ -172,7 +175,8 @@ struct probes *probes_new(const struct flow_options *options, struct flow_bpf *b
         log_no_memory();
         return NULL;
     }
-    *probes = (struct probes){.options = options, .bpf = bpf, .launch = launch};
+    *probes = (struct probes){
+        .options = options, .bpf = bpf, .launch = launch, .lock = PTHREAD_MUTEX_INITIALIZER};
     if (choose(probes)) {
         probes_free(probes);
         return NULL;
@@ -180,12 +184,20 @@ struct probes *probes_new(const struct flow_options *options, struct flow_bpf *b
     return probes;
 }
 
+void probes_detach(struct probes *probes)
+{
+    pthread_mutex_lock(&probes->lock);
+    probes->is_detached = true;
+    for (struct table_cursor at = {0}; probes->attachments && table_next(probes->attachments, &at);)
+        uprobes_detach_later(at.value);
+    pthread_mutex_unlock(&probes->lock);
+}
+
 void probes_free(struct probes *probes)
 {
     if (!probes)
         return;
-    for (struct table_cursor at = {0}; probes->attachments && table_next(probes->attachments, &at);)
-        uprobes_detach_later(at.value);
+    probes_detach(probes);
     uprobes_finish_detaching();
     table_free(probes->attachments);
     for (size_t i = 0; i < probes->set_count; i++)
@@ -256,7 +268,10 @@ static void follow_fork(struct probes *probes, pid_t child)
                     child);
     probes->has_told_of_forks = true;
 
-    int error = attach_to(probes, child);
+    pthread_mutex_lock(&probes->lock);
+
+    int error = probes->is_detached ? 0 : attach_to(probes, child);
+    pthread_mutex_unlock(&probes->lock);
     if (error && error != -EINTR)
         log_warning("the functions of process %d are not traced: %s", child, strerror(-error));
 }
@@ -269,11 +284,13 @@ void probes_take(struct probes *probes, const struct record *record, size_t size
         follow_fork(probes, (pid_t)record->detail);
     } else if (record->type == RECORD_THREAD_EXIT && size_bytes >= sizeof(struct thread_exit) &&
                ((const struct thread_exit *)record)->is_last) {
-        struct attachment *attachment = table_find(probes->attachments, &record->pid);
+        pthread_mutex_lock(&probes->lock);
 
+        struct attachment *attachment = table_find(probes->attachments, &record->pid);
         if (attachment)
             uprobes_detach_later(attachment);
         table_remove(probes->attachments, &record->pid);
+        pthread_mutex_unlock(&probes->lock);
     }
 }
 

@@ -21,6 +21,8 @@ void probes_free(struct probes *probes);
 
 /* After tracer_attach(). */
 int probes_attach(struct probes *probes);
+/* Begins to take the probes off, and places no more. Any thread may call it. */
+void probes_detach(struct probes *probes);
 /* Follows forks and exits. */
 void probes_take(struct probes *probes, const struct record *record, size_t size_bytes);
 
