@@ -41,14 +41,20 @@ $$($(1)_OBJECTS) $(BUILD)/obj/user/$(1)/main.o: | $$$$($(1)_HEADERS)
 GENERATED += $$($(1)_HEADERS)
 endef
 
-# $(call command,NAME,DIR,OTHER MODULES). DIR_LIBS lists a module's libraries, and DIR_HEADERS
-# the generated headers that it includes.
+# The modules in $(1) and all that they use. DIR_USES lists those that a module calls, DIR_LIBS its
+# libraries, and DIR_HEADERS the generated headers that it includes.
+with_used = $(sort $(foreach m,$(1),$(m) $(call with_used,$($(m)_USES))))
+archives_of = $(foreach m,$(call with_used,$(1) core),$(BUILD)/lib/$(m).a)
+libs_of = $(foreach m,$(call with_used,$(1) core),$($(m)_LIBS))
+LINK_INPUTS = $(filter %.o,$^) -Wl,--start-group $(filter %.a,$^) -Wl,--end-group
+
+# $(call command,NAME,DIR)
 define command
 COMMANDS += $(1)
-$(BUILD)/bin/$(1): $(BUILD)/obj/user/$(2)/main.o $(patsubst %,$(BUILD)/lib/%.a,$(2) $(3))
+$(BUILD)/bin/$(1): $(BUILD)/obj/user/$(2)/main.o $$$$(call archives_of,$(2))
 	$$(call say,LINK,$$@)
 	@mkdir -p $$(@D)
-	$(Q)$$(CC) $$(CFLAGS) $$(ALL_LDFLAGS) -o $$@ $$^ $$(foreach m,$(2) $(3),$$($$(m)_LIBS))
+	$(Q)$$(CC) $$(CFLAGS) $$(ALL_LDFLAGS) -o $$@ $$(LINK_INPUTS) $$(call libs_of,$(2))
 endef
 
 include $(wildcard user/*/build.mk)
@@ -74,7 +80,8 @@ $(BUILD)/lib/%.a:
 	$(Q)rm -f $@ && $(AR) qcs $@ $^
 
 # Linking with bpftool drops the DWARF, which would otherwise be embedded in the command.
-$(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c
+vpath %.bpf.c $(wildcard bpf/*/)
+$(BUILD)/bpf/%.bpf.o: %.bpf.c
 	$(call say,BPF,$<)
 	@mkdir -p $(@D)
 	$(Q)$(CLANG) $(BPF_CFLAGS) -MD -MP -MT $@ -MF $(@:.o=.d) -c -o $(@:.o=.full.o) $<

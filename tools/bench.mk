@@ -6,7 +6,7 @@ BENCH_PROGRAMS := $(BENCH_SOURCES:tools/bench/programs/%.c=$(BUILD)/bench/%)
 $(BUILD)/bench/%: $(BUILD)/obj/tools/bench/programs/%.o
 	$(call say,LINK,$@)
 	@mkdir -p $(@D)
-	$(Q)$(CC) $(CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(BENCH_LIBS)
+	$(Q)$(CC) $(CFLAGS) $(ALL_LDFLAGS) -o $@ $(LINK_INPUTS) $(BENCH_LIBS)
 
 include $(wildcard tools/bench/*.mk)
 

@@ -52,7 +52,8 @@ struct css_set {
 } KERNEL_TYPE;
 
 struct mm_struct {
-    unsigned long start_stack, arg_start, arg_end, env_start, env_end;
+    unsigned long start_code, end_code, start_brk, brk, start_stack, arg_start, arg_end, env_start,
+        env_end;
     struct file *exe_file;
 } KERNEL_TYPE;
 
@@ -91,7 +92,8 @@ struct task_struct {
     struct task_struct *real_parent, *group_leader;
     struct pid *thread_pid;
     u64 start_time, start_boottime;
-    unsigned long maj_flt;
+    unsigned long min_flt, maj_flt;
+    void *stack;
     const struct cred *real_cred;
     char comm[TASK_COMM_LEN];
     struct fs_struct *fs;

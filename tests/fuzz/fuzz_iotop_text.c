@@ -2,7 +2,7 @@
 #include <assert.h>
 #include <stdlib.h>
 
-#include "core/listen.h"
+#include "net/listen.h"
 #include "iotop/devices.h"
 #include "iotop/names.h"
 

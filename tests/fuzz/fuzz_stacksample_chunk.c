@@ -1,8 +1,8 @@
 /* Any bytes as a recording's chunk. The first says how many of the rest are its `threads`. */
 #include <stdlib.h>
 
-#include "stacksample/store/chunk.h"
-#include "stacksample/store/schema.h"
+#include "recording/chunk.h"
+#include "recording/schema.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

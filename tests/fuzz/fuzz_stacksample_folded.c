@@ -3,9 +3,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "stacksample/formats/folded.h"
-#include "stacksample/formats/pprof.h"
-#include "stacksample/formats/top.h"
+#include "export/folded.h"
+#include "export/pprof.h"
+#include "export/top.h"
 
 static int read_bytes(const void *data, size_t size, struct profile *profile)
 {

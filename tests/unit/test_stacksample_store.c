@@ -5,9 +5,9 @@
 #include <unistd.h>
 
 #include "stacksample/recorder.h"
-#include "stacksample/store/outbox.h"
-#include "stacksample/store/retention.h"
-#include "stacksample/store/writer.h"
+#include "recording/outbox.h"
+#include "recording/retention.h"
+#include "recording/writer.h"
 #include "support/seeded.h"
 
 #define SECOND ((int64_t)NS_PER_SEC)

@@ -2,6 +2,7 @@
 #include "tests/unit/support/seeded.h"
 
 #include <stdio.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>

@@ -13,7 +13,7 @@
 #include <string.h>
 
 #include "core/array.h"
-#include "stacksample/store/store.h"
+#include "recording/store.h"
 
 struct samples {
     struct chunk_entry *entries;

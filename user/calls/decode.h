@@ -1,7 +1,8 @@
 /*
- * Turns the records of bpf/calls.bpf.h into text. A command that uses it includes that header in
- * its BPF object, fills `calls_config` with calls_plan(), calls syscall_hooks_choose(), and keeps a
- * struct descriptors for each thread. Each size must be at least that of the record's struct.
+ * Turns the records of bpf/calls/calls.bpf.h into text. A command that uses it includes that header
+ * in its BPF object, fills `calls_config` with calls_plan(), calls syscall_hooks_choose(), and
+ * keeps a struct descriptors for each thread. Each size must be at least that of the record's
+ * struct.
  */
 #pragma once
 

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "bpf/calls.h"
+#include "bpf/calls/calls.h"
 
 struct items {
     const char *next, *end;

@@ -1,10 +1,10 @@
-/* Which syscalls are traced, and what bpf/calls.bpf.h captures of each. */
+/* Which syscalls are traced, and what bpf/calls/calls.bpf.h captures of each. */
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "bpf/calls.h"
+#include "bpf/calls/calls.h"
 
 /* Start it as zeroes, which selects everything. */
 struct call_selection {

@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "bpf/calls.h"
+#include "bpf/calls/calls.h"
 
 enum arg_type {
     A_END,

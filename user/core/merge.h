@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "bpf/core.h"
+#include "bpf/core/core.h"
 #include "core/ring.h"
 
 /* Any callback may be NULL. */

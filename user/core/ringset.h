@@ -1,9 +1,10 @@
-/* Makes and maps the per-CPU rings of bpf/ring.bpf.h. Functions return 0 or a negative errno. */
+/* Makes and maps the per-CPU rings of bpf/core/ring.bpf.h. Functions return 0 or a negative errno.
+ */
 #pragma once
 
 #include <stddef.h>
 
-#include "bpf/core.h"
+#include "bpf/core/core.h"
 #include "core/ring.h"
 #include "core/util.h"
 

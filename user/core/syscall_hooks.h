@@ -1,7 +1,7 @@
 /*
- * Chooses between the two kinds of program in bpf/syscall_hooks.bpf.h. The BTF kind is cheaper,
- * but a kernel that runs it preemptibly skips it while another task is preempted inside it.
- * TRACEKIT_SYSCALL_HOOKS=btf or classic in the environment overrides the choice.
+ * Chooses between the two kinds of program in bpf/core/syscall_hooks.bpf.h. The BTF kind is
+ * cheaper, but a kernel that runs it preemptibly skips it while another task is preempted inside
+ * it. TRACEKIT_SYSCALL_HOOKS=btf or classic in the environment overrides the choice.
  */
 #pragma once
 

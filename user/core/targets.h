@@ -1,10 +1,10 @@
 /*
- * The user-space side of bpf/target.bpf.h: marks the targets, and notices when the last one ends.
- * Functions that return an int give 0, or explain on stderr and give a negative errno.
+ * The user-space side of bpf/core/target.bpf.h: marks the targets, and notices when the last one
+ * ends. Functions that return an int give 0, or explain on stderr and give a negative errno.
  */
 #pragma once
 
-#include "bpf/core.h"
+#include "bpf/core/core.h"
 #include "core/launch.h"
 #include "core/target_options.h"
 

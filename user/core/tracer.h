@@ -1,6 +1,7 @@
 /*
  * One trace from start to end: targets, rings, merge, wall clock and signals around a command's
- * BPF object. The object includes bpf/target.bpf.h and, if it sends records, bpf/ring.bpf.h.
+ * BPF object. The object includes bpf/core/target.bpf.h and, if it sends records,
+ * bpf/core/ring.bpf.h.
  *
  *     tracer = tracer_new(&options, &status);
  *     skeleton = TRACER_OPEN(name);          then set its globals, and which programs load

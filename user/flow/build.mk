@@ -1,7 +1,8 @@
 flow_HEADERS := $(GEN)/flow.skel.h
 flow_LIBS := $(if $(filter x86,$(ARCH)),-lcapstone)
+flow_USES := calls symbols
 $(eval $(call module,flow))
-$(eval $(call command,flow,flow,calls symbols core))
+$(eval $(call command,flow,flow))
 
 # libbpf's usdt.bpf.h includes <linux/errno.h>. The linter needs this too, so it is for every file.
 BPF_CFLAGS += -idirafter /usr/include/$(shell $(CLANG) -print-multiarch)

@@ -1,7 +1,7 @@
 /* One call of any kind, from its entry to its exit. Calls are counted references from a pool. */
 #pragma once
 
-#include "bpf/flow.h"
+#include "bpf/flow/flow.h"
 #include "calls/decode.h"
 
 enum call_kind {

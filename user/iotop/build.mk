@@ -1,4 +1,5 @@
 iotop_LIBS := -lncursesw -ltinfo -lmicrohttpd
 iotop_HEADERS := $(GEN)/iotop.skel.h
+iotop_USES := net
 $(eval $(call module,iotop))
-$(eval $(call command,iotop-bpf,iotop,core))
+$(eval $(call command,iotop-bpf,iotop))

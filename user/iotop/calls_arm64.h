@@ -1,7 +1,7 @@
 /* The calls of 32-bit Arm programs. No header has them beside the native numbers. */
 #pragma once
 
-#include "bpf/iotop.h"
+#include "bpf/iotop/iotop.h"
 
 static const __u8 compat_call_kinds[CALL_NUMBER_LIMIT] = {
     [3] = CALL_READ,         /* read */

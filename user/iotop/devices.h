@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "bpf/iotop.h"
+#include "bpf/iotop/iotop.h"
 
 enum device_counter {
     DEVICE_READ_BYTES,

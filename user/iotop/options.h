@@ -1,7 +1,7 @@
 /* The command line. */
 #pragma once
 
-#include "core/listen.h"
+#include "net/listen.h"
 #include "core/target_options.h"
 #include "iotop/columns.h"
 

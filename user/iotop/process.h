@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "bpf/iotop.h"
+#include "bpf/iotop/iotop.h"
 #include "core/table.h"
 
 struct process_key {

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "core/listen.h"
+#include "net/listen.h"
 #include "core/out.h"
 
 struct server;

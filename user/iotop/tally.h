@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "bpf/iotop.h"
+#include "bpf/iotop/iotop.h"
 #include "core/histogram.h"
 
 /* Start it as zeroes. */

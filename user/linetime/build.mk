@@ -1,3 +1,4 @@
 linetime_HEADERS := $(GEN)/linetime.skel.h
+linetime_USES := calls
 $(eval $(call module,linetime))
-$(eval $(call command,linetime,linetime,calls core))
+$(eval $(call command,linetime,linetime))

@@ -1,7 +1,7 @@
 /* The meaning of bpf/linetime.bpf.c's records for the timeline, and the plans that shape them. */
 #pragma once
 
-#include "bpf/linetime.h"
+#include "bpf/linetime/linetime.h"
 #include "calls/decode.h"
 #include "linetime/timeline.h"
 

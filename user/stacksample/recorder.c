@@ -8,8 +8,8 @@
 
 #include "core/log.h"
 #include "core/thread.h"
-#include "stacksample/store/batch.h"
-#include "stacksample/store/schema.h"
+#include "recording/batch.h"
+#include "recording/schema.h"
 
 #define COMMIT_INTERVAL_NS (2 * NS_PER_SEC)
 /* At high rates a batch would fill before that. */

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "stacksample/store/store.h"
+#include "recording/store.h"
 
 /* A monotonic time, and what to add to it for Unix time. */
 struct recorder_time {

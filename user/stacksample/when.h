@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "stacksample/recording.h"
+#include "recording/recording.h"
 
 #define WHEN_EXAMPLES "14:05, '2026-12-24 14:05', 2026-12-24T14:05:00Z, -2h or yesterday"
 

@@ -1,2 +1,2 @@
 $(eval $(call module,walltime))
-$(eval $(call command,walltime,walltime,core))
+$(eval $(call command,walltime,walltime))

@@ -17,9 +17,9 @@
 #include "core/clock.h"
 #include "core/log.h"
 #include "core/units.h"
-#include "stacksample/store/reader.h"
-#include "stacksample/store/tally.h"
-#include "stacksample/store/writer.h"
+#include "recording/reader.h"
+#include "recording/tally.h"
+#include "recording/writer.h"
 
 #define CPUS 16
 #define HERTZ 99

@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "bpf/flow.h"
+#include "bpf/flow/flow.h"
 
 enum instruction_kind {
     INSTRUCTION_OTHER,

@@ -4,7 +4,7 @@
 
 #include "stacksample/capture/kernel_names.h"
 #include "stacksample/capture/messages.h"
-#include "stacksample/stacks.h"
+#include "profile/stacks.h"
 
 #define MAX_INLINED 32
 

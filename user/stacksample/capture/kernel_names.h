@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "bpf/stacksample.h"
+#include "bpf/stacksample/stacksample.h"
 
 struct kernel_name {
     char function[SAMPLE_SYMBOL_BYTES]; /* the module, if no function is there */

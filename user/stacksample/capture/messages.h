@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "bpf/stacksample.h"
+#include "bpf/stacksample/stacksample.h"
 #include "symbols/jit.h"
 #include "symbols/object.h"
 

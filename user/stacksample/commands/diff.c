@@ -7,8 +7,8 @@
 #include "core/log.h"
 #include "stacksample/commands/output.h"
 #include "stacksample/commands/selection.h"
-#include "stacksample/formats/folded.h"
-#include "stacksample/formats/top.h"
+#include "export/folded.h"
+#include "export/top.h"
 #include "stacksample/viewer/viewer.h"
 
 static const struct cli_option options[] = {

@@ -7,10 +7,10 @@
 #include <unistd.h>
 
 #include "core/log.h"
-#include "stacksample/formats/folded.h"
-#include "stacksample/formats/perf_script.h"
-#include "stacksample/formats/pprof.h"
-#include "stacksample/formats/top.h"
+#include "export/folded.h"
+#include "export/perf_script.h"
+#include "export/pprof.h"
+#include "export/top.h"
 #include "stacksample/viewer/viewer.h"
 
 static const char *const format_names[] = {"folded", "top",         "svg", "html",

@@ -3,7 +3,7 @@
 
 #include "core/out.h"
 #include "stacksample/commands/commands.h"
-#include "stacksample/recording.h"
+#include "recording/recording.h"
 
 enum format {
     FORMAT_FOLDED,

@@ -1,6 +1,7 @@
 /* The options and the loop that a plain capture and `record` have in common. */
 #pragma once
 
+#include "stacksample/sampler.h"
 #include "stacksample/commands/commands.h"
 #include "stacksample/recorder.h"
 

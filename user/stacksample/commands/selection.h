@@ -3,7 +3,7 @@
 
 #include "core/target_options.h"
 #include "stacksample/commands/commands.h"
-#include "stacksample/recording.h"
+#include "recording/recording.h"
 
 /* clang-format off */
 #define SELECTION_CLI_OPTIONS \

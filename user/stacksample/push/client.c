@@ -17,7 +17,7 @@
 
 #include "core/file.h"
 #include "core/log.h"
-#include "stacksample/library.h"
+#include "core/library.h"
 #include "stacksample/push/service.h"
 
 #define CREDENTIALS_VARIABLE "STACKSAMPLE_PUSH_CREDENTIALS"

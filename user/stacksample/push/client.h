@@ -3,7 +3,7 @@
 
 #include "core/out.h"
 #include "stacksample/push/push.h"
-#include "stacksample/store/outbox.h"
+#include "recording/outbox.h"
 
 enum client_result {
     CLIENT_SENT,

@@ -9,7 +9,7 @@
 #include "core/intern.h"
 #include "core/log.h"
 #include "core/thread.h"
-#include "stacksample/formats/pprof.h"
+#include "export/pprof.h"
 #include "stacksample/push/client.h"
 #include "stacksample/push/service.h"
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "stacksample/profile.h"
+#include "profile/profile.h"
 
 /* A label's kind is an enum frame_kind, or this. The page's tree.js has the same numbers. */
 #define LABEL_THREAD (FRAME_MARKER + 1)

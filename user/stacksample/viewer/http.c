@@ -5,7 +5,7 @@
 #include <zlib.h>
 
 #include "core/log.h"
-#include "stacksample/library.h"
+#include "core/library.h"
 #include "stacksample/viewer/assets.h"
 
 #define MOST_CONNECTIONS 64U

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/out.h"
-#include "stacksample/recording.h"
+#include "recording/recording.h"
 #include "stacksample/viewer/calltree.h"
 
 #define STEP_MS_FINEST 10

@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "stacksample/recording.h"
+#include "recording/recording.h"
 
 #define TOKEN_LENGTH 32
 #define MOST_SQUARES 20000

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "core/cli.h"
-#include "core/listen.h"
+#include "net/listen.h"
 #include "core/log.h"
 #include "core/stop.h"
 #include "stacksample/viewer/http.h"

@@ -1,0 +1,16 @@
+/* The start of every BPF object: libbpf's headers and the globals that the core sets. */
+#pragma once
+
+#include "bpf/core/core.h"
+#include "vmlinux/task.h"
+
+/* Tells bpf_tracing.h that registers have the kernel's names, and not the user ABI's. */
+#define __VMLINUX_H__
+#include <bpf/bpf_helpers.h>
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_tracing.h>
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+const volatile struct core_config core_config;
+struct core_state core_state;

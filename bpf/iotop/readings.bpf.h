@@ -1,0 +1,215 @@
+/* Reads the threads' counters, at each tick and at their death, and times their waits. */
+#pragma once
+
+#include "bpf/iotop/titles.bpf.h"
+
+static __always_inline void read_counts(struct task_struct *task, const struct thread *thread,
+                                        struct io_counts *counts)
+{
+    *counts = thread->counts;
+    read_kernel_counts(task, counts);
+    for (int i = COUNT_DISK_READ_BYTES; i <= COUNT_MAJOR_FAULTS; i++)
+        counts->of[i] -= thread->counts.of[i];
+}
+
+static __always_inline void read_proc_io(struct proc_io *io, const struct task_io_accounting *from)
+{
+    if (bpf_core_field_exists(from->rchar)) {
+        io->of[PROC_READ_BYTES] += BPF_CORE_READ(from, rchar);
+        io->of[PROC_WRITE_BYTES] += BPF_CORE_READ(from, wchar);
+        io->of[PROC_READS] += BPF_CORE_READ(from, syscr);
+        io->of[PROC_WRITES] += BPF_CORE_READ(from, syscw);
+    }
+    if (bpf_core_field_exists(from->read_bytes)) {
+        io->of[PROC_DISK_READ_BYTES] += BPF_CORE_READ(from, read_bytes);
+        io->of[PROC_DISK_WRITE_BYTES] += BPF_CORE_READ(from, write_bytes);
+        io->of[PROC_CANCELLED_BYTES] += BPF_CORE_READ(from, cancelled_write_bytes);
+    }
+}
+
+/* The sources of /proc/PID/io, read with our own counters so that no call is in both or neither. */
+static __always_inline void read_history(struct task_struct *task, struct io_snapshot *snapshot)
+{
+    struct signal_struct___io *process = (void *)task->signal;
+
+    read_proc_io(&snapshot->thread_history, &task->ioac);
+    read_proc_io(&snapshot->dead_history, &process->ioac);
+    if (task->group_leader->exit_state)
+        read_proc_io(&snapshot->dead_history, &task->group_leader->ioac);
+}
+
+static __always_inline bool waits_for_io(struct task_struct *task)
+{
+    return BPF_CORE_READ_BITFIELD(task, in_iowait);
+}
+
+/* A wait that is still going on matters most, and it may have begun before we did. */
+static __always_inline u64 open_wait_ns(struct task_struct *task, struct thread *thread, u64 now_ns)
+{
+    u64 since_ns = thread->waits_since_ns;
+
+    if (!waits_for_io(task))
+        return 0;
+    if (!thread->was_reported && !since_ns && task->__state != TASK_RUNNING)
+        thread->waits_since_ns = now_ns;
+    return since_ns && since_ns < now_ns ? now_ns - since_ns : 0;
+}
+
+/* Should the task come back to the target cgroup, it starts afresh. */
+static __always_inline void stop_thread(struct thread *thread)
+{
+    thread->is_started = thread->was_reported = false;
+    thread->departures++;
+    thread->waits_since_ns = thread->syncs_since_ns = 0;
+    __builtin_memset(&thread->counts, 0, sizeof(thread->counts));
+    __builtin_memset(&thread->reported, 0, sizeof(thread->reported));
+}
+
+/* Too large for the stack. Only the tool's main thread runs the iterator. */
+struct io_snapshot snapshot;
+
+SEC("iter/task")
+int read_threads(struct bpf_iter__task *ctx)
+{
+    struct task_struct *task = ctx->task;
+    struct io_reading *reading = &snapshot.reading;
+
+    if (!task || task->exit_state || acts_for_others(task))
+        return 0;
+
+    bool is_traced = is_target(task);
+    struct thread *thread = is_traced ? thread_of(task) : thread_that_left(task);
+    if (!thread || (!is_traced && thread->is_exiting))
+        return 0;
+
+    __builtin_memset(&snapshot, 0, sizeof(snapshot));
+    describe(task, &reading->owner);
+    if (is_traced)
+        thread->cgroup_id = reading->owner.cgroup_id;
+    reading->owner.cgroup_id = thread->cgroup_id;
+    reading->serial = thread->serial;
+    reading->flags = is_traced ? 0 : READING_IS_LAST | READING_HAS_LEFT;
+    read_counts(task, thread, &reading->counts);
+    asm volatile("" ::: "memory");
+    reading->counts.of[COUNT_IO_WAIT_NS] += open_wait_ns(task, thread, reading->owner.seen_ns);
+    if (state.wants_history)
+        read_history(task, &snapshot);
+
+    /* When the buffer is full, the kernel runs us again for the same task. */
+    if (bpf_seq_write(ctx->meta->seq, &snapshot, sizeof(snapshot)))
+        return 0;
+    thread->reported = reading->counts;
+    thread->was_reported = true;
+    if (!is_traced)
+        stop_thread(thread);
+    return 0;
+}
+
+SEC("tp_btf/sched_process_fork")
+int BPF_PROG(on_fork, struct task_struct *parent, struct task_struct *child)
+{
+    if (is_target(child))
+        thread_of(child);
+    return 0;
+}
+
+SEC("tp_btf/sched_process_exit")
+int BPF_PROG(on_exit, struct task_struct *task)
+{
+    if (acts_for_others(task))
+        return 0;
+
+    bool is_traced = is_target(task);
+    struct thread *thread = is_traced ? thread_of(task) : thread_that_left(task);
+    if (thread) {
+        describe(task, &thread->at_exit);
+        if (!is_traced)
+            thread->at_exit.cgroup_id = thread->cgroup_id;
+        thread->is_exiting = true;
+        __sync_fetch_and_add(&state.exits_pending, 1);
+        if (config.has_titles && is_traced && task->pid == task->tgid && task->mm)
+            send_title(task);
+    }
+    return 0;
+}
+
+static __always_inline void keep_unnamed(struct task_struct *task, const struct thread *thread)
+{
+    struct io_counts counts;
+
+    read_counts(task, thread, &counts);
+    for (int i = 0; i < COUNTER_COUNT; i++)
+        if (counts.of[i] > thread->reported.of[i])
+            __sync_fetch_and_add(&state.unnamed.of[i], counts.of[i] - thread->reported.of[i]);
+    __sync_fetch_and_add(&state.unnamed_exits, 1);
+}
+
+/* Only now are its files closed, which is when the writes to a deleted one are cancelled. */
+static __always_inline void send_last_reading(struct task_struct *task, struct thread *thread)
+{
+    struct exit_record *record = ring_reserve(RECORD_EXIT, sizeof(*record), RING_NOTE);
+
+    if (record) {
+        record->reading.owner = thread->at_exit;
+        record->reading.serial = thread->serial;
+        record->reading.flags = READING_IS_LAST;
+        if (!task->signal->live.counter)
+            record->reading.flags |= READING_ENDS_PROCESS;
+        if (thread->was_reported)
+            record->reading.flags |= READING_FOLLOWS_ANOTHER;
+        read_counts(task, thread, &record->reading.counts);
+        ring_submit(record);
+    } else if (!state.has_ended) {
+        keep_unnamed(task, thread);
+    }
+}
+
+static __always_inline void end_wait(struct task_struct *task)
+{
+    struct thread *thread = find_thread(task);
+    u64 since_ns = thread ? thread->waits_since_ns : 0;
+
+    if (!since_ns)
+        return;
+
+    u64 now_ns = bpf_ktime_get_ns();
+    /* Cleared first, so that a reading taken meanwhile never has the wait twice. */
+    *(volatile u64 *)&thread->waits_since_ns = 0;
+    if (now_ns > since_ns)
+        *(volatile u64 *)&thread->counts.of[COUNT_IO_WAIT_NS] += now_ns - since_ns;
+}
+
+SEC("tp_btf/sched_switch")
+int BPF_PROG(on_switch, bool is_preempted, struct task_struct *previous, struct task_struct *next)
+{
+    struct thread *thread;
+
+    /* In an interrupt, the wake-up may have found the storage busy. */
+    if (waits_for_io(next))
+        end_wait(next);
+    if (is_preempted)
+        return 0;
+    if (previous->__state == TASK_DEAD) {
+        thread = find_thread(previous);
+        if (!thread || !thread->is_exiting)
+            return 0;
+        if (thread->is_started)
+            send_last_reading(previous, thread);
+        __sync_fetch_and_add(&state.exits_pending, -1);
+    } else if (previous->__state & (TASK_INTERRUPTIBLE | TASK_UNINTERRUPTIBLE) &&
+               is_target(previous) && !acts_for_others(previous)) {
+        time_any_sync(previous);
+        thread = waits_for_io(previous) ? thread_of(previous) : NULL;
+        if (thread)
+            thread->waits_since_ns = bpf_ktime_get_ns();
+    }
+    return 0;
+}
+
+SEC("tp_btf/sched_wakeup")
+int BPF_PROG(on_wakeup, struct task_struct *task)
+{
+    if (waits_for_io(task))
+        end_wait(task);
+    return 0;
+}

@@ -1,0 +1,3 @@
+recording_USES := profile
+recording_LIBS := -lsqlite3 -lz -lm
+$(eval $(call module,recording))

@@ -1,0 +1,248 @@
+#include <stdlib.h>
+
+#include "core/array.h"
+#include "core/intern.h"
+#include "core/table.h"
+#include "recording/reader.h"
+
+/* The kernel cuts names to this. */
+#define COMM_LENGTH 15
+/* Ids are dense, so they share entries, which keeps the tables within the CPU's cache. */
+#define IDS_PER_ENTRY 64
+
+struct thread {
+    uint64_t process_id;
+    const struct recording_process *process; /* read when it is first wanted */
+    uint32_t name;
+    uint32_t verdict_query;
+    bool verdict;
+};
+
+struct catalog {
+    struct database *database;
+    struct stacks *stacks;
+    struct intern *copies; /* strings and processes, which need to stay in place */
+    struct table *frames, *stack_numbers, *threads;
+    uint32_t *path;
+    size_t path_capacity;
+    uint32_t query_number;
+};
+
+struct catalog *catalog_new(struct database *database)
+{
+    struct catalog *catalog = malloc(sizeof(*catalog));
+
+    if (!catalog)
+        return NULL;
+    *catalog = (struct catalog){
+        .database = database,
+        .stacks = stacks_new(),
+        .copies = intern_new(),
+        .frames = table_new(sizeof(uint64_t), IDS_PER_ENTRY * sizeof(uint32_t)),
+        .stack_numbers = table_new(sizeof(uint64_t), IDS_PER_ENTRY * sizeof(uint32_t)),
+        .threads = table_new(sizeof(uint64_t), sizeof(struct thread)),
+        .query_number = 1,
+    };
+    if (catalog->stacks && catalog->copies && catalog->frames && catalog->stack_numbers &&
+        catalog->threads)
+        return catalog;
+    catalog_free(catalog);
+    return NULL;
+}
+
+void catalog_free(struct catalog *catalog)
+{
+    if (!catalog)
+        return;
+    stacks_free(catalog->stacks);
+    intern_free(catalog->copies);
+    table_free(catalog->frames);
+    table_free(catalog->stack_numbers);
+    table_free(catalog->threads);
+    free(catalog->path);
+    free(catalog);
+}
+
+struct stacks *catalog_stacks(const struct catalog *catalog)
+{
+    return catalog->stacks;
+}
+
+size_t catalog_memory_bytes(const struct catalog *catalog)
+{
+    return stacks_memory_bytes(catalog->stacks) + intern_memory_bytes(catalog->copies) +
+           table_count(catalog->threads) * 2 * sizeof(struct thread);
+}
+
+static uint32_t checked(struct catalog *catalog, uint32_t number)
+{
+    if (!number)
+        database_fail(catalog->database, SQLITE_NOMEM);
+    return number;
+}
+
+static void *entry_for(struct catalog *catalog, struct table *table, uint64_t id)
+{
+    void *entry = table_insert(table, &id);
+
+    checked(catalog, entry != NULL);
+    return entry;
+}
+
+static uint32_t *number_for(struct catalog *catalog, struct table *table, uint64_t id)
+{
+    uint32_t *numbers = entry_for(catalog, table, id / IDS_PER_ENTRY);
+
+    return numbers ? &numbers[id % IDS_PER_ENTRY] : NULL;
+}
+
+/* The one row that a chunk or another row refers to, or NULL. */
+static sqlite3_stmt *fetch(struct catalog *catalog, const char *sql, uint64_t id)
+{
+    sqlite3_stmt *row = DATABASE_QUERY(catalog->database, sql, (int64_t)id);
+
+    if (database_next(catalog->database, row))
+        return row;
+    database_fail(catalog->database, SQLITE_CORRUPT);
+    return NULL;
+}
+
+const char *catalog_text(struct catalog *catalog, const char *text)
+{
+    return intern_get(catalog->copies, checked(catalog, intern_string(catalog->copies, text)),
+                      NULL);
+}
+
+static uint32_t frame_number(struct catalog *catalog, uint64_t id)
+{
+    uint32_t *number = number_for(catalog, catalog->frames, id);
+
+    if (!number || *number)
+        return number ? *number : 0;
+
+    sqlite3_stmt *row = fetch(catalog, "SELECT kind, name, module FROM frames WHERE id = ?", id);
+    if (row) {
+        unsigned kind = (unsigned)sqlite3_column_int(row, 0);
+
+        *number = checked(catalog, stacks_add_frame(catalog->stacks, database_text(row, 1),
+                                                    database_text(row, 2),
+                                                    kind <= FRAME_MARKER ? kind : FRAME_USER));
+    }
+    return *number;
+}
+
+uint32_t catalog_stack(struct catalog *catalog, uint64_t stack)
+{
+    uint32_t *number = number_for(catalog, catalog->stack_numbers, stack);
+    size_t depth = 0;
+
+    if (!number || *number)
+        return number ? *number : 0;
+
+    sqlite3_stmt *row = fetch(catalog, "SELECT frames FROM stacks WHERE id = ?", stack);
+    if (!row)
+        return 0;
+    for (struct bytes bytes = bytes_of_column(row, 0); bytes.at != bytes.end; depth++) {
+        if (!checked(catalog, !ARRAY_RESERVE(catalog->path, catalog->path_capacity, depth + 1)))
+            return 0;
+        catalog->path[depth] = frame_number(catalog, take_varint(&bytes));
+        if (!catalog->path[depth])
+            return 0;
+    }
+    *number = checked(catalog, stacks_add_stack(catalog->stacks, catalog->path, depth));
+    return *number;
+}
+
+static struct thread *find_thread(struct catalog *catalog, uint64_t id)
+{
+    struct thread *thread = entry_for(catalog, catalog->threads, id);
+
+    if (!thread || thread->name)
+        return thread;
+
+    sqlite3_stmt *row = fetch(catalog, "SELECT process, name FROM threads WHERE id = ?", id);
+    if (!row)
+        return NULL;
+    thread->process_id = (uint64_t)sqlite3_column_int64(row, 0);
+    thread->name = checked(catalog, stacks_add_name(catalog->stacks, database_text(row, 1)));
+    return thread;
+}
+
+uint32_t catalog_thread_name(struct catalog *catalog, uint64_t thread)
+{
+    const struct thread *found = find_thread(catalog, thread);
+
+    return found ? found->name : 0;
+}
+
+static const struct recording_process *read_process(struct catalog *catalog, uint64_t id)
+{
+    sqlite3_stmt *row =
+        fetch(catalog, "SELECT pid, comm, cmdline, cgroup FROM processes WHERE id = ?", id);
+    struct recording_process process;
+
+    if (!row)
+        return NULL;
+    memset(&process, 0, sizeof(process));
+    process.id = id;
+    process.pid = (uint32_t)sqlite3_column_int64(row, 0);
+    process.comm = catalog_text(catalog, database_text(row, 1));
+    process.cmdline = catalog_text(catalog, database_text(row, 2));
+    process.cgroup = catalog_text(catalog, database_text(row, 3));
+
+    uint32_t copy = checked(catalog, intern_bytes(catalog->copies, &process, sizeof(process)));
+    return catalog->database->error ? NULL : intern_get(catalog->copies, copy, NULL);
+}
+
+const struct recording_process *catalog_process(struct catalog *catalog, uint64_t thread)
+{
+    static const struct recording_process unknown = {.comm = "", .cmdline = "", .cgroup = ""};
+    struct thread *found = find_thread(catalog, thread);
+
+    if (found && !found->process)
+        found->process = read_process(catalog, found->process_id);
+    return found && found->process ? found->process : &unknown;
+}
+
+bool query_has_filter(const struct recording_query *query)
+{
+    return query->pid_count || query->process || query->comm || query->cgroup;
+}
+
+static bool is_called(const char *name, const char *wanted)
+{
+    return strlen(name) == COMM_LENGTH ? !strncmp(name, wanted, COMM_LENGTH)
+                                       : !strcmp(name, wanted);
+}
+
+static bool matches(const struct recording_query *query, const struct recording_process *process,
+                    const char *thread_name)
+{
+    bool has_pid = !query->pid_count;
+
+    for (size_t i = 0; i < query->pid_count; i++)
+        has_pid |= (uint32_t)query->pids[i] == process->pid;
+    return has_pid && (!query->process || query->process == process->id) &&
+           (!query->comm || is_called(process->comm, query->comm) ||
+            is_called(thread_name, query->comm)) &&
+           (!query->cgroup || strstr(process->cgroup, query->cgroup));
+}
+
+bool catalog_matches(struct catalog *catalog, const struct recording_query *query, uint64_t thread)
+{
+    if (!query_has_filter(query))
+        return true;
+
+    struct thread *found = find_thread(catalog, thread);
+    if (found && found->verdict_query != catalog->query_number) {
+        found->verdict = matches(query, catalog_process(catalog, thread),
+                                 stacks_name(catalog->stacks, found->name));
+        found->verdict_query = catalog->query_number;
+    }
+    return found && found->verdict;
+}
+
+void catalog_start_query(struct catalog *catalog)
+{
+    catalog->query_number++;
+}

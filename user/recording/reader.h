@@ -1,0 +1,64 @@
+/* What the files that implement recording.h share. A failure is left in the database. */
+#pragma once
+
+#include "recording/recording.h"
+#include "recording/rows.h"
+
+struct recording {
+    struct database *database;
+    struct catalog *catalog;
+    struct recording_info info;
+    size_t span_capacity, warning_capacity;
+};
+
+/* Takes over the connection, even if it fails. */
+struct recording *recording_adopt(struct database *database);
+
+/* The threads, processes and stacks that have been read from the file, by their ids there. */
+struct catalog *catalog_new(struct database *database);
+void catalog_free(struct catalog *catalog);
+struct stacks *catalog_stacks(const struct catalog *catalog);
+size_t catalog_memory_bytes(const struct catalog *catalog);
+
+/* A copy that lasts as long as the catalog. */
+const char *catalog_text(struct catalog *catalog, const char *text);
+/* These two give numbers in catalog_stacks(). */
+uint32_t catalog_stack(struct catalog *catalog, uint64_t stack);
+uint32_t catalog_thread_name(struct catalog *catalog, uint64_t thread);
+/* Never NULL. */
+const struct recording_process *catalog_process(struct catalog *catalog, uint64_t thread);
+
+bool query_has_filter(const struct recording_query *query);
+/* Remembers its verdicts until catalog_start_query(). */
+bool catalog_matches(struct catalog *catalog, const struct recording_query *query, uint64_t thread);
+void catalog_start_query(struct catalog *catalog);
+
+/* Sums nanoseconds by thread and stack over whatever chunks make up a range. */
+struct summation {
+    struct recording *recording;
+    const struct recording_query *query; /* for its mode and filters */
+    bool ignores_stacks;
+    struct table *tally;
+
+    /* With no tally, it only counts the chunks, and notes the last. */
+    size_t chunk_count;
+    struct chunk_row last_chunk;
+};
+
+void summation_add_range(struct summation *summation, int64_t from_ns, int64_t to_ns);
+void summation_add_row(struct summation *summation, const struct chunk_row *row, int64_t from_ns,
+                       int64_t to_ns);
+/* Visits the tally's entries as rows at `unix_ns`, and empties it. Returns as `visit` does. */
+int summation_visit(struct summation *summation, int64_t unix_ns, recording_visit *visit,
+                    void *context);
+
+/* Sums a range and visits it as rows at `unix_ns`. Returns as `visit` does. */
+int summation_visit_range(struct summation *summation, int64_t from_ns, int64_t to_ns,
+                          int64_t unix_ns, recording_visit *visit, void *context);
+
+/* The query's range within the recording, widened to take in merged minutes at its ends. */
+void query_range(struct recording *recording, const struct recording_query *query, int64_t *from_ns,
+                 int64_t *to_ns);
+/* How much of a single sample lies in a range. */
+uint64_t sample_weight_ns(const struct chunk_row *row, const struct chunk_entry *sample,
+                          int64_t from_ns, int64_t to_ns);
