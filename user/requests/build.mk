@@ -1,0 +1,2 @@
+requests_LIBS := -lhttp_parser
+$(eval $(call module,requests))
