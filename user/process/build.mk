@@ -1,0 +1,2 @@
+process_USES := symbols
+$(eval $(call module,process))
