@@ -42,6 +42,16 @@ class Serve(ViewerTestCase):
             self.assertEqual(status, 403, path)
             self.assertNotIn(self.url.path.strip("/").encode(), body)
 
+    def test_clients_that_close_in_mid_request_keep_no_slot(self):
+        for _ in range(200):
+            with socket.create_connection((self.url.hostname, self.url.port)) as client:
+                client.sendall(b"GET /abcde")
+        # Less than the idle time after which the server would free their slots anyway.
+        connection = http.client.HTTPConnection(self.url.netloc, timeout=25)
+        self.addCleanup(connection.close)
+        connection.request("GET", self.url.path + "info")
+        self.assertEqual(connection.getresponse().status, 200)
+
     def test_it_only_reads(self):
         before = self.recording.read_bytes()
         for method in ("POST", "PUT", "DELETE"):

@@ -1,4 +1,4 @@
-iotop_LIBS := -lncursesw -ltinfo -lmicrohttpd
+iotop_LIBS := -lncursesw -ltinfo
 iotop_HEADERS := $(GEN)/iotop.skel.h
 iotop_USES := net
 $(eval $(call module,iotop))

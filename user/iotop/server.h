@@ -7,7 +7,7 @@
 
 struct server;
 
-/* Takes over the listener's socket, even if it fails. Says why on stderr if it returns NULL. */
+/* Takes over the listener's socket, and sets it to -1. Says why on stderr if it returns NULL. */
 struct server *server_new(struct listener *listener, const struct out *first_page);
 void server_free(struct server *server);
 

@@ -1,1 +1,2 @@
+net_LIBS := -lz
 $(eval $(call module,net))

@@ -1,17 +1,14 @@
-/* The viewer's web server. It answers one request at a time, on a thread of its own. */
+/* Who may ask the viewer's server for what. */
 #pragma once
 
+#include "net/http_server.h"
 #include "stacksample/viewer/api.h"
 
 struct http_options {
-    int listen_fd; /* the server takes it, if it starts */
     const char *token;
     const char *const *host_names; /* see request_host_is_ours() */
     struct api api;
 };
 
-struct MHD_Daemon;
-
-/* Borrows `options`. Explains on stderr if it returns NULL. */
-struct MHD_Daemon *http_start(struct http_options *options);
-void http_stop(struct MHD_Daemon *server);
+/* Its context is a struct http_options. */
+http_handler viewer_route;

@@ -96,17 +96,15 @@ static int serve(const struct api *api, const struct listen_address *address)
     gethostname(machine, sizeof(machine) - 1);
 
     const char *const names[] = {address->host, listener.is_loopback ? NULL : machine, NULL};
-    struct http_options options = {listener.fd, token, names, *api};
-    struct MHD_Daemon *server = http_start(&options);
-    if (!server) {
-        close(listener.fd);
+    struct http_options options = {token, names, *api};
+    struct http_server *server = http_server_new(&listener, viewer_route, &options);
+    if (!server)
         return -EIO;
-    }
 
     int error = print_address(&listener, machine, token);
     while (!error && !stop_is_requested())
         poll(&stop, 1, -1);
-    http_stop(server);
+    http_server_free(server);
     return error;
 }
 
