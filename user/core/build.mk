@@ -1,2 +1,2 @@
-core_LIBS := -lbpf
+core_LIBS := -lbpf -ldl
 $(eval $(call module,core))

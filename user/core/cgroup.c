@@ -12,6 +12,8 @@
 
 #include "core/log.h"
 
+#define SHORT_ID_LENGTH 12
+
 static bool is_cgroup2(const char *path)
 {
     struct statfs filesystem;
@@ -59,6 +61,48 @@ int cgroup_open(const char *path, uint64_t *id)
     }
     *id = status.st_ino;
     return fd;
+}
+
+static bool ends_with(const char *name, size_t length, const char *ending)
+{
+    return length > strlen(ending) &&
+           !memcmp(name + length - strlen(ending), ending, strlen(ending));
+}
+
+/* ID, docker-ID.scope, libpod-ID, cri-containerd-ID.scope or PARENT:crio:ID; but not the monitor.
+ */
+const char *cgroup_container_id(const char *name, size_t length)
+{
+    if (ends_with(name, length, ".scope"))
+        length -= strlen(".scope");
+    if (length < CONTAINER_ID_LENGTH || memmem(name, length, "conmon", strlen("conmon")))
+        return NULL;
+
+    const char *id = name + length - CONTAINER_ID_LENGTH;
+    if (id > name && id[-1] != '-' && id[-1] != ':')
+        return NULL;
+    return strspn(id, "0123456789abcdef") == CONTAINER_ID_LENGTH ? id : NULL;
+}
+
+const char *cgroup_label(const char *path, char label[CGROUP_LABEL_BYTES])
+{
+    const char *found = path;
+    bool is_container = false;
+
+    for (const char *name = path; *name; name += strspn(name, "/")) {
+        size_t length = strcspn(name, "/");
+        const char *id = cgroup_container_id(name, length);
+
+        if (id || (!is_container &&
+                   (ends_with(name, length, ".service") || ends_with(name, length, ".scope")))) {
+            snprintf(label, CGROUP_LABEL_BYTES, "%.*s", id ? SHORT_ID_LENGTH : (int)length,
+                     id ? id : name);
+            is_container = id;
+            found = label;
+        }
+        name += length;
+    }
+    return found;
 }
 
 bool cgroup_is_populated(int events_fd)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 /* Where the hierarchy is mounted, or NULL. */
@@ -11,5 +12,17 @@ const char *cgroup_root(void);
  * descriptor, or explains on stderr and returns a negative errno.
  */
 int cgroup_open(const char *path, uint64_t *id);
+
+#define CGROUP_LABEL_BYTES 256
+#define CONTAINER_ID_LENGTH 64
+
+/* The container's whole ID within one name of a cgroup's path, or NULL. It is not terminated. */
+const char *cgroup_container_id(const char *name, size_t length);
+/*
+ * What people call the cgroup at `path`: its container's short ID, or else its systemd unit, or
+ * else the path itself. It reads nothing from the machine. Returns `label` or `path`.
+ */
+const char *cgroup_label(const char *path, char label[CGROUP_LABEL_BYTES]);
+
 /* Reads an open cgroup.events. A cgroup that was removed is not populated. */
 bool cgroup_is_populated(int events_fd);

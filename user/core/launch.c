@@ -7,7 +7,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/pidfd.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -17,6 +16,7 @@
 #include "core/cli.h"
 #include "core/identity.h"
 #include "core/log.h"
+#include "core/pidfd.h"
 
 #define EXIT_CANNOT_RUN 126
 #define EXIT_NOT_FOUND 127
@@ -217,7 +217,7 @@ int launch_fork(struct launch *launch)
             close(ends[0]);
             run_child(launch, ends[1]);
         }
-        if (launch->pid < 0 || (launch->pid_fd = pidfd_open(launch->pid, 0)) < 0)
+        if (launch->pid < 0 || (launch->pid_fd = pid_fd_open(launch->pid)) < 0)
             error = errno;
         close(ends[1]);
     }

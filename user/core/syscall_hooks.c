@@ -4,12 +4,12 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/mount.h>
 #include <linux/perf_event.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
-#include <sys/mount.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -28,12 +28,12 @@ static const struct hook {
 /* Mounted nowhere, so nobody else sees it and it goes with the descriptor. */
 static int mount_detached_tracefs(void)
 {
-    int context = fsopen("tracefs", FSOPEN_CLOEXEC), root = -1;
+    int context = (int)syscall(__NR_fsopen, "tracefs", FSOPEN_CLOEXEC), root = -1;
 
     if (context < 0)
         return -1;
-    if (!fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0))
-        root = fsmount(context, FSMOUNT_CLOEXEC, 0);
+    if (!syscall(__NR_fsconfig, context, FSCONFIG_CMD_CREATE, NULL, NULL, 0))
+        root = (int)syscall(__NR_fsmount, context, FSMOUNT_CLOEXEC, 0);
     close(context);
     return root;
 }

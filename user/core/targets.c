@@ -9,7 +9,6 @@
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
-#include <sys/pidfd.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -17,6 +16,7 @@
 #include "core/file.h"
 #include "core/loader.h"
 #include "core/log.h"
+#include "core/pidfd.h"
 #include "core/pipeline.h"
 
 /* The kernel's PROC_PID_INIT_INO. */
@@ -231,7 +231,7 @@ static int watch_a_living_target(struct targets *targets)
             return 0;
         }
 
-        int fd = pid ? pidfd_open(pid, 0) : -1;
+        int fd = pid ? pid_fd_open(pid) : -1;
         if (fd >= 0) {
             watch(targets, fd, EPOLLIN);
             return 0;
@@ -258,7 +258,7 @@ static int fork_command(struct targets *targets, struct launch *launch)
     if (error)
         return error;
 
-    int fd = pidfd_open(launch_pid(launch), 0);
+    int fd = pid_fd_open(launch_pid(launch));
     watch(targets, fd, EPOLLIN);
     return fd < 0 ? loader_explain("watch the command", -errno) : 0;
 }

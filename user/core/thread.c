@@ -12,7 +12,7 @@
 static int start(pthread_t *thread, size_t stack_bytes, void *(*run)(void *), void *argument)
 {
     pthread_attr_t attributes;
-    sigset_t blocked;
+    sigset_t blocked, own;
 
     /* A fault can only be handled by the thread that caused it. */
     sigfillset(&blocked);
@@ -20,10 +20,10 @@ static int start(pthread_t *thread, size_t stack_bytes, void *(*run)(void *), vo
     sigdelset(&blocked, SIGSEGV);
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, stack_bytes);
+    pthread_sigmask(SIG_SETMASK, &blocked, &own);
 
-    int error = pthread_attr_setsigmask_np(&attributes, &blocked);
-    if (!error)
-        error = pthread_create(thread, &attributes, run, argument);
+    int error = pthread_create(thread, &attributes, run, argument);
+    pthread_sigmask(SIG_SETMASK, &own, NULL);
     pthread_attr_destroy(&attributes);
     return -error;
 }

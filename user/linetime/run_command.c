@@ -4,11 +4,11 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/pidfd.h>
 #include <unistd.h>
 
 #include "core/clock.h"
 #include "core/log.h"
+#include "core/pidfd.h"
 #include "linetime/watch.h"
 
 /* The rings are read this often, between lines. */
@@ -61,7 +61,7 @@ static int prepare(struct command_run *run, struct linetime_options *options)
     } else if ((status = fork_unwatched(run, &options->targets))) {
         return status;
     }
-    if (run->clock && (run->pid_fd = pidfd_open(launch_pid(run->launch), 0)) >= 0)
+    if (run->clock && (run->pid_fd = pid_fd_open(launch_pid(run->launch))) >= 0)
         run->report = report_new(&options->report, run->out, run->clock, clock_kernel_ns());
     if (!run->report)
         log_error("cannot start: %s", strerror(errno));
@@ -109,7 +109,7 @@ static int conclude(struct command_run *run, bool has_ended)
 
     /* As if CMD had been writing to the pipe itself. */
     if (!has_ended)
-        pidfd_send_signal(run->pid_fd, SIGPIPE, NULL, 0);
+        pid_fd_signal(run->pid_fd, SIGPIPE);
     for (size_t total = 0; has_ended && count && total < LAST_OUTPUT_BYTES; total += count)
         count = read_output(run);
 
