@@ -42,4 +42,10 @@ enum record_type {
     STACK_FORK,      /* `detail` is the child's PID */
     STACK_EXEC,
     STACK_EXIT,
+
+    /* requests */
+    RECORD_CONNECTION = 120, /* struct connection_record */
+    RECORD_TRANSFER,         /* struct transfer_record */
+    RECORD_TRANSFER_MORE,    /* struct transfer_more */
+    RECORD_DISCONNECT,       /* struct transfer_record */
 };

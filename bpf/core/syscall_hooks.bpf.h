@@ -10,20 +10,18 @@
 
 #include "bpf/core/target.bpf.h"
 
-struct classic_enter {
-    u64 common;
-    long number;
-};
+/* The header before these fields is longer on RHEL 9.3 and later, and on real-time kernels. */
+struct trace_event_raw_sys_enter {
+    long id;
+} KERNEL_TYPE;
 
-struct classic_exit {
-    u64 common;
-    long number, result;
-};
+struct trace_event_raw_sys_exit {
+    long ret;
+} KERNEL_TYPE;
 
-/* NOLINTBEGIN(bugprone-macro-parentheses): one argument is a type */
-#define SYSCALL_HOOK(event, context_type, field, handler)                                          \
+#define SYSCALL_HOOK(prefix, event, field, handler)                                                \
     SEC("tp_btf/" #event)                                                                          \
-    int BPF_PROG(event##_btf, struct pt_regs *regs, long value)                                    \
+    int BPF_PROG(prefix##event##_btf, struct pt_regs *regs, long value)                            \
     {                                                                                              \
         struct task_struct *task = current_target();                                               \
         if (task)                                                                                  \
@@ -31,7 +29,7 @@ struct classic_exit {
         return 0;                                                                                  \
     }                                                                                              \
     SEC("tracepoint")                                                                              \
-    int event##_classic(context_type *ctx)                                                         \
+    int prefix##event##_classic(struct trace_event_raw_##event *ctx)                               \
     {                                                                                              \
         struct task_struct *task = current_target();                                               \
         if (task)                                                                                  \
@@ -39,7 +37,8 @@ struct classic_exit {
         return 1;                                                                                  \
     }
 
-/* NOLINTEND(bugprone-macro-parentheses) */
-
-#define SYSCALL_ENTER_HOOK(handler) SYSCALL_HOOK(sys_enter, struct classic_enter, number, handler)
-#define SYSCALL_EXIT_HOOK(handler) SYSCALL_HOOK(sys_exit, struct classic_exit, result, handler)
+#define SYSCALL_ENTER_HOOK(handler) SYSCALL_HOOK(, sys_enter, id, handler)
+#define SYSCALL_EXIT_HOOK(handler) SYSCALL_HOOK(, sys_exit, ret, handler)
+/* A further pair in one object, for syscall_hooks_choose_named(). */
+#define SYSCALL_HOOKS_NAMED(prefix, on_enter, on_exit)                                             \
+    SYSCALL_HOOK(prefix##_, sys_exit, ret, on_exit) SYSCALL_HOOK(prefix##_, sys_enter, id, on_enter)

@@ -86,30 +86,39 @@ static bool needs_classic(void)
     return false;
 }
 
-static void set_loaded(struct bpf_object *object, const char *name, bool is_loaded)
+static void set_loaded(struct bpf_object *object, const char *prefix, const char *ending,
+                       bool is_loaded)
 {
-    struct bpf_program *program = bpf_object__find_program_by_name(object, name);
+    char name[64];
 
+    snprintf(name, sizeof(name), "%s%s", prefix, ending);
+
+    struct bpf_program *program = bpf_object__find_program_by_name(object, name);
     if (program)
         bpf_program__set_autoload(program, is_loaded);
 }
 
-void syscall_hooks_choose(struct bpf_object *object, bool are_wanted)
+void syscall_hooks_choose_named(struct bpf_object *object, const char *prefix, bool are_wanted)
 {
     bool is_classic = are_wanted && needs_classic();
 
     if (are_wanted)
         log_debug("using the %s syscall hooks", is_classic ? "classic" : "BTF");
     for (size_t i = 0; i < ARRAY_LEN(hooks); i++) {
-        set_loaded(object, hooks[i].btf_program, are_wanted && !is_classic);
-        set_loaded(object, hooks[i].classic_program, is_classic);
+        set_loaded(object, prefix, hooks[i].btf_program, are_wanted && !is_classic);
+        set_loaded(object, prefix, hooks[i].classic_program, is_classic);
     }
+}
+
+void syscall_hooks_choose(struct bpf_object *object, bool are_wanted)
+{
+    syscall_hooks_choose_named(object, "", are_wanted);
 }
 
 static const struct hook *classic_hook_of(const struct bpf_program *program)
 {
     for (size_t i = 0; i < ARRAY_LEN(hooks); i++)
-        if (!strcmp(bpf_program__name(program), hooks[i].classic_program))
+        if (strstr(bpf_program__name(program), hooks[i].classic_program))
             return &hooks[i];
     return NULL;
 }
