@@ -13,6 +13,12 @@
 struct flow_bpf;
 struct probes;
 
+struct catalog;
+
+/* Whether the options ask for any probe. */
+bool probes_are_wanted(const struct flow_options *options);
+/* Before the load, wanted or not: says which programs and maps are to be loaded. */
+void probes_choose_programs(struct flow_bpf *bpf, const struct flow_options *options);
 /* Before the load: finds what to probe, and configures `bpf`. `launch` may be NULL. */
 struct probes *probes_new(const struct flow_options *options, struct flow_bpf *bpf,
                           const struct launch *launch);
@@ -27,3 +33,7 @@ void probes_detach(struct probes *probes);
 void probes_take(struct probes *probes, const struct record *record, size_t size_bytes);
 
 const struct function *probes_functions(const struct probes *probes, size_t *count);
+/* For tree_use_catalog(). */
+struct catalog *probes_catalog(struct probes *probes);
+/* At the end: says on stderr which durations are in good part the probes' own. */
+void probes_report(struct probes *probes);
