@@ -299,3 +299,32 @@ const struct function *probes_functions(const struct probes *probes, size_t *cou
     *count = probes->catalog.function_count;
     return probes->catalog.functions;
 }
+
+struct catalog *probes_catalog(struct probes *probes)
+{
+    return &probes->catalog;
+}
+
+void probes_report(struct probes *probes)
+{
+    (void)probes;
+}
+
+bool probes_are_wanted(const struct flow_options *options)
+{
+    return options->pattern_count || options->language;
+}
+
+void probes_choose_programs(struct flow_bpf *bpf, const struct flow_options *options)
+{
+    bool is_python = options->language == LANGUAGE_PYTHON;
+
+    bpf_program__set_autoload(bpf->progs.function_probe, options->pattern_count > 0);
+    bpf_program__set_autoload(bpf->progs.perl_probe, options->language == LANGUAGE_PERL);
+    bpf_program__set_autoload(bpf->progs.python_switch, is_python);
+    bpf_program__set_autoload(bpf->progs.python_entry, is_python);
+    bpf_program__set_autoload(bpf->progs.python_return, is_python);
+    bpf_map__set_autocreate(bpf->maps.__bpf_usdt_specs, is_python);
+    bpf_map__set_autocreate(bpf->maps.__bpf_usdt_ip_to_spec_id, is_python);
+    bpf->rodata->calls_config.wants_stack_point = options->pattern_count > 0;
+}
