@@ -9,9 +9,12 @@
 #define REGISTER_PC 32
 #define REGISTER_COUNT 33
 
+/* No call instruction is longer. */
+#define ARCH_CALL_BYTES 8
+
 struct arch {
     unsigned machine; /* EM_* */
-    uint8_t register_count, sp, fp;
+    uint8_t word_bytes, register_count, sp, fp;
     /* A call leaves its return address in `link_register`, or else pushes this many bytes. */
     uint8_t link_register, call_pushes_bytes;
     bool frame_record_is_at_top; /* so that the frame pointer gives the caller's stack pointer */
@@ -27,11 +30,24 @@ struct arch {
     size_t clone_bytes;
     uint8_t clone_stack;
 
+    /* The code to which the function of a makecontext() returns. */
+    const uint8_t *fiber_exit_code;
+    size_t fiber_exit_bytes;
+    /* Whether the last of these ARCH_CALL_BYTES are a call. */
+    bool (*ends_in_call)(const uint8_t *code);
+
     /* The GOT slot through which the PLT stub at `address` jumps, or 0. */
     uint64_t (*plt_slot)(const uint8_t *stub, size_t size_bytes, uint64_t address);
 };
 
-extern const struct arch arch_x86_64, arch_arm64;
+extern const struct arch arch_x86_64, arch_i386, arch_arm64;
+
+/* The processor of the 32-bit programs that can be unwound here, or NULL. */
+#ifdef __aarch64__
+#define ARCH_COMPAT NULL
+#else
+#define ARCH_COMPAT (&arch_i386)
+#endif
 
 #ifdef __aarch64__
 #define ARCH_NATIVE (&arch_arm64)

@@ -9,6 +9,18 @@ static const uint8_t sigreturn_code[] = {0x68, 0x11, 0x80, 0xd2, 0x01, 0x00, 0x0
 static const uint8_t clone_code[] = {0x88, 0x1b, 0x80, 0xd2, 0x01, 0x00, 0x00, 0xd4};
 static const uint8_t clone3_code[] = {0x68, 0x36, 0x80, 0xd2, 0x01, 0x00, 0x00, 0xd4};
 
+/* mov x0, x19; and then a cbnz */
+static const uint8_t fiber_exit_code[] = {0xe0, 0x03, 0x13, 0xaa};
+
+/* bl, or blr with or without authentication */
+static bool ends_in_call(const uint8_t *code)
+{
+    uint32_t word;
+
+    memcpy(&word, code + ARCH_CALL_BYTES - sizeof(word), sizeof(word));
+    return (word & 0xfc000000) == 0x94000000 || (word & 0xfefff000) == 0xd63f0000;
+}
+
 /* A siginfo, the start of a ucontext and the fault's address; then x0 to x30, sp and pc. */
 static uint16_t signal_context_offset(unsigned number)
 {
@@ -33,6 +45,7 @@ static uint64_t plt_slot(const uint8_t *stub, size_t size_bytes, uint64_t addres
 
 const struct arch arch_arm64 = {
     .machine = EM_AARCH64,
+    .word_bytes = 8,
     .register_count = 32,
     .sp = 31,
     .fp = 29,
@@ -45,5 +58,8 @@ const struct arch arch_arm64 = {
     .clone3_code = clone3_code,
     .clone_bytes = sizeof(clone_code),
     .clone_stack = 1,
+    .fiber_exit_code = fiber_exit_code,
+    .fiber_exit_bytes = sizeof(fiber_exit_code),
+    .ends_in_call = ends_in_call,
     .plt_slot = plt_slot,
 };

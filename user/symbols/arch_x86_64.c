@@ -9,6 +9,32 @@ static const uint8_t sigreturn_code[] = {0x48, 0xc7, 0xc0, 0x0f, 0x00, 0x00, 0x0
 static const uint8_t clone_code[] = {0xb8, 0x38, 0x00, 0x00, 0x00, 0x0f, 0x05};
 static const uint8_t clone3_code[] = {0xb8, 0xb3, 0x01, 0x00, 0x00, 0x0f, 0x05};
 
+/* mov %rbx, %rsp; mov (%rsp), %rdi */
+static const uint8_t fiber_exit_code[] = {0x48, 0x89, 0xdc, 0x48, 0x8b, 0x3c, 0x24};
+
+/* Of "call *operand", from its ModRM byte and the SIB byte after it. */
+static unsigned indirect_call_bytes(uint8_t modrm, uint8_t sib)
+{
+    unsigned mode = modrm >> 6, has_sib = mode != 3 && (modrm & 7) == 4;
+    bool is_absolute = !mode && ((has_sib ? sib : modrm) & 7) == 5;
+
+    return 2 + has_sib + (mode == 1 ? 1 : mode == 2 || is_absolute ? 4 : 0);
+}
+
+static bool ends_in_call(const uint8_t *code)
+{
+    const uint8_t *end = code + ARCH_CALL_BYTES;
+
+    for (unsigned size = 2; size < ARCH_CALL_BYTES; size++) {
+        const uint8_t *at = end - size;
+
+        if (at[0] == 0xff && (at[1] & 0x38) == 0x10 &&
+            indirect_call_bytes(at[1], size > 2 ? at[2] : 0) == size)
+            return true;
+    }
+    return end[-5] == 0xe8;
+}
+
 static uint16_t signal_context_offset(unsigned number)
 {
     /* struct sigcontext, 40 bytes into the ucontext: r8 to r15, di, si, bp, bx, dx, ax, cx, sp, ip.
@@ -34,6 +60,7 @@ static uint64_t plt_slot(const uint8_t *stub, size_t size_bytes, uint64_t addres
 
 const struct arch arch_x86_64 = {
     .machine = EM_X86_64,
+    .word_bytes = 8,
     .register_count = 16,
     .sp = 7,
     .fp = 6,
@@ -47,5 +74,26 @@ const struct arch arch_x86_64 = {
     .clone3_code = clone3_code,
     .clone_bytes = sizeof(clone_code),
     .clone_stack = 4,
+    .fiber_exit_code = fiber_exit_code,
+    .fiber_exit_bytes = sizeof(fiber_exit_code),
+    .ends_in_call = ends_in_call,
     .plt_slot = plt_slot,
+};
+
+/* mov %ebx, %esp; cmpl $0, (%esp) */
+static const uint8_t fiber_exit_code_i386[] = {0x89, 0xdc, 0x83, 0x3c, 0x24, 0x00};
+
+/* Its signal frames have rules, in the vDSO or the C library. */
+const struct arch arch_i386 = {
+    .machine = EM_386,
+    .word_bytes = 4,
+    .register_count = 8,
+    .sp = 4,
+    .fp = 5,
+    .call_pushes_bytes = 4,
+    .frame_record_is_at_top = true,
+    .code_address_mask = UINT32_MAX,
+    .fiber_exit_code = fiber_exit_code_i386,
+    .fiber_exit_bytes = sizeof(fiber_exit_code_i386),
+    .ends_in_call = ends_in_call,
 };

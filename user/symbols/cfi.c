@@ -17,6 +17,7 @@
 #define ENTRY_CODE_BYTES 96
 
 struct cfi {
+    const struct arch *arch; /* NULL if the code is for another processor */
     const struct image *image;
     const struct debug_file *debug;
     const struct gotable *go;
@@ -31,12 +32,12 @@ struct cfi {
     struct intern *rules;     /* few differ */
 };
 
-static const struct arch *const arch = ARCH_NATIVE;
-
-static bool is_native(const struct image *image)
+static const struct arch *arch_of(const struct image *image)
 {
-    return image->header.e_machine == arch->machine &&
-           image->header.e_ident[EI_CLASS] == ELFCLASS64;
+    const struct arch *arch =
+        image->header.e_ident[EI_CLASS] == ELFCLASS64 ? ARCH_NATIVE : ARCH_COMPAT;
+
+    return arch && image->header.e_machine == arch->machine ? arch : NULL;
 }
 
 /*
@@ -66,9 +67,9 @@ struct cfi *cfi_new(const struct image *image, const struct debug_file *debug,
 
     if (!cfi)
         return NULL;
-    *cfi = (struct cfi){.image = image, .debug = debug, .go = go};
+    *cfi = (struct cfi){.arch = arch_of(image), .image = image, .debug = debug, .go = go};
     reveal_index(image);
-    cfi->eh_frame = is_native(image) ? dwarf_getcfi_elf(image->elf) : NULL;
+    cfi->eh_frame = cfi->arch ? dwarf_getcfi_elf(image->elf) : NULL;
     return cfi;
 }
 
@@ -116,51 +117,53 @@ static Dwarf_CFI *debug_frame_of(struct cfi *cfi)
     return cfi->debug_frame;
 }
 
-static bool add_register(struct rule *rule, uint64_t number, uint64_t offset)
+static bool add_register(const struct arch *arch, struct rule *rule, uint64_t number,
+                         uint64_t offset)
 {
-    /* x86-64 gives the program counter the number after the last register. */
+    /* x86 gives the program counter the number after the last register. */
     if (number == arch->register_count)
         number = REGISTER_PC;
     return number < REGISTER_COUNT &&
            rule_add(rule, RULE_PUSH_REGISTER, (uint32_t)number, (int64_t)offset);
 }
 
-static bool add_op(struct rule *rule, const Dwarf_Op *op)
+static bool add_op(const struct arch *arch, struct rule *rule, const Dwarf_Op *op)
 {
     if (op->atom >= DW_OP_lit0 && op->atom <= DW_OP_lit31)
         return rule_add(rule, RULE_PUSH_CONSTANT, 0, op->atom - DW_OP_lit0);
     if (op->atom >= DW_OP_const1u && op->atom <= DW_OP_consts)
         return rule_add(rule, RULE_PUSH_CONSTANT, 0, (int64_t)op->number);
     if (op->atom >= DW_OP_breg0 && op->atom <= DW_OP_breg31)
-        return add_register(rule, op->atom - DW_OP_breg0, op->number);
+        return add_register(arch, rule, op->atom - DW_OP_breg0, op->number);
     if (op->atom == DW_OP_bregx || op->atom == DW_OP_regx)
-        return add_register(rule, op->number, op->atom == DW_OP_bregx ? op->number2 : 0);
+        return add_register(arch, rule, op->number, op->atom == DW_OP_bregx ? op->number2 : 0);
     if (op->atom == DW_OP_call_frame_cfa)
         return rule_add(rule, RULE_PUSH_CFA, 0, 0);
     return op->atom == DW_OP_stack_value || rule_add(rule, op->atom, 0, (int64_t)op->number);
 }
 
-static bool add_ops(struct rule *rule, const Dwarf_Op *ops, size_t count)
+static bool add_ops(const struct arch *arch, struct rule *rule, const Dwarf_Op *ops, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        if (!add_op(rule, &ops[i]))
+        if (!add_op(arch, rule, &ops[i]))
             return false;
     return true;
 }
 
-static bool add_restore(struct rule *rule, uint32_t number, const Dwarf_Op *ops, size_t count)
+static bool add_restore(const struct arch *arch, struct rule *rule, uint32_t number,
+                        const Dwarf_Op *ops, size_t count)
 {
     uint8_t last = ops[count - 1].atom;
 
     if (ops[0].atom == DW_OP_call_frame_cfa && count <= 2 &&
         (count == 1 || last == DW_OP_plus_uconst))
         return rule_add(rule, RULE_LOAD_SAVED, number, count == 2 ? (int64_t)ops[1].number : 0);
-    return add_ops(rule, ops, count) &&
+    return add_ops(arch, rule, ops, count) &&
            (last == DW_OP_stack_value || last == DW_OP_regx || rule_add(rule, DW_OP_deref, 0, 0)) &&
            rule_add(rule, RULE_SET_REGISTER, number, 0);
 }
 
-static enum rule_kind translate(Dwarf_Frame *frame, struct rule *rule)
+static enum rule_kind translate(const struct arch *arch, Dwarf_Frame *frame, struct rule *rule)
 {
     Dwarf_Op room[3], *ops;
     size_t count;
@@ -168,24 +171,25 @@ static enum rule_kind translate(Dwarf_Frame *frame, struct rule *rule)
     int return_column = dwarf_frame_info(frame, NULL, NULL, &is_signal);
 
     if (return_column < 0 || dwarf_frame_cfa(frame, &ops, &count) || !count ||
-        !add_ops(rule, ops, count) || !rule_add(rule, RULE_SET_CFA, 0, 0) ||
+        !add_ops(arch, rule, ops, count) || !rule_add(rule, RULE_SET_CFA, 0, 0) ||
         dwarf_frame_register(frame, return_column, room, &ops, &count))
         return RULE_UNKNOWN;
     /* No operations mean "undefined" if there is an array, and "unchanged" if there is none. */
     if (!count && ops)
         return RULE_OUTERMOST;
-    if (count ? !add_restore(rule, REGISTER_PC, ops, count)
-              : !add_register(rule, (uint64_t)return_column, 0) ||
+    if (count ? !add_restore(arch, rule, REGISTER_PC, ops, count)
+              : !add_register(arch, rule, (uint64_t)return_column, 0) ||
                     !rule_add(rule, RULE_SET_REGISTER, REGISTER_PC, 0))
         return RULE_UNKNOWN;
     for (uint32_t number = 0; number < arch->register_count; number++)
         if (!dwarf_frame_register(frame, (int)number, room, &ops, &count) && count &&
-            !add_restore(rule, number, ops, count))
+            !add_restore(arch, rule, number, ops, count))
             return RULE_UNKNOWN;
     return is_signal ? RULE_SIGNAL : RULE_CALL;
 }
 
-static bool read_dwarf_rule(Dwarf_CFI *source, uint64_t address, struct rule *rule)
+static bool read_dwarf_rule(const struct arch *arch, Dwarf_CFI *source, uint64_t address,
+                            struct rule *rule)
 {
     Dwarf_Frame *frame;
     Dwarf_Addr start, end;
@@ -194,7 +198,7 @@ static bool read_dwarf_rule(Dwarf_CFI *source, uint64_t address, struct rule *ru
         return false;
     dwarf_frame_info(frame, &start, &end, NULL);
     if (address >= start && address < end)
-        rule->kind = translate(frame, rule);
+        rule->kind = translate(arch, frame, rule);
     free(frame);
     if (rule->kind == RULE_UNKNOWN)
         rule->op_count = 0;
@@ -227,7 +231,8 @@ static enum rule_kind kind_of_go(const char *name)
                                        : RULE_CALL;
 }
 
-static bool read_go_rule(const struct gotable *go, uint64_t address, struct rule *rule)
+static bool read_go_rule(const struct arch *arch, const struct gotable *go, uint64_t address,
+                         struct rule *rule)
 {
     struct go_function function;
 
@@ -245,7 +250,7 @@ static bool read_go_rule(const struct gotable *go, uint64_t address, struct rule
         int64_t return_offset = pushed_bytes ? -pushed_bytes : -frame_bytes;
 
         rule_add(rule, RULE_LOAD_SAVED, REGISTER_PC, return_offset);
-        if (frame_bytes)
+        if (frame_bytes && arch->word_bytes == 8)
             rule_add(rule, RULE_LOAD_SAVED, arch->fp, return_offset - 8);
     } else {
         rule_add(rule, RULE_PUSH_REGISTER, arch->link_register, 0);
@@ -258,9 +263,10 @@ static void read_rule(struct cfi *cfi, uint64_t address, struct rule *rule)
 {
     rule->kind = RULE_UNKNOWN;
     rule->op_count = 0;
-    if (!is_native(cfi->image) || image_has_changed(cfi->image) ||
-        read_go_rule(cfi->go, address, rule) || read_dwarf_rule(cfi->eh_frame, address, rule) ||
-        read_dwarf_rule(debug_frame_of(cfi), address, rule))
+    if (!cfi->arch || image_has_changed(cfi->image) ||
+        read_go_rule(cfi->arch, cfi->go, address, rule) ||
+        read_dwarf_rule(cfi->arch, cfi->eh_frame, address, rule) ||
+        read_dwarf_rule(cfi->arch, debug_frame_of(cfi), address, rule))
         return;
     if (address - cfi->image->header.e_entry < ENTRY_CODE_BYTES)
         rule->kind = RULE_OUTERMOST;

@@ -29,12 +29,16 @@ static const uint8_t *byte_at(struct stack_copy *stack, uint64_t address)
 
 bool stack_copy_read(struct stack_copy *stack, uint64_t address, uint64_t *value)
 {
-    const uint8_t *first = byte_at(stack, address);
+    size_t word_bytes = stack->has_short_words ? sizeof(uint32_t) : sizeof(uint64_t);
 
-    if (!first ||
-        address - stack->pages[stack->last_used].address > STACK_PAGE_BYTES - sizeof(*value))
+    if (stack->has_short_words)
+        address &= UINT32_MAX;
+
+    const uint8_t *first = byte_at(stack, address);
+    if (!first || address - stack->pages[stack->last_used].address > STACK_PAGE_BYTES - word_bytes)
         return false;
-    memcpy(value, first, sizeof(*value));
+    *value = 0;
+    memcpy(value, first, word_bytes);
     return true;
 }
 

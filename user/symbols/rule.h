@@ -24,6 +24,7 @@ struct rule_op {
 enum rule_kind {
     RULE_UNKNOWN,
     RULE_CALL,
+    RULE_INFERRED,     /* a call's, worked out from the instructions, so to be checked */
     RULE_SIGNAL,       /* the caller was interrupted, and may be on another stack */
     RULE_STACK_SWITCH, /* no program: only the frame pointer leads to the caller's stack */
     RULE_OUTERMOST,
@@ -47,6 +48,7 @@ struct stack_page {
 struct stack_copy {
     const struct stack_page *pages;
     size_t page_count, last_used;
+    bool has_short_words; /* of 4 bytes */
 };
 
 enum rule_outcome {
