@@ -10,6 +10,9 @@ enum record_type {
     RECORD_EXEC,           /* struct exec_record; `detail` is the thread's ID before */
     RECORD_THREAD_EXIT,    /* struct thread_exit; `detail` is the wait status */
     RECORD_SIGNAL,         /* struct record; `detail` is the signal */
+    RECORD_CALL_LATE,      /* struct call_entry, sent with its exit or by a scan */
+    RECORD_CALL_FOUND,     /* struct call_entry: a call that was open as the trace began or ended */
+    RECORD_THREAD_NAME,    /* struct thread_name */
 
     /* flow */
     RECORD_BLOCK_ISSUE = 16, /* struct block_record */
@@ -17,12 +20,17 @@ enum record_type {
     RECORD_FUNCTION,         /* struct function_record; `detail` is the function */
     RECORD_SCRIPT,           /* struct script_record */
     RECORD_IO_WAIT,          /* struct io_wait */
+    RECORD_EXPLANATION,      /* struct explanation_record */
 
     /* iotop */
-    RECORD_EXIT = 32, /* struct exit_record */
-    RECORD_TITLE,     /* struct title_record */
-    RECORD_REQUEST,   /* struct request_record */
-    RECORD_PATH,      /* struct path_record */
+    RECORD_EXIT = 32,       /* struct exit_record */
+    RECORD_TITLE,           /* struct title_record */
+    RECORD_REQUEST,         /* struct request_record */
+    RECORD_PATH,            /* struct path_record */
+    RECORD_IO_LAST_READING, /* struct io_last_reading */
+    RECORD_OOM_KILL,        /* struct oom_kill_record */
+    RECORD_IO_REQUEST,      /* struct io_request_record */
+    RECORD_IO_TITLE,        /* struct io_title_record */
 
     /* linetime */
     RECORD_WRITE = 48, /* struct write_record; `detail` is the descriptor */
@@ -42,6 +50,10 @@ enum record_type {
     STACK_FORK,      /* `detail` is the child's PID */
     STACK_EXEC,
     STACK_EXIT,
+
+    /* waits */
+    RECORD_SLEEP = 104, /* struct sleep_record */
+    RECORD_SLEPT_IN,    /* struct call_entry: the call of the sleep that follows */
 
     /* requests */
     RECORD_CONNECTION = 120, /* struct connection_record */
