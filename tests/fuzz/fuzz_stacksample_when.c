@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "stacksample/when.h"
+#include "recording/when.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -2,7 +2,7 @@
 #include <assert.h>
 #include <stdlib.h>
 
-#include "walltime/date.h"
+#include "core/date.h"
 #include "walltime/reading.h"
 
 static void check_date(struct cursor text)

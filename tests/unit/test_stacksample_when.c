@@ -3,7 +3,7 @@
 #include <time.h>
 
 #include "core/datetime.h"
-#include "stacksample/when.h"
+#include "recording/when.h"
 #include "support/seeded.h"
 
 static struct recording_span spans[2];

@@ -7,7 +7,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "walltime/date.h"
+#include "core/date.h"
 #include "walltime/reader.h"
 #include "walltime/reading.h"
 

@@ -12,7 +12,7 @@
 #include "walltime/annotate.h"
 #include "walltime/bench.h"
 #include "walltime/convert.h"
-#include "walltime/date.h"
+#include "core/date.h"
 #include "walltime/pattern.h"
 
 enum {

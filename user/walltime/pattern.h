@@ -1,7 +1,7 @@
 /* The regular expression of --match: POSIX extended, with \d for a digit. */
 #pragma once
 
-#include "walltime/cursor.h"
+#include "core/cursor.h"
 
 struct pattern;
 

@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "walltime/cursor.h"
+#include "core/cursor.h"
 
 /* A unit is the number of decimal digits between it and a nanosecond. */
 enum reading_unit {

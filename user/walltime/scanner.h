@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "walltime/date.h"
+#include "core/date.h"
 #include "walltime/reader.h"
 #include "walltime/settings.h"
 

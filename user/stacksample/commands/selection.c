@@ -9,7 +9,7 @@
 #include "core/datetime.h"
 #include "core/log.h"
 #include "core/units.h"
-#include "stacksample/when.h"
+#include "recording/when.h"
 
 #define MAX_WARNINGS_SHOWN 10
 

@@ -1,4 +1,4 @@
-#include "walltime/date.h"
+#include "core/date.h"
 
 #include <errno.h>
 #include <time.h>
@@ -20,14 +20,14 @@ static bool take_field(struct cursor *cursor, int least_digits, int most_digits,
     return count >= least_digits;
 }
 
-static bool take_day(struct cursor *cursor, struct tm *tm)
+bool date_take_day(struct cursor *cursor, struct tm *tm)
 {
     return take_field(cursor, 4, 4, &tm->tm_year) && cursor_take_any(cursor, "-/") &&
            take_field(cursor, 1, 2, &tm->tm_mon) && cursor_take_any(cursor, "-/") &&
            take_field(cursor, 1, 2, &tm->tm_mday);
 }
 
-static bool take_time(struct cursor *cursor, struct tm *tm, int64_t *fraction_ns)
+bool date_take_time(struct cursor *cursor, struct tm *tm, int64_t *fraction_ns)
 {
     if (!take_field(cursor, 1, 2, &tm->tm_hour) || !cursor_take(cursor, ":") ||
         !take_field(cursor, 2, 2, &tm->tm_min))
@@ -43,7 +43,7 @@ static bool take_time(struct cursor *cursor, struct tm *tm, int64_t *fraction_ns
     return true;
 }
 
-static int take_offset(struct cursor *cursor, struct date *date)
+int date_take_offset(struct cursor *cursor, struct date *date)
 {
     struct cursor rest = *cursor;
     int hours = 0, minutes = 0;
@@ -74,13 +74,13 @@ int date_take(struct cursor *cursor, struct date *date)
     int64_t fraction_ns = 0;
 
     *date = (struct date){0};
-    if (!take_day(&rest, &tm) || !cursor_take_any(&rest, "Tt_ \t"))
+    if (!date_take_day(&rest, &tm) || !cursor_take_any(&rest, "Tt_ \t"))
         return -EINVAL;
     cursor_skip_blanks(&rest);
-    if (!take_time(&rest, &tm, &fraction_ns))
+    if (!date_take_time(&rest, &tm, &fraction_ns))
         return -EINVAL;
 
-    int error = take_offset(&rest, date);
+    int error = date_take_offset(&rest, date);
     if (error || is_digit(cursor_peek(&rest)))
         return error ? error : -EINVAL;
     if (tm.tm_year < FIRST_YEAR || tm.tm_year > LAST_YEAR)

@@ -1,4 +1,4 @@
-#include "stacksample/when.h"
+#include "recording/when.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -7,6 +7,7 @@
 #include <strings.h>
 #include <time.h>
 
+#include "core/date.h"
 #include "core/units.h"
 
 #define MAX_TEXT_BYTES 80
@@ -18,10 +19,10 @@
 struct spelling {
     bool is_instant; /* then only `unix_ns` is set */
     int64_t unix_ns;
-    bool has_date, has_time, has_zone;
+    bool has_date, has_time;
     struct tm fields;
     int64_t fraction_ns;
-    int zone_s;
+    struct date zone; /* only its offset */
 };
 
 static void skip_spaces(const char **at)
@@ -37,22 +38,13 @@ static bool take_word(const char **at, const char *word)
     return true;
 }
 
-static bool take_number(const char **at, int least_digits, int most_digits, int most, int *value)
+static bool take_day_word(struct cursor *text, int64_t now_ns, struct tm *fields)
 {
-    int digits = 0;
-
-    for (*value = 0; digits < most_digits && isdigit((unsigned char)**at); digits++)
-        *value = *value * 10 + *(*at)++ - '0';
-    return digits >= least_digits && *value <= most;
-}
-
-static bool take_day_word(const char **at, int64_t now_ns, struct tm *fields)
-{
-    bool is_yesterday = take_word(at, "yesterday");
+    bool is_yesterday = cursor_take(text, "YESTERDAY");
     time_t now = now_ns / SECOND_NS;
     struct tm today;
 
-    if ((!is_yesterday && !take_word(at, "today")) || !localtime_r(&now, &today))
+    if ((!is_yesterday && !cursor_take(text, "TODAY")) || !localtime_r(&now, &today))
         return false;
     fields->tm_year = today.tm_year;
     fields->tm_mon = today.tm_mon;
@@ -61,79 +53,48 @@ static bool take_day_word(const char **at, int64_t now_ns, struct tm *fields)
 }
 
 /* Year first only: 01/02/2026 is two different days. */
-static bool take_date(const char **text, struct tm *fields)
+static bool take_date(struct cursor *text, struct tm *fields)
 {
-    const char *at = *text;
-    int year, month, day;
+    struct cursor rest = *text;
+    struct tm date = {0};
 
-    if (!take_number(&at, 4, 4, LAST_YEAR, &year) || year < 1970 || (*at != '-' && *at != '/'))
+    if (!date_take_day(&rest, &date) || date.tm_year < 1970 || date.tm_year > LAST_YEAR)
         return false;
+    date.tm_year -= 1900;
 
-    char separator = *at++;
-    if (!take_number(&at, 1, 2, 12, &month) || *at++ != separator ||
-        !take_number(&at, 1, 2, 31, &day))
-        return false;
-
-    struct tm date = {.tm_year = year - 1900, .tm_mon = month - 1, .tm_mday = day};
+    int month = --date.tm_mon;
     timegm(&date);
-    if (date.tm_mon != month - 1)
+    if (date.tm_mon != month)
         return false;
     *fields = date;
-    *text = at;
+    *text = rest;
     return true;
 }
 
-static bool take_seconds(const char **at, struct spelling *spelling)
-{
-    if (!take_number(at, 2, 2, 60, &spelling->fields.tm_sec))
-        return false;
-    if ((**at != '.' && **at != ',') || !isdigit((unsigned char)(*at)[1]))
-        return true;
-    ++*at;
-    for (int64_t place_ns = SECOND_NS / 10; isdigit((unsigned char)**at); place_ns /= 10)
-        spelling->fraction_ns += (*(*at)++ - '0') * place_ns;
-    return true;
-}
-
-static bool take_time(const char **at, struct spelling *spelling)
+static bool take_time(struct cursor *text, struct spelling *spelling)
 {
     struct tm *fields = &spelling->fields;
+    const char *start = text->at;
+    bool has_minutes = date_take_time(text, fields, &spelling->fraction_ns);
 
-    if (!take_number(at, 1, 2, 24, &fields->tm_hour))
+    if ((!has_minutes &&
+         (text->at == start || strspn(start, "0123456789") != (size_t)(text->at - start))) ||
+        fields->tm_min > 59 || fields->tm_sec > 60)
         return false;
+    /* Decimals beyond a nanosecond. */
+    if (strpbrk(start, ".,"))
+        cursor_skip_digits(text);
+    cursor_skip_blanks(text);
 
-    bool has_minutes = take_word(at, ":");
-    if (has_minutes && (!take_number(at, 2, 2, 59, &fields->tm_min) ||
-                        (take_word(at, ":") && !take_seconds(at, spelling))))
-        return false;
-    skip_spaces(at);
-
-    bool is_pm = take_word(at, "pm");
-    if (is_pm || take_word(at, "am")) {
+    bool is_pm = cursor_take(text, "PM");
+    if (is_pm || cursor_take(text, "AM")) {
         bool is_valid = fields->tm_hour >= 1 && fields->tm_hour <= 12;
 
         fields->tm_hour = fields->tm_hour % 12 + (is_pm ? 12 : 0);
         return is_valid;
     }
     return has_minutes &&
-           (fields->tm_hour < 24 || !(fields->tm_min || fields->tm_sec || spelling->fraction_ns));
-}
-
-static bool take_zone(const char **at, struct spelling *spelling)
-{
-    int hours, minutes = 0;
-
-    spelling->has_zone = take_word(at, "z") || take_word(at, "utc") || take_word(at, "gmt");
-    if (**at != '+' && **at != '-')
-        return true;
-
-    int sign = *(*at)++ == '-' ? -1 : 1;
-    if (!take_number(at, 1, 2, 23, &hours) ||
-        ((take_word(at, ":") || **at) && !take_number(at, 2, 2, 59, &minutes)))
-        return false;
-    spelling->has_zone = true;
-    spelling->zone_s = sign * (hours * 3600 + minutes * 60);
-    return true;
+           fields->tm_hour + (fields->tm_min || fields->tm_sec || spelling->fraction_ns) <= 24;
 }
 
 /* "2h", "1h30m" or "2 hours". Each part needs its unit. */
@@ -207,7 +168,6 @@ static bool parse_instant(char *text, int64_t now_ns, int64_t *unix_ns)
 static bool parse_spelling(const char *original, int64_t now_ns, struct spelling *spelling)
 {
     char text[MAX_TEXT_BYTES], copy[MAX_TEXT_BYTES];
-    const char *at = text;
 
     skip_spaces(&original);
 
@@ -222,20 +182,22 @@ static bool parse_spelling(const char *original, int64_t now_ns, struct spelling
     if (spelling->is_instant)
         return true;
 
+    for (size_t i = 0; i < length; i++)
+        text[i] = (char)toupper((unsigned char)text[i]);
+
+    struct cursor rest = {text, text + length};
     spelling->has_date =
-        take_day_word(&at, now_ns, &spelling->fields) || take_date(&at, &spelling->fields);
+        take_day_word(&rest, now_ns, &spelling->fields) || take_date(&rest, &spelling->fields);
     if (spelling->has_date) {
-        if (!*at)
+        if (!cursor_left(&rest))
             return true;
-        if (!strchr("Tt_, ", *at++))
+        if (!cursor_take_any(&rest, "T_, "))
             return false;
-        skip_spaces(&at);
+        cursor_skip_blanks(&rest);
     }
     spelling->has_time = true;
-    if (!take_time(&at, spelling))
-        return false;
-    skip_spaces(&at);
-    return take_zone(&at, spelling) && !*at;
+    return take_time(&rest, spelling) && !date_take_offset(&rest, &spelling->zone) &&
+           !cursor_left(&rest);
 }
 
 /*
@@ -253,9 +215,10 @@ static void resolve(const struct spelling *spelling, const struct tm *day, int d
     fields.tm_isdst = -1;
     copy = fields;
 
-    time_t second = spelling->has_zone ? timegm(&copy) - spelling->zone_s : mktime(&copy);
+    time_t second =
+        spelling->zone.has_offset ? timegm(&copy) - spelling->zone.offset_s : mktime(&copy);
     times_ns[0] = times_ns[1] = second * SECOND_NS + spelling->fraction_ns;
-    if (spelling->has_zone)
+    if (spelling->zone.has_offset)
         return;
     fields.tm_isdst = !copy.tm_isdst;
 
