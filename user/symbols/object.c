@@ -173,6 +173,11 @@ const uint8_t *object_code(const struct object *object, uint64_t address, uint64
     return image_range(object->image, first, size_bytes).data;
 }
 
+const struct image *object_image(const struct object *object)
+{
+    return object->image;
+}
+
 struct cfi *object_cfi(const struct object *object)
 {
     return object->cfi;

@@ -14,6 +14,7 @@
 #include "symbols/build_id.h"
 
 struct cfi;
+struct image;
 struct object;
 
 struct symbol {
@@ -47,6 +48,8 @@ bool object_address_to_offset(const struct object *object, uint64_t address, uin
 bool object_offset_to_address(const struct object *object, uint64_t offset, uint64_t *address);
 /* The code at an address, or NULL unless all of it is in the file. Lasts as long as the object. */
 const uint8_t *object_code(const struct object *object, uint64_t address, uint64_t size_bytes);
+/* For this module's other files. */
+const struct image *object_image(const struct object *object);
 /* The rules for unwinding. The object owns them. */
 struct cfi *object_cfi(const struct object *object);
 
