@@ -218,6 +218,42 @@ class Annotate(harness.TestCase):
         output, _ = annotate(boot + boot.replace(b"1571234400", b"1571320800"))
         self.assertEqual([date[8:10] for date in dates(output)], ["16"] * 4 + ["17"] * 4)
 
+    def test_a_suspend_of_a_day(self):
+        dated = "audit: type=1400 audit({}.000:7): x".format
+        before, after = dated(1571234410), dated(1571320830)
+        told = "Timekeeping suspended for 86400.000 seconds"
+        stamp = "[   {}.000000] {}\n".format
+
+        def check(first, waking, last, days, warning=None, prefix=""):
+            log = stamp(10, first) + stamp(20, "PM: suspend entry (deep)")
+            log += stamp(21, "ACPI: PM: Low-level resume complete") + stamp(21, waking)
+            log += prefix + stamp(22, "PM: suspend exit") + stamp(30, last)
+            output, messages = annotate(log.encode())
+            if days:
+                self.assertEqual([date[8:10] for date in dates(output)], days.split())
+            if warning:
+                self.assertIn(warning, messages)
+            else:
+                self.assertNotIn("warning", messages)
+
+        right = "16 16 17 17 17 17"
+        check(before, "x", after, right)
+        check(before, told, "x", right)
+        check("x", told, after, right)
+        check(before, "x", "x", right, prefix="2019-10-17T14:00:22.01+00:00 host kernel: ")
+        check(before, "x", "x", "16 " * 6, "lines 3 to 6 may be early")
+        check("x", "x", after, "17 " * 6, "lines 1 to 2 may be late")
+        check("x", "x", "x", None, "lines 1 to 2 may be late")
+
+    def test_match_in_a_long_run_of_digits(self):
+        """Trying each start in turn would take hours."""
+        run = "7" * 1_000_000
+        for pattern in "([0-9]+)ms", "x?([0-9][0-9]*)(us|ms)", "^7.* ([0-9]+)ms", "([0-9]+)ms$":
+            with self.subTest(pattern):
+                data = f"{run}\n{run} {VALUE}ms\n".encode()
+                output, _ = annotate(data, "--match", pattern, *ORIGIN)
+                self.assertTrue(output == data.replace(b"ms", f"ms [{DATE}]".encode()))
+
     def test_this_machines_origin_is_never_silent(self):
         path = self.folder / "old.trc"
         path.write_text(f"WAIT #1: tim={time.monotonic_ns() // 1000 + 10**10}\n")

@@ -7,6 +7,7 @@
 #include "core/clock.h"
 #include "core/log.h"
 #include "walltime/origin.h"
+#include "walltime/suspends.h"
 
 /* The kernel's trace clock and the system's differ a little. */
 #define FUTURE_MARGIN_NS ((int64_t)NS_PER_SEC)
@@ -19,58 +20,96 @@ struct annotation {
     struct out *out;
     int64_t future_ns; /* a later date calls for another look at the clock */
     uint64_t stamps, bad_stamps;
+    struct suspends suspends;
 };
 
-enum outlook {
-    OUTLOOK_FOUND,
-    OUTLOOK_NEXT_BOOT,
-    OUTLOOK_NOTHING,
+/* What the rest of this boot's lines say of the date. */
+struct outlook {
+    struct scanner scanner;
+    bool has_anchor, is_whole;
+    struct anchor anchor;
+    uint64_t wakes, sleeps_told; /* on the way to the anchor */
+    int64_t slept_ns;
 };
 
-static enum outlook scout_for_anchor(const struct annotation *job, struct scanner *scanner,
-                                     struct anchor *anchor)
+static struct outlook scout(const struct annotation *job, bool stops_at_waking)
 {
-    struct reader scout = reader_scout(&job->reader);
+    struct reader reader = reader_scout(&job->reader);
+    struct outlook outlook = {.scanner = job->scanner};
     struct text_line line;
     struct stamp stamp;
 
-    *scanner = job->scanner;
-    while (reader_next(&scout, &line)) {
-        scanner_feed(scanner, &line);
-        while (scanner_next(scanner, &stamp)) {
-            if (stamp.starts_boot)
-                return OUTLOOK_NEXT_BOOT;
+    while (reader_next(&reader, &line)) {
+        scanner_feed(&outlook.scanner, &line);
+        while (scanner_next(&outlook.scanner, &stamp)) {
+            outlook.is_whole = stamp.starts_boot || (stamp.wakes && stops_at_waking);
+            if (outlook.is_whole)
+                return outlook;
+            outlook.wakes += stamp.wakes;
+            if (stamp.slept_ns >= 0 && (outlook.wakes || stops_at_waking) &&
+                !__builtin_add_overflow(outlook.slept_ns, stamp.slept_ns, &outlook.slept_ns))
+                outlook.sleeps_told++;
             if (stamp.has_anchor) {
-                *anchor = stamp.anchor;
-                return OUTLOOK_FOUND;
+                outlook.anchor = stamp.anchor;
+                outlook.has_anchor = outlook.is_whole = true;
+                return outlook;
             }
         }
     }
-    return OUTLOOK_NOTHING;
+    return outlook;
+}
+
+static struct outlook look_ahead(struct annotation *job, struct text_line *line,
+                                 bool stops_at_waking)
+{
+    struct outlook outlook = scout(job, stops_at_waking);
+
+    if (outlook.is_whole)
+        return outlook;
+
+    bool has_more = reader_read_ahead(&job->reader, line);
+    scanner_move_line(&job->scanner, line->text);
+    return has_more ? scout(job, stops_at_waking) : outlook;
 }
 
 /* The first timestamps often come before the first date line. */
-static void look_ahead(struct annotation *job, struct text_line *line)
+static void find_first_origin(struct annotation *job, struct text_line *line)
 {
-    struct scanner ahead;
-    struct anchor anchor;
-    enum outlook outlook = scout_for_anchor(job, &ahead, &anchor);
+    struct outlook ahead = look_ahead(job, line, false);
+    struct anchor *waiting = &ahead.scanner.waiting;
 
-    if (outlook == OUTLOOK_NOTHING) {
-        bool has_more = reader_read_ahead(&job->reader, line);
-
-        scanner_move_line(&job->scanner, line->text);
-        if (has_more)
-            outlook = scout_for_anchor(job, &ahead, &anchor);
-    }
-    if (outlook == OUTLOOK_FOUND) {
-        origin_take_anchor(&job->origin, &anchor);
-    } else if (ahead.is_waiting) {
+    if (ahead.has_anchor) {
+        origin_take_anchor(&job->origin, &ahead.anchor);
+        if (ahead.wakes)
+            origin_move_by(&job->origin, -ahead.slept_ns);
+        if (ahead.sleeps_told < ahead.wakes)
+            suspends_doubt(&job->suspends, line->number, DOUBT_LATE);
+    } else if (ahead.scanner.is_waiting) {
         log_warning("%s: no timestamp follows the date on line %" PRIu64 ", so the dates are late "
                     "by any pause before that line",
-                    job->origin.file_name, ahead.waiting.line_number);
-        ahead.waiting.clock_ns = ahead.latest_ns;
-        origin_take_anchor(&job->origin, &ahead.waiting);
+                    job->origin.file_name, waiting->line_number);
+        waiting->clock_ns = ahead.scanner.latest_ns;
+        origin_take_anchor(&job->origin, waiting);
+    }
+}
+
+/* Only a date line on this side of the suspend, or its length, says where the origin went. */
+static void wake(struct annotation *job, struct text_line *line, const struct stamp *stamp)
+{
+    struct origin *origin = &job->origin;
+    struct outlook ahead = {.has_anchor = stamp->has_anchor, .anchor = stamp->anchor};
+
+    if (!origin->settings->has_origin && !ahead.has_anchor)
+        ahead = look_ahead(job, line, true);
+    if (origin->settings->has_origin || !origin->has_had_anchor) {
+        suspends_note_assumed(&job->suspends, line->number);
+    } else if (ahead.has_anchor) {
+        suspends_settle(&job->suspends, line->number - 1);
+        origin_take_anchor(origin, &ahead.anchor);
+    } else if (stamp->slept_ns >= 0 || ahead.sleeps_told) {
+        origin_move_by(origin, stamp->slept_ns >= 0 ? stamp->slept_ns : ahead.slept_ns);
+    } else {
+        suspends_doubt(&job->suspends, line->number, DOUBT_EARLY);
     }
 }
 
@@ -81,13 +120,21 @@ static void settle_origin(struct annotation *job, struct text_line *line, const 
 
     if (origin->settings->has_origin && !origin->source)
         origin_assume(origin, format, stamp->reading.ns);
-    if (stamp->starts_boot && !origin->settings->has_origin)
+    if (stamp->starts_boot || !job->stamps)
+        suspends_begin_boot(&job->suspends, line->number);
+    if (stamp->starts_boot && !origin->settings->has_origin) {
         origin->source = ORIGIN_NONE;
-    if (stamp->has_anchor)
+        origin->has_had_anchor = false;
+    }
+    if (stamp->wakes)
+        wake(job, line, stamp);
+    if (stamp->has_anchor) {
+        suspends_settle(&job->suspends, line->number - 1);
         origin_take_anchor(origin, &stamp->anchor);
+    }
     /* perf's reference time is in its header, or nowhere. */
     if (!origin->source && format != STAMPS_MATCH && format != STAMPS_PERF)
-        look_ahead(job, line);
+        find_first_origin(job, line);
     if (!origin->source)
         origin_assume(origin, format, stamp->reading.ns);
 }
@@ -139,7 +186,8 @@ static void annotate_line(struct annotation *job, struct text_line *line)
 
     scanner_feed(&job->scanner, line);
     while (scanner_next(&job->scanner, &stamp)) {
-        if (!stamp.error && (!job->origin.source || stamp.has_anchor || stamp.starts_boot))
+        if (!stamp.error &&
+            (!job->origin.source || stamp.has_anchor || stamp.starts_boot || stamp.wakes))
             settle_origin(job, line, &stamp);
         if (stamp.error || !origin_convert(&job->origin, stamp.reading.ns, &unix_ns)) {
             reject(job, line, stamp.error);
@@ -189,6 +237,7 @@ int annotate_stream(const struct walltime_settings *settings, int fd, const char
     struct annotation job = {.scanner = scanner_start(settings),
                              .origin = {.settings = settings, .file_name = name},
                              .calendar = {.utc = settings->is_utc},
+                             .suspends = {.file_name = name, .has_origin = settings->has_origin},
                              .out = out};
     struct text_line line;
     struct stat status;
@@ -206,6 +255,7 @@ int annotate_stream(const struct walltime_settings *settings, int fd, const char
     while (!out->error && reader_next(&job.reader, &line))
         annotate_line(&job, &line);
     out_flush(out);
+    suspends_begin_boot(&job.suspends, job.scanner.line_number + 1);
 
     int error = conclude(&job);
     reader_release(&job.reader);

@@ -127,6 +127,7 @@ void origin_take_anchor(struct origin *origin, const struct anchor *anchor)
     if (origin->anchor_line == anchor->line_number)
         return;
     origin->anchor_line = anchor->line_number;
+    origin->has_had_anchor = true;
     if (settings->has_origin) {
         if (anchor->date.has_offset && origin_of(origin, anchor, &unix_ns))
             check_option(origin, anchor, unix_ns);
@@ -144,6 +145,19 @@ void origin_take_anchor(struct origin *origin, const struct anchor *anchor)
                    origin_describe(text, settings, unix_ns), anchor->line_number,
                    anchor->date.has_offset ? "" : ", read as local time (see TZ)");
     }
+}
+
+void origin_move_by(struct origin *origin, int64_t slept_ns)
+{
+    char text[ORIGIN_TEXT_BYTES];
+    int64_t unix_ns;
+
+    origin->anchor_line = 0;
+    if (slept_ns && !__builtin_add_overflow(origin->unix_ns, slept_ns, &unix_ns) &&
+        move_to(origin, ORIGIN_FILE, unix_ns))
+        log_status("%s: origin %s %s a suspend, from its length", origin->file_name,
+                   origin_describe(text, origin->settings, unix_ns),
+                   slept_ns < 0 ? "before" : "after");
 }
 
 static void assume_machine(struct origin *origin, enum stamp_format format)

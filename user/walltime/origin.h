@@ -19,12 +19,15 @@ struct origin {
     int64_t changed_unix_ns; /* when the file was last written; 0 if unknown */
 
     enum origin_source source;
+    bool has_had_anchor; /* in this boot */
     int64_t unix_ns, announced_ns;
     uint64_t anchor_line, announcements, adjustments, largest_adjustment_ns;
 };
 
 /* Takes what the file says, unless --origin overrules it. */
 void origin_take_anchor(struct origin *origin, const struct anchor *anchor);
+/* For the other side of a suspend, until a date line says better. */
+void origin_move_by(struct origin *origin, int64_t slept_ns);
 /* For when the file says nothing: --origin, or this machine's with a warning. */
 void origin_assume(struct origin *origin, enum stamp_format format, int64_t clock_ns);
 /* At the end of the file: says how far its later date lines moved the origin. */

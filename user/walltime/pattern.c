@@ -7,9 +7,13 @@
 #include "core/out.h"
 
 #define MAX_GROUPS 10
+/* regexec() tries each start in turn, so it is let loose only this near to a match. */
+#define NEAR_BYTES 256
 
 struct pattern {
     regex_t regex;
+    regex_t anywhere; /* whether there is a match at all, in one pass */
+    bool has_anywhere;
     /* Most patterns are a word and then a number, and regexec() is slow at finding those. */
     char *word;
     bool allows_points;
@@ -39,6 +43,20 @@ static void find_shortcut(struct pattern *pattern, const char *source)
         pattern->word = strndup(source, length);
 }
 
+/* The added groups would change what a back reference means. */
+static void compile_anywhere(struct pattern *pattern, const char *source)
+{
+    struct out text = OUT_MEMORY;
+
+    for (const char *at = source; (at = strchr(at, '\\')) && at[1]; at += 2)
+        if (is_digit(at[1]))
+            return;
+    out_printf(&text, "\\`(a|[^a])*(%s)", source);
+    pattern->has_anywhere =
+        !text.error && !regcomp(&pattern->anywhere, out_string(&text), REG_EXTENDED | REG_NOSUB);
+    out_free(&text);
+}
+
 struct pattern *pattern_new(const char *source, char *problem, size_t problem_bytes)
 {
     struct pattern *pattern = calloc(1, sizeof(*pattern));
@@ -49,10 +67,12 @@ struct pattern *pattern_new(const char *source, char *problem, size_t problem_by
     snprintf(problem, problem_bytes, "out of memory");
     if (pattern && !posix.error) {
         error = regcomp(&pattern->regex, out_string(&posix), REG_EXTENDED);
-        if (error)
+        if (error) {
             regerror(error, &pattern->regex, problem, problem_bytes);
-        else
+        } else {
             find_shortcut(pattern, out_string(&posix));
+            compile_anywhere(pattern, out_string(&posix));
+        }
     }
     out_free(&posix);
     if (!error)
@@ -66,6 +86,8 @@ void pattern_free(struct pattern *pattern)
     if (!pattern)
         return;
     regfree(&pattern->regex);
+    if (pattern->has_anywhere)
+        regfree(&pattern->anywhere);
     free(pattern->word);
     free(pattern);
 }
@@ -97,6 +119,44 @@ static struct cursor value_of(const struct pattern *pattern, const char *text,
     return value;
 }
 
+static bool holds_match(const struct pattern *pattern, struct cursor line, const char *from,
+                        const char *to)
+{
+    regmatch_t range = {0, (regoff_t)(to - from)};
+
+    return !regexec(&pattern->anywhere, from, 1, &range,
+                    REG_STARTEND | (from > line.at ? REG_NOTBOL : 0) |
+                        (to < line.end ? REG_NOTEOL : 0));
+}
+
+/* Moves to shortly before the shortest of the matches that end first. False if there is none. */
+static bool approach(const struct pattern *pattern, struct cursor line, struct cursor *rest)
+{
+    size_t low = 0, high = NEAR_BYTES, left = cursor_left(rest);
+
+    if (!pattern->has_anywhere || left <= NEAR_BYTES)
+        return true;
+    for (; !holds_match(pattern, line, rest->at, rest->at + high); high = min_u64(2 * high, left))
+        if ((low = high) == left)
+            return false;
+    if (!low)
+        return true;
+    while (high - low > 1) {
+        size_t middle = (low + high) / 2;
+
+        *(holds_match(pattern, line, rest->at, rest->at + middle) ? &high : &low) = middle;
+    }
+
+    const char *end = rest->at + high;
+    for (low = 0; high - low > NEAR_BYTES;) {
+        size_t middle = (low + high) / 2;
+
+        *(holds_match(pattern, line, rest->at + middle, end) ? &low : &high) = middle;
+    }
+    rest->at += low - min_u64(low, NEAR_BYTES);
+    return true;
+}
+
 bool pattern_find(const struct pattern *pattern, const char *line, struct cursor *rest,
                   struct cursor *value)
 {
@@ -104,7 +164,7 @@ bool pattern_find(const struct pattern *pattern, const char *line, struct cursor
 
     if (pattern->word)
         return find_word(pattern, rest, value);
-    while (cursor_left(rest)) {
+    while (cursor_left(rest) && approach(pattern, (struct cursor){line, rest->end}, rest)) {
         regmatch_t groups[MAX_GROUPS] = {
             {(regoff_t)(rest->at - line), (regoff_t)(rest->end - line)}};
 

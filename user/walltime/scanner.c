@@ -177,6 +177,65 @@ static void find_dmesg_anchor(const struct scanner *scanner, struct cursor text,
     stamp->anchor.is_coarse = true;
 }
 
+static bool holds(struct cursor text, const char *word)
+{
+    return cursor_find(&text, word);
+}
+
+/* In the order in which a kernel that wakes prints them. Each may be missing. */
+static bool tells_of_waking(struct cursor text)
+{
+    static const char *const signs[] = {
+        "Low-level resume complete",   "Timekeeping suspended for",   "Enabling non-boot CPUs",
+        "Waking up from system sleep", "resume from suspend-to-idle", "Restarting tasks",
+    };
+
+    for (size_t i = 0; i < ARRAY_LEN(signs); i++)
+        if (holds(text, signs[i]))
+            return true;
+    return false;
+}
+
+static void take_date_as_anchor(const struct scanner *scanner, struct cursor text,
+                                struct stamp *stamp)
+{
+    struct date date;
+
+    cursor_skip_blanks(&text);
+    if (stamp->has_anchor || date_take(&text, &date))
+        return;
+    stamp->anchor = (struct anchor){date, stamp->reading.ns, scanner->line_number, true};
+    stamp->has_anchor = true;
+}
+
+static void follow_suspend(struct scanner *scanner, struct cursor text, struct stamp *stamp)
+{
+    struct cursor rest = head_of(text);
+    struct reading slept;
+    bool is_of_sleep = cursor_find(&rest, "PM: ") &&
+                       (cursor_find(&rest, "suspend e") || cursor_find(&rest, "hibernation e"));
+    bool enters = is_of_sleep && cursor_take(&rest, "ntry");
+    bool exits = is_of_sleep && cursor_take(&rest, "xit");
+
+    if (scanner->is_suspending ? exits || tells_of_waking(text) : exits && !scanner->is_waking) {
+        stamp->wakes = scanner->latest_ns && !stamp->starts_boot;
+        scanner->waking_gap_ns = stamp->reading.ns - scanner->latest_ns;
+        scanner->is_suspending = false;
+        scanner->is_waking = true;
+    }
+    if (scanner->is_waking && cursor_find(&text, "Timekeeping suspended for ") &&
+        !reading_take(&text, UNIT_S, &slept))
+        stamp->slept_ns = scanner->waking_gap_ns < slept.ns ? slept.ns : 0;
+    if (!enters && !exits)
+        return;
+    scanner->is_suspending = enters;
+    scanner->is_waking = false;
+    /* Android adds the date. syslog's is no use on entry, which it may read only after waking. */
+    take_date_as_anchor(scanner, rest, stamp);
+    if (exits)
+        take_date_as_anchor(scanner, scanner->rest, stamp);
+}
+
 static bool find_dmesg(struct scanner *scanner, struct stamp *stamp)
 {
     struct cursor text = scanner->rest;
@@ -186,6 +245,10 @@ static bool find_dmesg(struct scanner *scanner, struct stamp *stamp)
     stamp->end = (size_t)(text.at - scanner->line);
     stamp->starts_boot = !stamp->error && !stamp->reading.ns && scanner->latest_ns;
     find_dmesg_anchor(scanner, text, stamp);
+    if (stamp->starts_boot)
+        scanner->is_suspending = scanner->is_waking = false;
+    if (!stamp->error)
+        follow_suspend(scanner, text, stamp);
     return true;
 }
 
@@ -347,7 +410,8 @@ static bool find_stamp(struct scanner *scanner, struct stamp *stamp)
 
 bool scanner_next(struct scanner *scanner, struct stamp *stamp)
 {
-    stamp->has_anchor = stamp->starts_boot = false;
+    stamp->has_anchor = stamp->starts_boot = stamp->wakes = false;
+    stamp->slept_ns = -1;
     if (!cursor_left(&scanner->rest) || !find_stamp(scanner, stamp))
         return false;
     if (!stamp->error)

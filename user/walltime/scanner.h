@@ -21,6 +21,8 @@ struct stamp {
     struct reading reading;
     int error;        /* from reading_take() */
     bool starts_boot; /* the clock has started again, and earlier anchors no longer hold */
+    bool wakes;       /* the first after a suspend, in which the clock may have stood still */
+    int64_t slept_ns; /* how much of the last suspend the clock missed, if this line says; or -1 */
     bool has_anchor;
     struct anchor anchor;
 };
@@ -35,7 +37,9 @@ struct scanner {
     uint64_t line_number;
     bool is_at_start, is_in_statement;
     int64_t latest_ns;
-    bool is_waiting; /* a date line has been seen, and no timestamp since */
+    bool is_suspending, is_waking;
+    int64_t waking_gap_ns; /* how far the clock moved over the last suspend */
+    bool is_waiting;       /* a date line has been seen, and no timestamp since */
     struct anchor waiting;
 };
 
