@@ -19,7 +19,7 @@ static unsigned bucket_of(uint64_t value)
     return shift * STEPS + (unsigned)(value >> shift);
 }
 
-static uint64_t middle_of(unsigned bucket)
+uint64_t histogram_bucket_value(unsigned bucket)
 {
     if (bucket < STEPS)
         return bucket;
@@ -94,8 +94,9 @@ uint64_t histogram_percentile(const struct histogram *histogram, unsigned percen
     for (unsigned i = 0; i < histogram->bucket_count; i++) {
         seen += histogram->buckets[i];
         if (seen >= rank)
-            return min_u64(histogram->most,
-                           max_u64(histogram->least, middle_of(histogram->first_bucket + i)));
+            return min_u64(
+                histogram->most,
+                max_u64(histogram->least, histogram_bucket_value(histogram->first_bucket + i)));
     }
     return histogram->most;
 }

@@ -17,3 +17,8 @@ int histogram_merge(struct histogram *into, const struct histogram *from);
 uint64_t histogram_percentile(const struct histogram *histogram, unsigned percent);
 /* Frees the buckets and leaves the histogram empty. */
 void histogram_reset(struct histogram *histogram);
+
+/* Recordings store the numbers of buckets. */
+#define HISTOGRAM_BUCKET_LIMIT 1920
+/* The value in the middle of a bucket. */
+uint64_t histogram_bucket_value(unsigned bucket);
