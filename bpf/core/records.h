@@ -51,6 +51,11 @@ enum record_type {
     STACK_EXEC,
     STACK_EXIT,
 
+    /* runtimes */
+    RECORD_HEAP_STACK = 96, /* struct heap_stack_record */
+    RECORD_HEAP_FRAMES,     /* struct heap_frames_record */
+    RECORD_HEAP_CODE,       /* struct heap_code_record */
+
     /* waits */
     RECORD_SLEEP = 104, /* struct sleep_record */
     RECORD_SLEPT_IN,    /* struct call_entry: the call of the sleep that follows */
@@ -58,6 +63,8 @@ enum record_type {
     /* requests */
     RECORD_CONNECTION = 120, /* struct connection_record */
     RECORD_TRANSFER,         /* struct transfer_record */
-    RECORD_TRANSFER_MORE,    /* struct transfer_more */
     RECORD_DISCONNECT,       /* struct transfer_record */
+    RECORD_REQUESTS_EXIT,    /* struct record; `detail` says that the process has ended too */
+    RECORD_REQUESTS_FORK,    /* struct record; `detail` is the child */
+    RECORD_REQUESTS_LAST = 135,
 };
