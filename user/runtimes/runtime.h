@@ -18,8 +18,6 @@
 #define RUNTIME_MAX_FRAMES 2048
 
 struct bpf_object;
-struct unwind_frame;
-enum unwind_claim;
 
 /* Lasts until stop(). */
 struct runtime_host {
@@ -102,11 +100,11 @@ struct runtime {
     void (*detach)(void *state);
 
     /*
-     * Is offered each frame before the native unwinder, as in unwind.h. What it appends on claiming
-     * a frame stands in that frame's place. If it is stuck it sets the stack's `truncation`.
+     * Is offered each frame before the native unwinder. If it is the runtime's, appends what it
+     * stands for, moves the walk to its caller or ends it, and returns true.
      */
-    enum unwind_claim (*step)(void *state, const struct runtime_sample *sample,
-                              struct unwind_frame *frame, struct runtime_stack *stack);
+    bool (*step)(void *state, const struct runtime_sample *sample, struct unwind_walk *walk,
+                 struct runtime_stack *stack);
 
     /* Is offered each record of bpf/runtimes, in time order with the samples. */
     void (*take_record)(void *shared, const struct record *record, size_t size_bytes);

@@ -6,7 +6,7 @@
 
 #include "core/file.h"
 #include "core/table.h"
-#include "stacksample/capture/cgroup_names.h"
+#include "process/cgroup_names.h"
 #include "stacksample/capture/space.h"
 
 /* A process is still sampled for a moment after its exit was noted. */

@@ -1,4 +1,4 @@
-#include "stacksample/capture/cgroup_names.h"
+#include "process/cgroup_names.h"
 
 #include <fcntl.h>
 #include <limits.h>
