@@ -7,7 +7,7 @@
 
 #include <cmocka.h>
 
-#include "stacksample/viewer/calltree.h"
+#include "export/calltree.h"
 #include "stacksample/viewer/json.h"
 #include "stacksample/viewer/request.h"
 #include "stacksample/viewer/slices.h"

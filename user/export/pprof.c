@@ -89,7 +89,7 @@ static int64_t add_name(struct writer *writer, uint32_t name)
 }
 
 /* Numbers the keys from 1. Returns whether this one is new. */
-static bool take_id(struct writer *writer, struct table *ids, uint32_t key, uint64_t *id)
+static bool take_id(struct writer *writer, struct table *ids, uint64_t key, uint64_t *id)
 {
     uint64_t *slot = table_insert(ids, &key);
     bool is_new = slot && !*slot;
@@ -101,19 +101,35 @@ static bool take_id(struct writer *writer, struct table *ids, uint32_t key, uint
     return is_new;
 }
 
-static uint64_t add_mapping(struct writer *writer, uint32_t module)
+static uint64_t add_mapping(struct writer *writer, const struct frame *frame)
 {
     Pprof__Profile part = PPROF__PROFILE__INIT;
     Pprof__Mapping mapping = PPROF__MAPPING__INIT;
 
-    if (take_id(writer, writer->mapping_of_module, module, &mapping.id)) {
-        mapping.path = add_name(writer, module);
+    if (take_id(writer, writer->mapping_of_module, (uint64_t)frame->module << 32 | frame->build_id,
+                &mapping.id)) {
+        mapping.path = add_name(writer, frame->module);
+        mapping.build_id = add_name(writer, frame->build_id);
         mapping.has_names = true;
         part.n_mappings = 1;
         part.mappings = (Pprof__Mapping *[]){&mapping};
         emit(writer, &part);
     }
     return mapping.id;
+}
+
+/* The line has a field of its own. A script's file stays, since many readers show only the name. */
+static int64_t add_function_name(struct writer *writer, uint32_t frame)
+{
+    struct stacks *stacks = writer->profile->stacks;
+    struct frame_text text = stacks_frame_text(stacks, frame);
+
+    if (text.line) {
+        text.line = 0;
+        frame = stacks_add_frame_text(stacks, &text);
+        writer->has_failed |= !frame;
+    }
+    return add_name(writer, stacks_frame(stacks, frame)->name);
 }
 
 static uint64_t add_location(struct writer *writer, uint32_t frame_number)
@@ -128,8 +144,11 @@ static uint64_t add_location(struct writer *writer, uint32_t frame_number)
 
     const struct frame *frame = stacks_frame(writer->profile->stacks, frame_number);
     function.id = line.function = location.id;
-    function.name = add_name(writer, frame->name);
-    location.mapping = add_mapping(writer, frame->module);
+    function.name = add_function_name(writer, frame_number);
+    function.file = add_name(writer, frame->file);
+    line.number = frame->line;
+    location.address = frame->address;
+    location.mapping = add_mapping(writer, frame);
     location.n_lines = 1;
     location.lines = (Pprof__Line *[]){&line};
     part.n_locations = part.n_functions = 1;
@@ -139,13 +158,34 @@ static uint64_t add_location(struct writer *writer, uint32_t frame_number)
     return location.id;
 }
 
+/* As Go's CPU profiles do, beside the time. */
+static bool counts_samples(const struct profile *profile)
+{
+    return profile->mode == MODE_CPU && profile->unit == PROFILE_SAMPLES;
+}
+
+static int64_t to_value(double value)
+{
+    return llround(fmin(value, 9e18));
+}
+
+static const char *measure_name(const struct profile *profile)
+{
+    if (profile->measure)
+        return profile->measure;
+    if (profile->unit == PROFILE_BYTES)
+        return profile->mode == MODE_MEMORY ? "inuse_space" : "alloc_space";
+    return profile->unit == PROFILE_COUNTS ? "samples" : sample_mode_names[profile->mode];
+}
+
 static void add_sample(struct writer *writer, const struct profile_entry *entry)
 {
     const struct profile *profile = writer->profile;
     Pprof__Profile part = PPROF__PROFILE__INIT;
     Pprof__Sample sample = PPROF__SAMPLE__INIT;
     Pprof__Label label = PPROF__LABEL__INIT;
-    int64_t values[] = {llround(entry->value), llround(entry->value * (double)profile->unit_ns)};
+    double unit = profile->unit == PROFILE_COUNTS ? 1 : (double)profile->unit_weight;
+    int64_t values[] = {to_value(entry->value), to_value(entry->value * unit)};
     size_t depth;
     const uint32_t *frames = stacks_stack(profile->stacks, entry->stack, &depth);
 
@@ -157,8 +197,8 @@ static void add_sample(struct writer *writer, const struct profile_entry *entry)
         writer->locations[depth - 1 - i] = add_location(writer, frames[i]);
     sample.n_locations = depth;
     sample.locations = writer->locations;
-    sample.n_values = profile->mode == MODE_CPU ? 2 : 1;
-    sample.values = profile->mode == MODE_CPU ? values : values + 1;
+    sample.n_values = counts_samples(profile) ? 2 : 1;
+    sample.values = counts_samples(profile) ? values : values + 1;
     label.key = add_string(writer, "thread");
     label.text = add_name(writer, entry->thread_name);
     sample.n_labels = label.text != 0;
@@ -172,20 +212,23 @@ static void add_header(struct writer *writer)
 {
     const struct profile *profile = writer->profile;
     Pprof__Profile part = PPROF__PROFILE__INIT;
-    Pprof__Measure count = PPROF__MEASURE__INIT, time = PPROF__MEASURE__INIT;
-    Pprof__Measure *measures[] = {&count, &time};
+    Pprof__Measure count = PPROF__MEASURE__INIT, amount = PPROF__MEASURE__INIT;
+    Pprof__Measure *measures[] = {&count, &amount};
 
     emit_string(writer, "");
     count.name = add_string(writer, "samples");
     count.unit = add_string(writer, "count");
-    time.name = add_string(writer, mode_names[profile->mode]);
-    time.unit = add_string(writer, "nanoseconds");
-    part.n_measures = profile->mode == MODE_CPU ? 2 : 1;
-    part.measures = profile->mode == MODE_CPU ? measures : measures + 1;
-    part.period_measure = &time;
+    amount.name = add_string(writer, measure_name(profile));
+    amount.unit = add_string(writer, profile->unit == PROFILE_BYTES    ? "bytes"
+                                     : profile->unit == PROFILE_COUNTS ? "count"
+                                                                       : "nanoseconds");
+    part.n_measures = counts_samples(profile) ? 2 : 1;
+    part.measures = counts_samples(profile) ? measures : measures + 1;
+    part.period_measure = &amount;
     part.period = profile->hertz ? (int64_t)(NS_PER_SEC / profile->hertz) : 1;
     part.start_unix_ns = profile->from_ns;
-    part.duration_ns = profile->to_ns - profile->from_ns;
+    part.duration_ns = profile->to_ns > profile->from_ns ? profile->to_ns - profile->from_ns
+                                                         : (int64_t)profile->recorded_ns;
     emit(writer, &part);
 }
 
@@ -197,8 +240,8 @@ int pprof_write(struct out *out, const struct profile *profile)
         .packed = OUT_MEMORY,
         .scratch = OUT_MEMORY,
         .strings = intern_new(),
-        .location_of_frame = table_new(sizeof(uint32_t), sizeof(uint64_t)),
-        .mapping_of_module = table_new(sizeof(uint32_t), sizeof(uint64_t)),
+        .location_of_frame = table_new(sizeof(uint64_t), sizeof(uint64_t)),
+        .mapping_of_module = table_new(sizeof(uint64_t), sizeof(uint64_t)),
     };
 
     writer.has_failed = !writer.strings || !writer.location_of_frame || !writer.mapping_of_module ||

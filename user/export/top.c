@@ -40,7 +40,7 @@ static void write_summary(struct out *out, const char *label, const struct profi
                profile->unit == PROFILE_COUNTS && profile->total != floor(profile->total) ? 2 : 0,
                profile->total, profile_unit_name(profile));
     if (profile->hertz)
-        out_printf(out, " of %s at %u Hz", mode_names[profile->mode], profile->hertz);
+        out_printf(out, " of %s at %u Hz", sample_mode_names[profile->mode], profile->hertz);
     if (profile->to_ns > profile->from_ns) {
         out_str(out, ", ");
         write_time(out, profile->from_ns);

@@ -1,1 +1,2 @@
+profile_LIBS := -lm
 $(eval $(call module,profile))

@@ -1,35 +1,54 @@
 #include "profile/profile.h"
 
 #include <errno.h>
+#include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "core/array.h"
 #include "core/table.h"
+#include "core/units.h"
 
-const char *const mode_names[MODE_COUNT + 1] = {"cpu", "offcpu", "stall", "wall", NULL};
+#define THOUSANDTHS 1000
 
-struct profile *profile_new(struct stacks *stacks, enum sample_mode mode, unsigned hertz)
+struct profile *profile_new_like(const struct profile *model, struct stacks *stacks)
 {
     struct profile *profile = malloc(sizeof(*profile));
 
     if (!profile)
         return NULL;
-    *profile = (struct profile){.stacks = stacks, .mode = mode, .hertz = hertz};
-    if (!hertz) {
-        profile->unit = PROFILE_COUNTS;
-    } else if (mode == MODE_OFFCPU || mode == MODE_STALL) {
-        profile->unit = PROFILE_MICROSECONDS;
-        profile->unit_ns = NS_PER_US;
-    } else {
-        profile->unit = PROFILE_SAMPLES;
-        profile->unit_ns = NS_PER_SEC / hertz;
-    }
+    *profile = *model;
+    profile->stacks = stacks;
+    profile->entries = NULL;
+    profile->count = profile->capacity = 0;
+    profile->total = 0;
     profile->index = table_new(2 * sizeof(uint32_t), sizeof(size_t));
     if (profile->index)
         return profile;
     free(profile);
     return NULL;
+}
+
+struct profile *profile_new(struct stacks *stacks, enum sample_mode mode, unsigned hertz)
+{
+    struct profile model = {.mode = mode, .hertz = hertz};
+
+    if (sample_mode_is_bytes(mode)) {
+        model.unit = PROFILE_BYTES;
+        model.unit_weight = 1;
+        model.hertz = 0;
+    } else if (!hertz) {
+        model.unit = PROFILE_COUNTS;
+        model.unit_weight = THOUSANDTHS;
+    } else if (mode == MODE_OFFCPU || mode == MODE_STALL) {
+        model.unit = PROFILE_MICROSECONDS;
+        model.unit_ns = NS_PER_US;
+    } else {
+        model.unit = PROFILE_SAMPLES;
+        model.unit_ns = NS_PER_SEC / hertz;
+    }
+    return profile_new_like(&model, stacks);
 }
 
 void profile_free(struct profile *profile)
@@ -61,9 +80,76 @@ int profile_add(struct profile *profile, uint32_t thread_name, uint32_t stack, d
 
 const char *profile_unit_name(const struct profile *profile)
 {
-    static const char *const names[] = {"samples", "microseconds", "counts"};
+    static const char *const names[] = {"samples", "microseconds", "counts", "bytes"};
 
-    return names[profile->unit];
+    return profile->unit == PROFILE_COUNTS && profile->measure ? profile->measure
+                                                               : names[profile->unit];
+}
+
+static bool is_time(const struct profile *profile)
+{
+    return profile->unit == PROFILE_SAMPLES || profile->unit == PROFILE_MICROSECONDS;
+}
+
+static void format_number(char text[PROFILE_TEXT_BYTES], double value)
+{
+    if (value > 0 && value < 1)
+        snprintf(text, PROFILE_TEXT_BYTES, "%.3g", value);
+    else
+        snprintf(text, PROFILE_TEXT_BYTES, "%.*f", fabs(value - round(value)) < 0.005 ? 0 : 2,
+                 value);
+}
+
+static uint64_t to_whole(double value)
+{
+    return (uint64_t)llround(fmin(value, 9e18));
+}
+
+const char *profile_format_value(char text[PROFILE_TEXT_BYTES], const struct profile *profile,
+                                 double value)
+{
+    if (profile->unit == PROFILE_BYTES)
+        format_size(text, to_whole(value));
+    else
+        format_number(text, value);
+    return text;
+}
+
+bool profile_can_compare(const struct profile *a, const struct profile *b, enum profile_basis basis)
+{
+    bool is_alike = is_time(a) ? is_time(b) : !strcmp(profile_unit_name(a), profile_unit_name(b));
+
+    return basis == PROFILE_BY_SHARE ||
+           (is_alike && (basis == PROFILE_BY_AMOUNT || (a->recorded_ns && b->recorded_ns)));
+}
+
+double profile_scale(const struct profile *profile, enum profile_basis basis)
+{
+    double unit = is_time(profile) ? (double)profile->unit_ns / NS_PER_SEC : 1;
+
+    if (basis == PROFILE_BY_SHARE)
+        return profile->total > 0 ? 1 / profile->total : 0;
+    return basis == PROFILE_BY_RATE ? unit * NS_PER_SEC / (double)profile->recorded_ns : unit;
+}
+
+bool profile_is_percentage(const struct profile *profile, enum profile_basis basis)
+{
+    return basis == PROFILE_BY_SHARE || (basis == PROFILE_BY_RATE && is_time(profile));
+}
+
+const char *profile_format_scaled(char text[PROFILE_TEXT_BYTES], const struct profile *profile,
+                                  enum profile_basis basis, double scaled)
+{
+    char amount[PROFILE_TEXT_BYTES];
+
+    if (profile_is_percentage(profile, basis))
+        snprintf(text, PROFILE_TEXT_BYTES, "%.2f%%", 100 * scaled);
+    else if (is_time(profile))
+        format_duration(text, to_whole(scaled * NS_PER_SEC));
+    else
+        snprintf(text, PROFILE_TEXT_BYTES, "%.40s%s", profile_format_value(amount, profile, scaled),
+                 basis == PROFILE_BY_RATE ? "/s" : "");
+    return text;
 }
 
 struct function_sum {

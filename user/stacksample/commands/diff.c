@@ -9,7 +9,7 @@
 #include "stacksample/commands/selection.h"
 #include "export/folded.h"
 #include "export/top.h"
-#include "stacksample/viewer/viewer.h"
+#include "export/svg.h"
 
 static const struct cli_option options[] = {
     SELECTION_CLI_OPTIONS,
@@ -222,7 +222,8 @@ static int compare(struct diff *diff)
 
     struct out *out = output_begin(&diff->output);
     if (diff->output.format == FORMAT_SVG)
-        return viewer_write_diff_svg(out, sides[0].profile, sides[1].profile, diff->output.title);
+        return svg_write_diff(out, sides[0].profile, sides[1].profile, PROFILE_BY_SHARE,
+                              diff->output.title);
     return top_write_diff(out, sides[0].profile, sides[1].profile) ? log_no_memory() : 0;
 }
 

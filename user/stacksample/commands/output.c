@@ -10,6 +10,7 @@
 #include "export/folded.h"
 #include "export/perf_script.h"
 #include "export/pprof.h"
+#include "export/svg.h"
 #include "export/top.h"
 #include "stacksample/viewer/viewer.h"
 
@@ -122,8 +123,8 @@ int output_write_profile(struct output *output, const struct profile *profile)
     int error;
 
     if (output->format == FORMAT_SVG)
-        return viewer_write_svg(out, profile, output->title);
-    if (output->format == FORMAT_TOP)
+        error = svg_write(out, profile, output->title);
+    else if (output->format == FORMAT_TOP)
         error = top_write(out, profile);
     else if (output->format == FORMAT_PPROF)
         error = pprof_write(out, profile);

@@ -46,7 +46,7 @@ int selection_take_option(struct selection *selection, struct cli *cli, int id)
     }
     if (id != OPTION_MODE)
         return target_options_take(&selection->targets, cli, id);
-    if (cli_choice(cli, mode_names, &mode))
+    if (cli_choice(cli, sample_mode_names, &mode))
         return -EINVAL;
     selection->mode = mode;
     selection->has_mode = true;
@@ -99,8 +99,8 @@ static int explain_nothing(const struct recording_info *info, const char *path,
         log_error("the range ends at %s, which is not after its start at %s",
                   spell(query->to_ns).text, spell(query->from_ns).text);
     else if (modes)
-        log_error("%s did not record %s in that time; try --mode %s", path, mode_names[query->mode],
-                  mode_names[__builtin_ctz(modes)]);
+        log_error("%s did not record %s in that time; try --mode %s", path,
+                  sample_mode_names[query->mode], sample_mode_names[__builtin_ctz(modes)]);
     else
         log_error("nothing was recorded in that time; %s runs from %s to %s%s", path,
                   spell(info->from_ns).text, spell(info->to_ns).text,
@@ -122,7 +122,8 @@ static void explain_gaps(const struct recording *recording, const struct recordi
     spell_length(covered, covered_ns);
     spell_length(length, length_ns);
     log_status("%s was recorded for %s of the %s from %s to %s; the rest is unknown, not idle",
-               mode_names[query->mode], covered, length, spell(from_ns).text, spell(to_ns).text);
+               sample_mode_names[query->mode], covered, length, spell(from_ns).text,
+               spell(to_ns).text);
 }
 
 static void explain_runs(const struct recording *recording, const struct recording_query *query)
@@ -188,7 +189,8 @@ int selection_resolve(const struct selection *selection, struct recording *recor
     if (!(modes & 1U << query->mode))
         return explain_nothing(info, path, query, modes);
     if (query->mode != selection->mode)
-        log_status("cpu was not recorded in that time, so this is %s", mode_names[query->mode]);
+        log_status("cpu was not recorded in that time, so this is %s",
+                   sample_mode_names[query->mode]);
 
     explain_gaps(recording, query);
     explain_runs(recording, query);
@@ -206,6 +208,6 @@ void selection_explain_profile(const struct recording_query *query, const struct
         log_status("that time is kept by the minute, so this covers %s to %s",
                    spell(profile->from_ns).text, spell(profile->to_ns).text);
     if (!profile->count)
-        log_warning("no %s samples %s", mode_names[query->mode],
+        log_warning("no %s samples %s", sample_mode_names[query->mode],
                     query->pid_count || query->comm || query->cgroup ? "match" : "in that time");
 }

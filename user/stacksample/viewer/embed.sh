@@ -1,6 +1,6 @@
 #!/bin/sh
-# Prints the C file that holds the page and the flame graph's script. The arguments are the page's
-# modules in order; with their imports and exports gone they make one script, and need no bundler.
+# Prints the C file that holds the page. The arguments are its modules in order; with their imports
+# and exports gone they make one script, and need no bundler.
 set -eu
 here=$(dirname "$0")
 
@@ -28,12 +28,4 @@ page() {
     done <"$here/page/page.html"
 }
 
-as_array() {
-    echo "const char $1[] ="
-    od -An -v -to1 | sed -e 's/ /\\/g' -e 's/.*/"&"/'
-    echo ";"
-}
-
-echo '#include "stacksample/viewer/assets.h"'
-page | as_array viewer_page
-as_array viewer_svg_script <"$here/svg.js"
+page | sh "$here/../../export/as_array.sh" viewer_page

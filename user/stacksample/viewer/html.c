@@ -113,7 +113,7 @@ static int add_row(void *context, const struct recording_row *row)
     };
 
     if (slices->most_per_slice && slices->entries[slices->count - 1].slice / 64 != entry.slice / 64)
-        log_progress("reading %s: %u%%", mode_names[page->query.mode],
+        log_progress("reading %s: %u%%", sample_mode_names[page->query.mode],
                      100 * entry.slice / page->slice_count);
     return slices_add(slices, &entry) ? log_no_memory() : 0;
 }
@@ -135,7 +135,7 @@ static int read_mode(struct page *page, enum sample_mode mode)
     if (slices->most_per_slice)
         log_warning("the %s stacks were thinned to fit one page, so small shares are estimates; "
                     "for exact ones, narrow --from and --to, or use `stacksample serve`",
-                    mode_names[mode]);
+                    sample_mode_names[mode]);
 
     /* From here on an entry has its process's number in the page, and its path's in `stack`. */
     for (size_t i = 0; i < slices->count; i++) {
@@ -183,7 +183,7 @@ static int write_layer(struct out *out, const struct page *page, const struct ca
 
     if (!unit)
         return log_no_memory();
-    out_printf(out, "\"%s\":{", mode_names[mode]);
+    out_printf(out, "\"%s\":{", sample_mode_names[mode]);
     json_unit(out, unit);
     out_printf(out, ",\"thinnedTo\":%zu,\"starts\":[0", slices->most_per_slice);
     for (uint32_t slice = 0; slice < page->slice_count; slice++) {

@@ -71,7 +71,7 @@ void json_tree(struct out *out, const struct calltree *tree)
     out_str(out, "],\"modules\":[");
     for (size_t i = 0; i < tree->label_count; i++) {
         json_separate(out, i);
-        json_text(out, stacks_name(tree->stacks, tree->labels[i].module));
+        json_text(out, stacks_frame_text(tree->stacks, tree->labels[i].frame).module);
     }
     out_str(out, "],\"frame\":[");
     for (size_t i = 0; i < tree->node_count; i++) {
@@ -104,7 +104,7 @@ static void json_span(struct out *out, const struct recording_span *span,
     for (unsigned mode = 0, count = 0; mode < MODE_COUNT; mode++) {
         if (span->modes & 1U << mode) {
             json_separate(out, count++);
-            json_text(out, mode_names[mode]);
+            json_text(out, sample_mode_names[mode]);
         }
     }
     out_printf(out, "],\"hertz\":%u,\"only\":\"%s\",\"host\":", span->hertz,
@@ -122,7 +122,8 @@ void json_info(struct out *out, const struct recording_info *info,
 
     out_str(out, "{\"title\":");
     json_text(out, title);
-    out_printf(out, ",\"mode\":\"%s\",\"step\":%lld", mode_names[query->mode], (long long)step_ms);
+    out_printf(out, ",\"mode\":\"%s\",\"step\":%lld", sample_mode_names[query->mode],
+               (long long)step_ms);
     json_time(out,
               ",\"detailFrom\":", info->detail_from_ns > info->from_ns ? info->detail_from_ns : 0);
     out_str(out, ",\"spans\":[");

@@ -3,7 +3,7 @@
 
 #include "core/out.h"
 #include "recording/recording.h"
-#include "stacksample/viewer/calltree.h"
+#include "export/calltree.h"
 
 #define STEP_MS_FINEST 10
 

@@ -72,7 +72,7 @@ static bool parse_range(const char *from, const char *to, int64_t *from_ns, int6
 static bool parse_mode(const char *text, enum sample_mode *mode)
 {
     for (unsigned i = 0; text && i < MODE_COUNT; i++) {
-        if (!strcmp(text, mode_names[i])) {
+        if (!strcmp(text, sample_mode_names[i])) {
             *mode = i;
             return true;
         }
@@ -101,7 +101,7 @@ const char *request_parse(struct request *request, request_getter *get, void *co
 
     *request = (struct request){.has_before = before_from != NULL};
     if (!parse_mode(get(context, "mode"), &query->mode))
-        return "mode must be cpu, offcpu, stall or wall";
+        return "mode must be cpu, offcpu, stall, wall, memory or faults";
     if (!parse_range(get(context, "from"), get(context, "to"), &query->from_ns, &query->to_ns))
         return "from and to must be Unix milliseconds, in that order";
     if (before_from && !parse_range(before_from, get(context, "beforeTo"), &request->before_from_ns,

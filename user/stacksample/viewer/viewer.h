@@ -6,7 +6,6 @@
 
 #include "core/out.h"
 
-struct profile;
 struct recording;
 struct recording_query;
 
@@ -16,9 +15,3 @@ int viewer_serve(int argc, char **argv);
 /* The page with its data inside, for the samples that `query` selects. */
 int viewer_write_html(struct out *out, struct recording *recording,
                       const struct recording_query *query, const char *title);
-
-/* An interactive flame graph. */
-int viewer_write_svg(struct out *out, const struct profile *profile, const char *title);
-/* The same, red where a frame's share grew and blue where it shrank. */
-int viewer_write_diff_svg(struct out *out, const struct profile *before,
-                          const struct profile *after, const char *title);

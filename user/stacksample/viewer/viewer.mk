@@ -5,7 +5,7 @@ VIEWER_MODULES := $(patsubst %,$(VIEWER)/page/%.js, \
 
 stacksample_SOURCES += $(GEN)/viewer_assets.c
 
-$(GEN)/viewer_assets.c: $(VIEWER)/embed.sh $(VIEWER)/svg.js $(wildcard $(VIEWER)/page/*)
+$(GEN)/viewer_assets.c: $(VIEWER)/embed.sh user/export/as_array.sh $(wildcard $(VIEWER)/page/*)
 	$(call say,EMBED,$@)
 	@mkdir -p $(@D)
 	$(Q)sh $< $(VIEWER_MODULES) > $@

@@ -6,14 +6,22 @@
 
 #include "profile/profile.h"
 
-/* A label's kind is an enum frame_kind, or this. The page's tree.js has the same numbers. */
-#define LABEL_THREAD (FRAME_MARKER + 1)
+/* `serve` sends these numbers, and the page's tree.js has them too. */
+enum label_kind {
+    LABEL_USER,
+    LABEL_KERNEL,
+    LABEL_JIT,
+    LABEL_INLINED,
+    LABEL_MARKER,
+    LABEL_THREAD,
+    LABEL_SCRIPT,
+};
 
 /* Frames of one name and kind share a label, whatever object they are in. */
 struct calltree_label {
     const char *text; /* fit to print, with its _[k] and so on */
-    uint32_t kind;
-    uint32_t module; /* of the first frame seen; a name in the stacks */
+    enum label_kind kind;
+    uint32_t frame; /* the first one seen; 0 for a thread */
 };
 
 struct calltree_node {

@@ -1,4 +1,4 @@
-#include "stacksample/viewer/calltree.h"
+#include "export/calltree.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -20,9 +20,16 @@ struct builder {
 };
 
 /* The label's number, or -ENOMEM. */
-static int64_t add_label(struct builder *builder, const char *name, uint32_t kind, uint32_t module)
+static int64_t add_label(struct builder *builder, const char *name, uint32_t frame)
 {
+    static const enum label_kind kinds[FRAME_KIND_COUNT] = {
+        [FRAME_USER] = LABEL_USER,     [FRAME_KERNEL] = LABEL_KERNEL,
+        [FRAME_JIT] = LABEL_JIT,       [FRAME_INLINED] = LABEL_INLINED,
+        [FRAME_MARKER] = LABEL_MARKER, [FRAME_SCRIPT] = LABEL_SCRIPT,
+    };
     struct calltree *tree = builder->tree;
+    enum frame_kind frame_kind = stacks_frame(tree->stacks, frame)->kind;
+    enum label_kind kind = frame ? kinds[frame_kind] : LABEL_THREAD;
     struct out *key = &builder->scratch;
 
     if (!*name)
@@ -30,8 +37,7 @@ static int64_t add_label(struct builder *builder, const char *name, uint32_t kin
     key->size_bytes = 0;
     out_char(key, (char)('0' + kind));
     escape_text(key, name, strlen(name));
-    if (kind != LABEL_THREAD)
-        out_str(key, frame_suffix(kind));
+    out_str(key, frame_suffix(frame_kind));
 
     uint32_t id = key->error ? 0 : intern_bytes(tree->texts, key->data, key->size_bytes);
     if (!id || ARRAY_RESERVE(tree->labels, builder->label_capacity, (size_t)id + 1))
@@ -39,7 +45,7 @@ static int64_t add_label(struct builder *builder, const char *name, uint32_t kin
     if (id == tree->label_count) {
         const char *text = intern_get(tree->texts, id, NULL);
 
-        tree->labels[tree->label_count++] = (struct calltree_label){text + 1, kind, module};
+        tree->labels[tree->label_count++] = (struct calltree_label){text + 1, kind, frame};
     }
     return id;
 }
@@ -50,9 +56,7 @@ static int64_t frame_label(struct builder *builder, uint32_t id)
         return builder->label_of_frame[id];
 
     const struct stacks *stacks = builder->tree->stacks;
-    const struct frame *frame = stacks_frame(stacks, id);
-    int64_t label =
-        add_label(builder, stacks_name(stacks, frame->name), frame->kind, frame->module);
+    int64_t label = add_label(builder, stacks_name(stacks, stacks_frame(stacks, id)->name), id);
 
     if (label < 0 ||
         ARRAY_RESERVE(builder->label_of_frame, builder->frame_capacity, (size_t)id + 1))
@@ -71,7 +75,7 @@ static int add_steps(struct builder *builder, const struct calltree_path *path)
     if (ARRAY_RESERVE(builder->steps, builder->step_capacity, builder->step_count + depth + 1))
         return -ENOMEM;
     if (path->thread_name || !depth) {
-        label = add_label(builder, stacks_name(stacks, path->thread_name), LABEL_THREAD, 0);
+        label = add_label(builder, stacks_name(stacks, path->thread_name), 0);
         builder->steps[builder->step_count++] = (uint32_t)label;
     }
     for (size_t i = 0; label >= 0 && i < depth; i++) {

@@ -51,6 +51,18 @@
         reset.textContent = target === frames[0] ? "" : "Reset zoom";
     }
 
+    /** @param {number} amount */
+    function formatAmount(amount) {
+        const unit = details.getAttribute("data-unit") ?? "%";
+        if (unit === "%")
+            return `${(100 * amount).toFixed(2)}%`;
+        if (!unit.startsWith("B"))
+            return `${Number(amount.toPrecision(6))}${unit}`;
+        const power = Math.min(4, Math.floor(Math.log2(Math.max(1, amount)) / 10));
+        return `${(amount / 1024 ** power).toFixed(power && 1)} ` +
+            `${["", "Ki", "Mi", "Gi", "Ti"][power]}${unit}`;
+    }
+
     /** @param {string} text */
     function search(text) {
         const lower = text.toLowerCase();
@@ -66,7 +78,7 @@
             }
         }
         const shares = (details.hasAttribute("data-compares") ? [before, after] : [after])
-            .map((share) => `${(100 * share).toFixed(2)}%`).join(" to ");
+            .map(formatAmount).join(" to ");
         // Frames too narrow to draw cannot be searched.
         const bound = details.hasAttribute("data-whole") ? "" : "at least ";
         matched.textContent = text ? `Matched: ${bound}${shares}` : "";
