@@ -1,6 +1,7 @@
 """`stacksample record --push`, against a stand-in for Pyroscope on the loopback address."""
 
 import base64
+import json
 import os
 import re
 import socket
@@ -15,6 +16,14 @@ import harness
 from recorder_support import BUSY, STACKSAMPLE, committed, decode_pprof, report, samples_in
 
 VARIABLE = "STACKSAMPLE_PUSH_CREDENTIALS"
+TOO_OLD = "invalid_argument: profile with labels '{}' is outside of ingestion window"
+TOO_MANY = "invalid_argument: the profile with labels '{}' exceeds the samples count limit"
+
+
+def refusal(message):
+    """As /ingest words whatever went wrong behind it."""
+    answer = {"code": "unknown", "message": "pushing IngestInput-pprof failed " + message}
+    return 422, json.dumps(answer).encode()
 
 
 class Ingest(BaseHTTPRequestHandler):
@@ -22,12 +31,12 @@ class Ingest(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers["Content-Length"]))
         self.server.is_asked.set()
         self.server.may_answer.wait(harness.TIMEOUT)
-        status = self.server.status
+        status, message = self.server.judge(body) or (self.server.status, b"not today\n")
         if status == 200:
             self.server.taken.append((urlsplit(self.path), self.headers, decode_pprof(body)))
         self.send_response(status)
         self.end_headers()
-        self.wfile.write(b"" if status == 200 else b"not today\n")
+        self.wfile.write(b"" if status == 200 else message)
 
     def log_message(self, *arguments):
         pass
@@ -41,6 +50,7 @@ class Push(harness.KernelTestCase):
         self.server = self.enterContext(ThreadingHTTPServer(("127.0.0.1", 0), Ingest, False))
         self.server.server_bind()
         self.server.status, self.server.taken = 200, []
+        self.server.judge = lambda body: None
         self.server.is_asked, self.server.may_answer = threading.Event(), threading.Event()
         self.server.may_answer.set()
         self.url = f"http://127.0.0.1:{self.server.server_port}"
@@ -105,12 +115,41 @@ class Push(harness.KernelTestCase):
 
     def test_a_refused_profile_is_told_and_does_not_block_the_rest(self):
         self.listen()
-        self.server.status = 422
+        self.server.judge = lambda body: refusal(TOO_OLD)
         self.assertIn("refused a profile", self.record(command=[BUSY, "second", "0.1"]).stderr)
-        self.server.status = 200
+        self.server.judge = lambda body: None
         self.record()
         self.assertEqual(samples_in(self.pushed(), "spin_second"), 0)
         self.assertGreater(samples_in(self.pushed(), "spin_first"), 0)
+
+    def test_an_outage_behind_a_422_is_tried_again(self):
+        self.listen()
+        self.server.judge = lambda body: refusal("unavailable: at least 2 live replicas required")
+        self.assertIn("will be sent later", self.record().stderr)
+        self.server.judge = lambda body: None
+        self.assert_all_pushed_once()
+
+    def test_a_profile_that_is_too_large_goes_in_parts(self):
+        self.listen()
+        self.server.judge = lambda body: len(decode_pprof(body)[3]) > 2 and refusal(TOO_MANY)
+        command = ["sh", "-c", f"{BUSY} first 0.05; {BUSY} second 0.05; ls -lR /usr/include >&2"]
+        done = self.record("-F", "999", "--mode", "cpu", "--push-service", "a", command=command)
+        self.assertNotIn("refused", done.stderr)
+        self.assert_all_pushed_once("-F", "999", "--mode", "cpu")
+        starts = [start_ns for _, _, (_, start_ns, _, _) in self.server.taken]
+        self.assertGreater(len(starts), 2)
+
+    def test_pushing_follows_the_recorder_into_a_new_file(self):
+        self.listen()
+        busy = self.start([BUSY, "first"])
+        arguments = ["-p", busy.pid, "--push", self.url, "--push-interval", "100ms"]
+        command = [STACKSAMPLE, "record", self.path, *arguments]
+        recorder = self.start_tracer(command, env=self.environment)
+        self.path.unlink()
+        harness.wait_until(self.pushed, "a push from the new file")
+        recorder.terminate()
+        self.assertEqual(recorder.wait(harness.TIMEOUT), 0)
+        self.assert_all_pushed_once()
 
     def test_a_server_that_hangs_does_not_stall_the_recording(self):
         self.listen()
@@ -154,7 +193,7 @@ class Push(harness.KernelTestCase):
         self.assertIn("cannot read", missing.stderr)
         self.assertIn("letters", self.record("--push-service", "a{b}", status=2).stderr)
         self.url = self.url.replace("//", "//ann:hunter2@")
-        refusal = self.record(status=2).stderr
-        self.assertIn("--push-credentials", refusal)
-        self.assertNotIn("hunter2", refusal)
+        told = self.record(status=2).stderr
+        self.assertIn("--push-credentials", told)
+        self.assertNotIn("hunter2", told)
         self.assertFalse(self.path.exists())

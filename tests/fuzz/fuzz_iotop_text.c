@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "net/listen.h"
-#include "iotop/devices.h"
+#include "io/devices.h"
 #include "iotop/names.h"
 
 static void as_path(const uint8_t *data, size_t size_bytes)

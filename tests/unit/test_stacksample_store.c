@@ -278,11 +278,11 @@ static void max_size_holds_and_leaves_the_newest_exact(void **state)
     check_queries(&seed);
 }
 
-static uint64_t send_parcels(struct outbox *outbox, int most)
+static uint64_t send_unsent(struct outbox *outbox, int most)
 {
     uint64_t total_ns = 0;
 
-    for (struct parcel parcel; most-- && outbox_next(outbox, &parcel) > 0;) {
+    for (struct unsent_range range; most-- && outbox_next(outbox, &range) > 0;) {
         assert_int_equal(outbox_read(outbox, add_weight, &total_ns), 0);
         assert_true(outbox_mark_sent(outbox));
     }
@@ -293,20 +293,20 @@ static void each_sample_is_pushed_once_even_after_it_was_merged(void **state)
 {
     uint64_t seed = 4;
     struct store *store = open_store((struct store_options){.is_pushed = true});
-    struct outbox *outbox = outbox_open(path);
+    struct outbox *outbox = outbox_open(store);
     struct recording_query all = {0, LAST_TIME_NS, .mode = MODE_CPU};
 
     (void)state;
     record(store, &seed, START_NS, START_NS + 100 * SECOND, 3);
 
-    uint64_t sent_ns = send_parcels(outbox, 1000);
+    uint64_t sent_ns = send_unsent(outbox, 1000);
     record(store, &seed, START_NS + 100 * SECOND, START_NS + 900 * SECOND, 3);
     store_begin(store);
     retention_merge_oldest(store->database, 80 * KIB, 0);
     assert_null(store_commit(store));
     assert_true(count_of(store, "SELECT count(*) FROM chunks WHERE level = -1") > 0);
     assert_true(count_of(store, "SELECT count(*) FROM chunks WHERE level = 1 AND is_unsent") > 0);
-    sent_ns += send_parcels(outbox, 1000);
+    sent_ns += send_unsent(outbox, 1000);
 
     uint64_t cpu_ns = expected_ns(&all, -1, -1);
     all.mode = MODE_STALL;

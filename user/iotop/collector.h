@@ -5,7 +5,7 @@
 #pragma once
 
 #include "core/tracer.h"
-#include "iotop/devices.h"
+#include "io/devices.h"
 #include "iotop/ledger.h"
 #include "iotop/losses.h"
 #include "iotop/names.h"

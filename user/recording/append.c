@@ -5,6 +5,8 @@
 #include "recording/writer.h"
 
 #define MAX_WARNINGS 1000
+/* What a request's two rows add to its bytes. */
+#define REQUEST_ROW_BYTES 60
 
 /* The file keeps these hashes, so they cannot be the core's, which change with every start. */
 static int64_t hash_text(int64_t hash, const char *text)
@@ -33,17 +35,48 @@ static const char *or_empty(const char *text)
     return text ? text : "";
 }
 
+uint64_t store_frame_text(struct store *store, const struct frame_text *frame)
+{
+    static const char *const sql[] = {
+        "SELECT id FROM frames WHERE hash = ? AND kind = ? AND line = ? AND address = ? AND name = "
+        "?"
+        " AND module = ? AND runtime = ? AND build_id = ? AND file = ?",
+        "INSERT INTO frames (hash, kind, line, address, name, module, runtime, build_id, file)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    };
+    int64_t hash =
+        hash_text(hash_text(hash_text(frame->line, frame->function), frame->module), frame->file);
+
+    return find_or_insert(
+        store->database, sql,
+        DATABASE_INTEGERS(hash, frame->kind, frame->line, (int64_t)frame->address),
+        (const char *[]){or_empty(frame->function), or_empty(frame->module),
+                         or_empty(frame->runtime), or_empty(frame->build_id), or_empty(frame->file),
+                         NULL});
+}
+
 uint64_t store_frame(struct store *store, const char *name, const char *module,
                      enum frame_kind kind)
 {
+    return store_frame_text(store,
+                            &(struct frame_text){.function = name, .module = module, .kind = kind});
+}
+
+uint64_t store_name_id(struct store *store, unsigned kind, const char *text)
+{
     static const char *const sql[] = {
-        "SELECT id FROM frames WHERE hash = ? AND kind = ? AND name = ? AND module = ?",
-        "INSERT INTO frames VALUES (NULL, ?, ?, ?, ?)",
+        "SELECT id FROM names WHERE hash = ? AND kind = ? AND text = ?",
+        "INSERT INTO names VALUES (NULL, ?, ?, ?)",
     };
 
-    return find_or_insert(store->database, sql,
-                          DATABASE_INTEGERS(hash_text(hash_text(0, name), module), kind),
-                          (const char *[]){name, or_empty(module), NULL});
+    return find_or_insert(store->database, sql, DATABASE_INTEGERS(hash_text(0, text), kind),
+                          (const char *[]){text, NULL});
+}
+
+void store_set_uid(struct store *store, uint64_t process, uint32_t uid)
+{
+    DATABASE_RUN(store->database, "UPDATE processes SET uid = ?1 WHERE id = ?2 AND uid IS NOT ?1",
+                 uid, (int64_t)process);
 }
 
 uint64_t store_process(struct store *store, const struct sample_process *process)
@@ -51,7 +84,7 @@ uint64_t store_process(struct store *store, const struct sample_process *process
     static const char *const sql[] = {
         "SELECT id FROM processes WHERE hash = ? AND pid = ? AND comm = ? AND cmdline = ?"
         " AND cgroup = ?",
-        "INSERT INTO processes VALUES (NULL, ?, ?, ?, ?, ?)",
+        "INSERT INTO processes VALUES (NULL, ?, ?, ?, ?, ?, NULL)",
     };
     int64_t hash = hash_text(hash_text(process->pid, process->cmdline), process->cgroup);
 
@@ -71,18 +104,28 @@ uint64_t store_thread(struct store *store, uint64_t process, const char *name)
                           (const char *[]){or_empty(name), NULL});
 }
 
+static struct out *empty_scratch(struct store *store)
+{
+    store->scratch.size_bytes = 0;
+    store->scratch.error = 0;
+    return &store->scratch;
+}
+
+static struct out *pack_ids(struct store *store, const uint64_t *ids, size_t count)
+{
+    struct out *packed = empty_scratch(store);
+
+    for (size_t i = 0; i < count; i++)
+        out_varint(packed, ids[i]);
+    if (packed->error)
+        store_out_of_memory(store);
+    return packed;
+}
+
 uint64_t store_stack(struct store *store, const uint64_t *frames, size_t count)
 {
     struct database *database = store->database;
-    struct out *packed = &store->scratch;
-
-    packed->size_bytes = 0;
-    packed->error = 0;
-    for (size_t i = 0; i < count; i++)
-        out_varint(packed, frames[i]);
-    if (packed->error)
-        store_out_of_memory(store);
-
+    const struct out *packed = pack_ids(store, frames, count);
     int64_t hash = (int64_t)crc32_z(0, (const Bytef *)packed->data, packed->size_bytes);
     sqlite3_stmt *statement =
         DATABASE_QUERY(database, "SELECT id FROM stacks WHERE hash = ? AND frames = ?", hash);
@@ -113,7 +156,7 @@ static void insert_minute(struct store *store, struct chunk_row *row,
         row->to_ns = later(row->to_ns, row_sample_end_ns(row, &samples[i]));
     if (chunk_put_samples(&chunk, row->start_ns, samples, count))
         store_out_of_memory(store);
-    row_insert(store->database, row, &chunk, store->options.is_pushed);
+    row_insert(store->database, row, &chunk, store->options.is_pushed && row->mode < MODE_COUNT);
     chunk_free(&chunk);
 }
 
@@ -160,24 +203,82 @@ static void add_waits(struct store *store, struct chunk_row *row, const struct c
     free(pieces);
 }
 
-void store_add_samples(struct store *store, enum sample_mode mode, struct chunk_entry *samples,
+void store_add_samples(struct store *store, unsigned layer, struct chunk_entry *samples,
                        size_t count)
 {
-    struct chunk_row row = {.level = LEVEL_SAMPLES, .mode = mode, .unit_ns = NS_PER_US};
+    struct chunk_row row = {.level = LEVEL_SAMPLES, .mode = layer, .unit_ns = NS_PER_US};
 
     if (!count)
         return;
-    if (mode != MODE_CPU) {
+    if (!layer_has_instants(layer)) {
         add_waits(store, &row, samples, count);
         return;
     }
-    row.unit_ns = NS_PER_SEC / store->options.hertz;
+    row.unit_ns = layer == MODE_CPU ? NS_PER_SEC / store->options.hertz : 1;
     for (struct chunk_entry *sample = samples; sample < samples + count; sample++) {
         sample->unix_ns = round_down(clamp_time(sample->unix_ns), NS_PER_US);
         sample->weight =
             sample->weight <= row.unit_ns ? 1 : (sample->weight + row.unit_ns / 2) / row.unit_ns;
     }
     insert_minutes(store, &row, samples, count);
+}
+
+void store_add_residents(struct store *store, int64_t unix_ns, struct chunk_entry *sizes,
+                         size_t count)
+{
+    struct out *packed = empty_scratch(store);
+
+    if (count)
+        qsort(sizes, count, sizeof(*sizes), chunk_compare_threads);
+    for (size_t i = 0; i < count; i++) {
+        out_varint(packed, sizes[i].thread - (i ? sizes[i - 1].thread : 0));
+        out_varint(packed, sizes[i].weight);
+    }
+    if (packed->error)
+        store_out_of_memory(store);
+
+    sqlite3_stmt *insert =
+        DATABASE_QUERY(store->database, "REPLACE INTO residents VALUES (?, ?)", unix_ns);
+    database_bind_blob(insert, 2, packed->data, packed->size_bytes);
+    database_run(store->database, insert);
+}
+
+void store_add_kill(struct store *store, int64_t unix_ns, uint64_t thread, uint64_t resident_bytes)
+{
+    DATABASE_RUN(store->database, "REPLACE INTO kills VALUES (?, ?, ?)", unix_ns, (int64_t)thread,
+                 (int64_t)resident_bytes);
+}
+
+static void bind_bytes(sqlite3_stmt *statement, int parameter, struct bytes bytes)
+{
+    database_bind_blob(statement, parameter, bytes.at, (size_t)(bytes.end - bytes.at));
+}
+
+void store_add_request(struct store *store, const struct stored_request *request)
+{
+    struct database *database = store->database;
+    struct out *stacks = pack_ids(store, request->stacks, request->stack_count);
+    int64_t id = clamp_time(request->unix_ns) / (int64_t)NS_PER_US;
+    int64_t size_bytes = REQUEST_ROW_BYTES + (request->head.end - request->head.at) +
+                         (request->explanation.end - request->explanation.at) +
+                         (int64_t)stacks->size_bytes;
+
+    while (DATABASE_VALUE(database, 0, "SELECT 1 FROM requests WHERE id = ?", id))
+        id++;
+
+    sqlite3_stmt *insert =
+        DATABASE_QUERY(database, "INSERT INTO requests VALUES (?, ?, ?, ?, ?)", id,
+                       (int64_t)request->thread, (int64_t)request->label, size_bytes);
+    bind_bytes(insert, 5, request->head);
+    database_run(database, insert);
+    insert = DATABASE_QUERY(database, "INSERT INTO explanations VALUES (?, ?, ?)", id);
+    bind_bytes(insert, 2, bytes_of_out(stacks));
+    bind_bytes(insert, 3, request->explanation);
+    database_run(database, insert);
+    DATABASE_RUN(database,
+                 "INSERT INTO facts VALUES ('request_bytes', ?1) ON CONFLICT (name) DO UPDATE SET "
+                 "value = value + ?1",
+                 size_bytes);
 }
 
 void store_add_span(struct store *store, int64_t from_ns, int64_t to_ns)

@@ -1,49 +1,12 @@
-#include "recording/batch.h"
-
 #include <stdlib.h>
 
 #include "core/array.h"
 #include "core/intern.h"
 #include "core/table.h"
+#include "recording/batch_internal.h"
 
 /* While the disk stalls, one batch is being written and another fills, each to at most this. */
 #define MAX_BATCH_BYTES (12 * MIB)
-
-struct sample_list {
-    struct chunk_entry *samples;
-    size_t count, capacity;
-};
-
-struct batch_span {
-    int64_t from_ns, to_ns;
-};
-
-/* Strings are names in the batch's `stacks`. */
-struct batch_thread {
-    uint32_t pid, comm, cmdline, cgroup, name;
-};
-
-struct batch_loss {
-    int64_t unix_ns;
-    uint64_t count;
-};
-
-struct batch {
-    struct stacks *stacks;
-    struct table *frame_copies, *stack_copies; /* by the source's numbers */
-    struct intern *threads;
-    uint32_t *path;
-    size_t path_capacity;
-    uint32_t last_frame, last_stack;
-
-    struct sample_list modes[MODE_COUNT];
-    size_t sample_count;
-    struct batch_span *spans;
-    size_t span_count, span_capacity;
-    struct table *losses; /* by second */
-    uint64_t lost_count, dropped_count;
-    bool is_out_of_memory;
-};
 
 struct batch *batch_new(void)
 {
@@ -56,10 +19,13 @@ struct batch *batch_new(void)
         .frame_copies = table_new(sizeof(uint32_t), sizeof(uint32_t)),
         .stack_copies = table_new(sizeof(uint32_t), sizeof(uint32_t)),
         .threads = intern_new(),
+        .names = intern_new(),
+        .request_bytes = OUT_MEMORY,
+        .request_stacks = OUT_MEMORY,
         .losses = table_new(sizeof(int64_t), sizeof(struct batch_loss)),
     };
     if (batch->stacks && batch->frame_copies && batch->stack_copies && batch->threads &&
-        batch->losses)
+        batch->names && batch->losses)
         return batch;
     batch_free(batch);
     return NULL;
@@ -74,8 +40,16 @@ void batch_free(struct batch *batch)
     table_free(batch->stack_copies);
     table_free(batch->losses);
     intern_free(batch->threads);
-    for (int mode = 0; mode < MODE_COUNT; mode++)
-        free(batch->modes[mode].samples);
+    intern_free(batch->names);
+    for (int layer = 0; layer < LAYER_LIMIT; layer++)
+        free(batch->layers[layer].samples);
+    for (size_t i = 0; i < batch->residents_count; i++)
+        free(batch->residents[i].sizes.samples);
+    free(batch->residents);
+    free(batch->kills.samples);
+    free(batch->requests);
+    out_free(&batch->request_bytes);
+    out_free(&batch->request_stacks);
     free(batch->path);
     free(batch->spans);
     free(batch);
@@ -86,16 +60,15 @@ static uint32_t copy_frame(struct batch *batch, const struct stacks *source, uin
     uint32_t *copy = table_insert(batch->frame_copies, &number);
 
     if (copy && !*copy) {
-        const struct frame *frame = stacks_frame(source, number);
+        struct frame_text frame = stacks_frame_text(source, number);
 
-        *copy = stacks_add_frame(batch->stacks, stacks_name(source, frame->name),
-                                 stacks_name(source, frame->module), frame->kind);
+        *copy = stacks_add_frame_text(batch->stacks, &frame);
         batch->last_frame = (uint32_t)max_u64(batch->last_frame, *copy);
     }
     return copy ? *copy : 0;
 }
 
-static uint32_t copy_stack(struct batch *batch, const struct stacks *source, uint32_t number)
+uint32_t batch_copy_stack(struct batch *batch, const struct stacks *source, uint32_t number)
 {
     uint32_t *copy = table_insert(batch->stack_copies, &number);
     size_t depth;
@@ -121,15 +94,16 @@ static uint32_t copy_text(struct batch *batch, const char *text)
     return stacks_add_name(batch->stacks, text ? text : "");
 }
 
-static uint32_t copy_thread(struct batch *batch, const struct sample *sample)
+uint32_t batch_copy_thread(struct batch *batch, const struct sample_process *process,
+                           const char *name, uint32_t uid)
 {
-    const struct sample_process *process = sample->process;
     struct batch_thread thread = {
         process->pid,
         copy_text(batch, process->comm),
         copy_text(batch, process->cmdline),
         copy_text(batch, process->cgroup),
-        copy_text(batch, sample->thread_name),
+        copy_text(batch, name),
+        uid,
     };
 
     if (!thread.comm || !thread.cmdline || !thread.cgroup || !thread.name)
@@ -137,31 +111,50 @@ static uint32_t copy_thread(struct batch *batch, const struct sample *sample)
     return intern_bytes(batch->threads, &thread, sizeof(thread));
 }
 
-static bool has_room(const struct batch *batch)
+uint32_t batch_copy_name(struct batch *batch, unsigned kind, const char *text)
 {
-    return batch->sample_count * sizeof(struct chunk_entry) + stacks_memory_bytes(batch->stacks) <
+    struct batch_name name = {kind, copy_text(batch, text)};
+
+    return name.text ? intern_bytes(batch->names, &name, sizeof(name)) : 0;
+}
+
+bool batch_has_room(const struct batch *batch)
+{
+    return batch->entry_count * sizeof(struct chunk_entry) + stacks_memory_bytes(batch->stacks) +
+               batch->request_bytes.size_bytes + batch->request_stacks.size_bytes <
            MAX_BATCH_BYTES;
+}
+
+bool batch_append(struct batch *batch, struct entry_list *list, const struct chunk_entry *entry)
+{
+    if (!entry->thread || ARRAY_RESERVE(list->samples, list->capacity, list->count + 1))
+        return false;
+    list->samples[list->count++] = *entry;
+    batch->entry_count++;
+    return true;
+}
+
+void batch_count_drop(struct batch *batch, int64_t unix_ns)
+{
+    batch->dropped_count++;
+    batch_add_loss(batch, 1, unix_ns);
 }
 
 void batch_add_sample(struct batch *batch, const struct stacks *source, const struct sample *sample)
 {
-    struct sample_list *list = &batch->modes[sample->mode];
-    struct chunk_entry entry = {.weight = sample->weight_ns,
+    struct chunk_entry entry = {.weight = sample->weight,
                                 .unix_ns = sample->unix_ns,
                                 .tid = sample->tid,
                                 .cpu = sample->cpu};
 
-    if (has_room(batch) && !ARRAY_RESERVE(list->samples, list->capacity, list->count + 1)) {
-        entry.thread = copy_thread(batch, sample);
-        entry.stack = copy_stack(batch, source, sample->stack);
+    if (batch_has_room(batch)) {
+        entry.thread = batch_copy_thread(batch, sample->process, sample->thread_name, UNKNOWN_UID);
+        entry.stack = batch_copy_stack(batch, source, sample->stack);
     }
-    if (entry.thread && entry.stack) {
-        list->samples[list->count++] = entry;
+    if (entry.stack && batch_append(batch, &batch->layers[sample->mode], &entry))
         batch->sample_count++;
-    } else {
-        batch->dropped_count++;
-        batch_add_loss(batch, 1, sample->unix_ns);
-    }
+    else
+        batch_count_drop(batch, sample->unix_ns);
 }
 
 void batch_change_source(struct batch *batch)
@@ -199,82 +192,4 @@ uint64_t batch_sample_count(const struct batch *batch)
 uint64_t batch_dropped_count(const struct batch *batch)
 {
     return batch->dropped_count;
-}
-
-/* Each of these gives an array of the file's ids, by the batch's numbers; or NULL. */
-static uint64_t *write_frames(const struct batch *batch, struct store *store)
-{
-    uint64_t *ids = calloc((size_t)batch->last_frame + 1, sizeof(*ids));
-
-    for (uint32_t number = 1; ids && number <= batch->last_frame; number++) {
-        const struct frame *frame = stacks_frame(batch->stacks, number);
-
-        ids[number] = store_frame(store, stacks_name(batch->stacks, frame->name),
-                                  stacks_name(batch->stacks, frame->module), frame->kind);
-    }
-    return ids;
-}
-
-static uint64_t *write_stacks(const struct batch *batch, struct store *store)
-{
-    uint64_t *frame_ids = write_frames(batch, store);
-    uint64_t *path = calloc(batch->path_capacity + 1, sizeof(*path));
-    uint64_t *ids = frame_ids && path ? calloc((size_t)batch->last_stack + 1, sizeof(*ids)) : NULL;
-
-    for (uint32_t number = 1; ids && number <= batch->last_stack; number++) {
-        size_t depth;
-        const uint32_t *frames = stacks_stack(batch->stacks, number, &depth);
-
-        for (size_t i = 0; i < depth; i++)
-            path[i] = frame_ids[frames[i]];
-        ids[number] = store_stack(store, path, depth);
-    }
-    free(frame_ids);
-    free(path);
-    return ids;
-}
-
-static uint64_t *write_threads(const struct batch *batch, struct store *store)
-{
-    uint64_t *ids = calloc((size_t)intern_count(batch->threads) + 1, sizeof(*ids));
-
-    for (uint32_t number = 1; ids && number <= intern_count(batch->threads); number++) {
-        const struct batch_thread *thread = intern_get(batch->threads, number, NULL);
-        struct sample_process process = {
-            .pid = thread->pid,
-            .comm = stacks_name(batch->stacks, thread->comm),
-            .cmdline = stacks_name(batch->stacks, thread->cmdline),
-            .cgroup = stacks_name(batch->stacks, thread->cgroup),
-        };
-
-        ids[number] = store_thread(store, store_process(store, &process),
-                                   stacks_name(batch->stacks, thread->name));
-    }
-    return ids;
-}
-
-void batch_write(struct batch *batch, struct store *store)
-{
-    uint64_t *stack_ids = write_stacks(batch, store), *thread_ids = write_threads(batch, store);
-
-    if (!stack_ids || !thread_ids || batch->is_out_of_memory)
-        store_out_of_memory(store);
-    for (int mode = 0; stack_ids && thread_ids && mode < MODE_COUNT; mode++) {
-        struct sample_list *list = &batch->modes[mode];
-
-        for (size_t i = 0; i < list->count; i++) {
-            list->samples[i].thread = thread_ids[list->samples[i].thread];
-            list->samples[i].stack = stack_ids[list->samples[i].stack];
-        }
-        store_add_samples(store, mode, list->samples, list->count);
-    }
-    for (size_t i = 0; i < batch->span_count; i++)
-        store_add_span(store, batch->spans[i].from_ns, batch->spans[i].to_ns);
-    for (struct table_cursor at = {0}; table_next(batch->losses, &at);) {
-        const struct batch_loss *loss = at.value;
-
-        store_add_loss(store, loss->unix_ns, loss->count);
-    }
-    free(stack_ids);
-    free(thread_ids);
 }

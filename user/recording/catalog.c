@@ -22,7 +22,7 @@ struct catalog {
     struct database *database;
     struct stacks *stacks;
     struct intern *copies; /* strings and processes, which need to stay in place */
-    struct table *frames, *stack_numbers, *threads;
+    struct table *frames, *stack_numbers, *threads, *names;
     uint32_t *path;
     size_t path_capacity;
     uint32_t query_number;
@@ -41,10 +41,11 @@ struct catalog *catalog_new(struct database *database)
         .frames = table_new(sizeof(uint64_t), IDS_PER_ENTRY * sizeof(uint32_t)),
         .stack_numbers = table_new(sizeof(uint64_t), IDS_PER_ENTRY * sizeof(uint32_t)),
         .threads = table_new(sizeof(uint64_t), sizeof(struct thread)),
+        .names = table_new(sizeof(uint64_t), sizeof(struct catalog_name)),
         .query_number = 1,
     };
     if (catalog->stacks && catalog->copies && catalog->frames && catalog->stack_numbers &&
-        catalog->threads)
+        catalog->threads && catalog->names)
         return catalog;
     catalog_free(catalog);
     return NULL;
@@ -59,6 +60,7 @@ void catalog_free(struct catalog *catalog)
     table_free(catalog->frames);
     table_free(catalog->stack_numbers);
     table_free(catalog->threads);
+    table_free(catalog->names);
     free(catalog->path);
     free(catalog);
 }
@@ -120,13 +122,27 @@ static uint32_t frame_number(struct catalog *catalog, uint64_t id)
     if (!number || *number)
         return number ? *number : 0;
 
-    sqlite3_stmt *row = fetch(catalog, "SELECT kind, name, module FROM frames WHERE id = ?", id);
+    sqlite3_stmt *row =
+        fetch(catalog,
+              catalog->database->version < 2
+                  ? "SELECT kind, name, module, 0, 0, '', '', '' FROM frames WHERE id = ?"
+                  : "SELECT kind, name, module, line, address, runtime, build_id, file FROM frames "
+                    "WHERE id = ?",
+              id);
     if (row) {
         unsigned kind = (unsigned)sqlite3_column_int(row, 0);
+        struct frame_text frame = {
+            .kind = kind < FRAME_KIND_COUNT ? kind : FRAME_USER,
+            .function = database_text(row, 1),
+            .module = database_text(row, 2),
+            .line = (uint32_t)sqlite3_column_int64(row, 3),
+            .address = (uint64_t)sqlite3_column_int64(row, 4),
+            .runtime = database_text(row, 5),
+            .build_id = database_text(row, 6),
+            .file = database_text(row, 7),
+        };
 
-        *number = checked(catalog, stacks_add_frame(catalog->stacks, database_text(row, 1),
-                                                    database_text(row, 2),
-                                                    kind <= FRAME_MARKER ? kind : FRAME_USER));
+        *number = checked(catalog, stacks_add_frame_text(catalog->stacks, &frame));
     }
     return *number;
 }
@@ -178,7 +194,11 @@ uint32_t catalog_thread_name(struct catalog *catalog, uint64_t thread)
 static const struct recording_process *read_process(struct catalog *catalog, uint64_t id)
 {
     sqlite3_stmt *row =
-        fetch(catalog, "SELECT pid, comm, cmdline, cgroup FROM processes WHERE id = ?", id);
+        fetch(catalog,
+              catalog->database->version < 2
+                  ? "SELECT pid, comm, cmdline, cgroup, 0 FROM processes WHERE id = ?"
+                  : "SELECT pid, comm, cmdline, cgroup, uid FROM processes WHERE id = ?",
+              id);
     struct recording_process process;
 
     if (!row)
@@ -186,6 +206,7 @@ static const struct recording_process *read_process(struct catalog *catalog, uin
     memset(&process, 0, sizeof(process));
     process.id = id;
     process.pid = (uint32_t)sqlite3_column_int64(row, 0);
+    process.uid = (uint32_t)sqlite3_column_int64(row, 4);
     process.comm = catalog_text(catalog, database_text(row, 1));
     process.cmdline = catalog_text(catalog, database_text(row, 2));
     process.cgroup = catalog_text(catalog, database_text(row, 3));
@@ -202,6 +223,19 @@ const struct recording_process *catalog_process(struct catalog *catalog, uint64_
     if (found && !found->process)
         found->process = read_process(catalog, found->process_id);
     return found && found->process ? found->process : &unknown;
+}
+
+struct catalog_name catalog_name(struct catalog *catalog, uint64_t id)
+{
+    struct catalog_name *name = entry_for(catalog, catalog->names, id);
+    sqlite3_stmt *row = name && !name->text
+                            ? fetch(catalog, "SELECT text, kind FROM names WHERE id = ?", id)
+                            : NULL;
+
+    if (row)
+        *name = (struct catalog_name){catalog_text(catalog, database_text(row, 0)),
+                                      (unsigned)sqlite3_column_int(row, 1)};
+    return name && name->text ? *name : (struct catalog_name){.text = ""};
 }
 
 bool query_has_filter(const struct recording_query *query)

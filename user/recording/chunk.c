@@ -76,7 +76,7 @@ int chunk_end_sums(struct chunk *chunk)
     return chunk->threads.error || chunk->body.error ? -ENOMEM : 0;
 }
 
-static int compare_threads(const void *left, const void *right)
+int chunk_compare_threads(const void *left, const void *right)
 {
     return compare_u64(((const struct chunk_entry *)left)->thread,
                        ((const struct chunk_entry *)right)->thread);
@@ -93,7 +93,7 @@ static int put_totals(struct chunk *chunk, const struct table *actors)
         totals[count].thread = ((const struct chunk_actor *)at.key)->thread;
         totals[count].weight = ((const struct actor_total *)at.value)->weight;
     }
-    qsort(totals, count, sizeof(*totals), compare_threads);
+    qsort(totals, count, sizeof(*totals), chunk_compare_threads);
     for (size_t i = 0; i < count; i++) {
         if (totals[i].thread != chunk->thread)
             end_thread(chunk, 0);

@@ -16,6 +16,9 @@ struct chunk_entry {
     uint32_t tid, cpu;
 };
 
+/* For qsort. */
+int chunk_compare_threads(const void *left, const void *right);
+
 struct bytes {
     const unsigned char *at, *end;
     bool is_damaged;

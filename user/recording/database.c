@@ -17,16 +17,18 @@
 #define VERSION_OFFSET 60
 #define APPLICATION_OFFSET 68
 
-static int check_identity(const char *path, int64_t application, int64_t version)
+static int check_identity(const char *path, int64_t application, int64_t version, char *reason)
 {
     if (application != SCHEMA_APPLICATION_ID || version < 1) {
-        log_error("%s is another program's database, not a recording; name another file", path);
+        snprintf(reason, DATABASE_REASON_BYTES,
+                 "%s is another program's database, not a recording; name another file", path);
         return -EINVAL;
     }
     if (version > SCHEMA_VERSION) {
-        log_error("%s is a recording of version %lld, and this release knows version %d; "
-                  "use a newer stacksample",
-                  path, (long long)version, SCHEMA_VERSION);
+        snprintf(reason, DATABASE_REASON_BYTES,
+                 "%s is a recording of version %lld, and this release knows version %d; "
+                 "use a newer stacksample",
+                 path, (long long)version, SCHEMA_VERSION);
         return -ENOTSUP;
     }
     return 0;
@@ -37,7 +39,7 @@ static uint32_t big_endian_at(const unsigned char *bytes)
     return (uint32_t)bytes[0] << 24 | bytes[1] << 16 | bytes[2] << 8 | bytes[3];
 }
 
-int database_check_header(int fd, const char *path)
+int database_check_header(int fd, const char *path, char reason[DATABASE_REASON_BYTES])
 {
     unsigned char header[HEADER_BYTES];
     ssize_t got = pread(fd, header, sizeof(header), 0);
@@ -45,16 +47,17 @@ int database_check_header(int fd, const char *path)
     if (got < 0) {
         int error = -errno;
 
-        log_error("cannot read %s: %s", path, strerror(-error));
+        snprintf(reason, DATABASE_REASON_BYTES, "cannot read %s: %s", path, strerror(-error));
         return error;
     }
     if (got < HEADER_BYTES || memcmp(header, SCHEMA_MAGIC, sizeof(SCHEMA_MAGIC)) != 0) {
-        log_error("%s is %s; name a file made by 'stacksample record'", path,
-                  got ? "not a recording" : "empty");
+        snprintf(reason, DATABASE_REASON_BYTES,
+                 "%s is %s; name a file made by 'stacksample record'", path,
+                 got ? "not a recording" : "empty");
         return -EINVAL;
     }
     return check_identity(path, big_endian_at(header + APPLICATION_OFFSET),
-                          big_endian_at(header + VERSION_OFFSET));
+                          big_endian_at(header + VERSION_OFFSET), reason);
 }
 
 void database_fail(struct database *database, int error)
@@ -217,7 +220,35 @@ static bool has_log(const char *path)
     return !stat(log_path, &status) && status.st_size;
 }
 
-static int open_file(struct database *database, const char *path, enum database_access access)
+static void run_script(struct database *database, const char *sql)
+{
+    if (!database->error)
+        check(database, sqlite3_exec(database->handle, sql, NULL, NULL, NULL));
+}
+
+static void create_tables(struct database *database)
+{
+    run_script(database, "PRAGMA page_size = 4096; BEGIN");
+    run_script(database, schema_first_sql);
+    run_script(database, schema_second_sql);
+    database_end(database);
+}
+
+void database_read_version(struct database *database)
+{
+    database->version = (int)DATABASE_VALUE(database, 0, "PRAGMA user_version");
+}
+
+void database_migrate(struct database *database)
+{
+    run_script(database, "BEGIN IMMEDIATE");
+    run_script(database, schema_second_sql);
+    database_end(database);
+    database_read_version(database);
+}
+
+static int open_file(struct database *database, const char *path, enum database_access access,
+                     char *reason)
 {
     connect_to(database, path,
                access == DATABASE_READ ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE, "");
@@ -229,20 +260,24 @@ static int open_file(struct database *database, const char *path, enum database_
         connect_to(database, path, SQLITE_OPEN_READONLY, "?immutable=1");
     }
     if (access == DATABASE_WRITE && !DATABASE_VALUE(database, 1, "PRAGMA page_count"))
-        check(database, sqlite3_exec(database->handle, schema_sql, NULL, NULL, NULL));
+        create_tables(database);
 
     int64_t application = DATABASE_VALUE(database, 0, "PRAGMA application_id");
-    int64_t version = DATABASE_VALUE(database, 0, "PRAGMA user_version");
-    int error = database_report(database, "open");
+    database_read_version(database);
+    if (database->error) {
+        snprintf(reason, DATABASE_REASON_BYTES, "cannot open %.300s: %.160s", database->name,
+                 database->reason);
+        return -EIO;
+    }
 
-    if (!error)
-        error = check_identity(database->name, application, version);
+    int error = check_identity(database->name, application, database->version, reason);
     if (!error)
         sqlite3_db_config(database->handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
     return error;
 }
 
-struct database *database_open(const char *path, enum database_access access)
+struct database *database_open(const char *path, enum database_access access,
+                               char reason[DATABASE_REASON_BYTES])
 {
     struct database *database = calloc(1, sizeof(*database));
 
@@ -251,8 +286,8 @@ struct database *database_open(const char *path, enum database_access access)
         database->name = strdup(path ? path : "a temporary file");
     }
     if (!database || !database->statements || !database->name)
-        log_no_memory();
-    else if (!open_file(database, path, access))
+        snprintf(reason, DATABASE_REASON_BYTES, "out of memory");
+    else if (!open_file(database, path, access, reason))
         return database;
     database_close(database);
     return NULL;

@@ -11,12 +11,15 @@
 
 #include "core/util.h"
 
+#define DATABASE_REASON_BYTES 512
+
 struct database {
     sqlite3 *handle;
     struct table *statements;
     char *name;
-    int error; /* 0, or an SQLite result code */
-    char reason[160];
+    int version; /* of the format, as of the open or the last database_read_version() */
+    int error;   /* 0, or an SQLite result code */
+    char reason[DATABASE_REASON_BYTES];
 };
 
 enum database_access {
@@ -25,13 +28,20 @@ enum database_access {
 };
 
 /*
- * Refuses a file that is not a recording of our version, before SQLite can touch it. Closing any
- * descriptor drops a process's locks on a file, so this comes before the first connection.
+ * Refuses a file that is not a recording of a version that we know, before SQLite can touch it.
+ * Closing any descriptor drops a process's locks on a file, so this comes before the first
+ * connection.
  */
-int database_check_header(int fd, const char *path);
-/* A NULL path makes a temporary file with no name. Explains on stderr if it returns NULL. */
-struct database *database_open(const char *path, enum database_access access);
+int database_check_header(int fd, const char *path, char reason[DATABASE_REASON_BYTES]);
+/* A NULL path makes a temporary file with no name. Fills in `reason` if it returns NULL. */
+struct database *database_open(const char *path, enum database_access access,
+                               char reason[DATABASE_REASON_BYTES]);
 void database_close(struct database *database);
+
+/* A recorder may have migrated the file since it was opened. */
+void database_read_version(struct database *database);
+/* Brings an older format up to date, in one transaction. */
+void database_migrate(struct database *database);
 
 void database_fail(struct database *database, int error);
 /* Explains a failure to `action` on stderr, forgets it and returns a negative errno; or 0. */

@@ -5,36 +5,25 @@
 #include "recording/reader.h"
 #include "recording/tally.h"
 
-static bool is_merged(struct recording *recording, enum sample_mode mode, int64_t unix_ns)
+bool minute_is_merged(struct recording *recording, unsigned layer, int64_t unix_ns)
 {
     return DATABASE_VALUE(recording->database, 0,
                           "SELECT 1 FROM chunks WHERE level = 1 AND start_ns = ? AND mode = ?"
                           " AND NOT has_samples",
-                          round_down(unix_ns, MINUTE_NS), mode);
+                          round_down(unix_ns, MINUTE_NS), layer);
 }
 
-void query_range(struct recording *recording, const struct recording_query *query, int64_t *from_ns,
-                 int64_t *to_ns)
+void query_range(struct recording *recording, const struct recording_query *query, unsigned layer,
+                 int64_t *from_ns, int64_t *to_ns)
 {
     *from_ns = later(clamp_time(query->from_ns), recording->info.from_ns);
     *to_ns = later(earlier(query->to_ns, recording->info.to_ns), *from_ns);
     if (*from_ns == *to_ns)
         return;
-    if (is_merged(recording, query->mode, *from_ns))
+    if (minute_is_merged(recording, layer, *from_ns))
         *from_ns = round_down(*from_ns, MINUTE_NS);
-    if (is_merged(recording, query->mode, *to_ns))
+    if (minute_is_merged(recording, layer, *to_ns))
         *to_ns = round_up(*to_ns, MINUTE_NS);
-}
-
-static struct summation start_summation(struct recording *recording,
-                                        const struct recording_query *query)
-{
-    struct summation summation = {recording, query, .tally = tally_new()};
-
-    catalog_start_query(recording->catalog);
-    if (!summation.tally)
-        database_fail(recording->database, SQLITE_NOMEM);
-    return summation;
 }
 
 static void fill_profile(struct summation *summation, struct profile *profile)
@@ -58,11 +47,11 @@ static void fill_profile(struct summation *summation, struct profile *profile)
 int recording_profile(struct recording *recording, const struct recording_query *query,
                       struct profile **profile)
 {
-    struct summation summation = start_summation(recording, query);
+    struct summation summation = summation_start(recording, query, query->mode);
     struct recording_query range = *query;
     bool is_mixed;
 
-    query_range(recording, query, &range.from_ns, &range.to_ns);
+    query_range(recording, query, query->mode, &range.from_ns, &range.to_ns);
     *profile = profile_new(recording_stacks(recording), query->mode,
                            recording_hertz(recording, &range, &is_mixed));
     if (*profile) {
@@ -107,14 +96,14 @@ static int compare_processes(const void *left, const void *right)
 int recording_processes(struct recording *recording, const struct recording_query *query,
                         struct recording_process **processes, size_t *count)
 {
-    struct summation summation = start_summation(recording, query);
+    struct summation summation = summation_start(recording, query, query->mode);
     struct table *by_id = table_new(sizeof(uint64_t), sizeof(**processes));
     int64_t from_ns, to_ns;
 
     *processes = NULL;
     *count = 0;
     summation.ignores_stacks = true;
-    query_range(recording, query, &from_ns, &to_ns);
+    query_range(recording, query, query->mode, &from_ns, &to_ns);
     summation_add_range(&summation, from_ns, to_ns);
     if (by_id && summation.tally && !summation_visit(&summation, from_ns, add_to_process, by_id) &&
         !recording->database->error)
@@ -214,12 +203,12 @@ static int visit_samples(struct summation *summation, int64_t from_ns, int64_t t
 int recording_scan(struct recording *recording, const struct recording_query *query,
                    uint64_t step_ns, recording_visit *visit, void *context)
 {
-    struct summation summation = start_summation(recording, query);
+    struct summation summation = summation_start(recording, query, query->mode);
     int64_t stride_ns = step_ns ? (int64_t)min_u64(step_ns, LAST_TIME_NS) : MINUTE_NS;
     int64_t from_ns, to_ns;
     int result = 0;
 
-    query_range(recording, query, &from_ns, &to_ns);
+    query_range(recording, query, query->mode, &from_ns, &to_ns);
     while (!result && (from_ns = next_data_ns(recording, query->mode, from_ns)) < to_ns) {
         int64_t start_ns = round_down(from_ns, stride_ns);
         int64_t end_ns = start_ns + earlier(stride_ns, to_ns - start_ns);

@@ -2,8 +2,9 @@
  * Reads a recording, which may still be growing. For one thread at a time.
  *
  * Times are Unix nanoseconds, and a range includes `from_ns` but not `to_ns`. Weights are
- * nanoseconds of a thread's time, so runs at different rates compare truly. A query is for one
- * mode. Functions that return an int give 0, or explain on stderr and give a negative errno.
+ * nanoseconds of a thread's time, so runs at different rates compare truly; in a mode that weighs
+ * bytes, each `weight_ns` is bytes. A query is for one mode.
+ * Functions that return an int give 0, or explain on stderr and give a negative errno.
  */
 #pragma once
 
@@ -18,6 +19,7 @@ struct recording_span {
     unsigned modes; /* a bit for each enum sample_mode: the run's layers */
     unsigned hertz;
     bool user_only, kernel_only;
+    bool has_usage, has_requests; /* see usage.h and requests.h */
     const char *host;
 };
 
@@ -27,15 +29,25 @@ struct recording_warning {
     uint64_t run;
 };
 
+/* A process that the kernel killed for want of memory. */
+struct recording_kill {
+    int64_t unix_ns;
+    const struct recording_process *process;
+    uint64_t resident_bytes;
+};
+
 struct recording_info {
     int64_t from_ns, to_ns; /* both 0 if nothing was recorded */
     /* Before this, samples have been merged into whole minutes. At most `from_ns` if none have. */
     int64_t detail_from_ns;
     unsigned modes;               /* of all the spans */
+    bool has_usage, has_requests; /* in any span */
     struct recording_span *spans; /* by `from_ns`; they overlap if the clock was set back */
     size_t span_count;
     struct recording_warning *warnings; /* oldest first */
     size_t warning_count;
+    struct recording_kill *kills; /* oldest first; at most the newest 10,000 */
+    size_t kill_count;
 };
 
 /* Start from RECORDING_EVERYTHING. All the filters that are set must match. */
@@ -54,6 +66,7 @@ struct recording_query {
 struct recording_process {
     uint64_t id; /* tells apart the processes that had one PID */
     uint32_t pid;
+    uint32_t uid; /* known only for a process whose usage was recorded */
     const char *comm, *cmdline, *cgroup;
     uint64_t weight_ns; /* set only by recording_processes() */
 };

@@ -1,12 +1,9 @@
 #include "recording/retention.h"
 
-#include "core/table.h"
 #include "recording/rows.h"
 
 /* What a chunk's row and index entries add to its `size`. */
 #define ROW_BYTES "100"
-#define MARK_WORDS 8
-#define MARKS_PER_ENTRY (MARK_WORDS * UINT64_C(64))
 
 uint64_t retention_used_bytes(struct database *database)
 {
@@ -114,6 +111,36 @@ int64_t retention_oldest_part_ns(struct database *database, double fraction)
     return time_at_size(database, rows, (uint64_t)(fraction * (double)total_bytes) + 1);
 }
 
+/* Returns whether any went. */
+static bool drop_requests_before(struct database *database, int64_t cutoff_ns)
+{
+    int64_t id = cutoff_ns / (int64_t)NS_PER_US;
+    int64_t size_bytes =
+        DATABASE_VALUE(database, 0, "SELECT sum(size) FROM requests WHERE id < ?", id);
+
+    if (!size_bytes)
+        return false;
+    DATABASE_RUN(database, "DELETE FROM requests WHERE id < ?", id);
+    DATABASE_RUN(database, "DELETE FROM explanations WHERE id < ?", id);
+    DATABASE_RUN(database, "UPDATE facts SET value = value - ? WHERE name = 'request_bytes'",
+                 size_bytes);
+    return true;
+}
+
+bool retention_limit_requests(struct database *database, uint64_t limit_bytes)
+{
+    uint64_t present_bytes = (uint64_t)DATABASE_VALUE(
+        database, 0, "SELECT value FROM facts WHERE name = 'request_bytes'");
+
+    if (present_bytes <= limit_bytes)
+        return false;
+
+    sqlite3_stmt *rows =
+        DATABASE_QUERY(database, "SELECT (id + 1) * 1000, size FROM requests ORDER BY id");
+    return drop_requests_before(database,
+                                time_at_size(database, rows, present_bytes - limit_bytes));
+}
+
 bool retention_drop_before(struct database *database, int64_t cutoff_ns)
 {
     int dropped = 0;
@@ -140,85 +167,8 @@ bool retention_drop_before(struct database *database, int64_t cutoff_ns)
     DATABASE_RUN(database, "DELETE FROM spans WHERE to_ns <= ?", cutoff_ns);
     DATABASE_RUN(database, "UPDATE spans SET from_ns = ?1 WHERE from_ns < ?1", cutoff_ns);
     DATABASE_RUN(database, "DELETE FROM losses WHERE unix_ns < ?", cutoff_ns);
+    DATABASE_RUN(database, "DELETE FROM residents WHERE unix_ns < ?", cutoff_ns);
+    DATABASE_RUN(database, "DELETE FROM kills WHERE unix_ns < ?", cutoff_ns);
+    dropped += drop_requests_before(database, cutoff_ns);
     return dropped;
-}
-
-/* Ids only grow, so the marks are a bitmap in pieces. */
-static void mark(struct database *database, struct table *marks, uint64_t id)
-{
-    uint64_t *words = table_insert(marks, &(uint64_t){id / MARKS_PER_ENTRY});
-
-    if (words)
-        words[id % MARKS_PER_ENTRY / 64] |= UINT64_C(1) << id % 64;
-    else
-        database_fail(database, SQLITE_NOMEM);
-}
-
-static bool is_marked(const struct table *marks, uint64_t id)
-{
-    const uint64_t *words = table_find(marks, &(uint64_t){id / MARKS_PER_ENTRY});
-
-    return words && words[id % MARKS_PER_ENTRY / 64] >> id % 64 & 1;
-}
-
-/* A summed chunk names nothing that its sum does not. */
-static void mark_chunks(struct database *database, struct table *threads, struct table *stacks)
-{
-    sqlite3_stmt *rows = DATABASE_QUERY(database, SELECT_CHUNKS "WHERE state != 1");
-
-    for (struct chunk_row row; row_next(database, rows, &row);) {
-        struct chunk_cursor cursor = row_open_totals(&row);
-
-        while (chunk_next_thread(&cursor))
-            mark(database, threads, cursor.entry.thread);
-        row_close(database, &cursor);
-        for (cursor = row_open_body(database, &row); chunk_next(&cursor);)
-            mark(database, stacks, cursor.entry.stack);
-        row_close(database, &cursor);
-    }
-}
-
-static void mark_frames(struct database *database, struct table *frames)
-{
-    sqlite3_stmt *rows = DATABASE_QUERY(database, "SELECT frames FROM stacks");
-
-    while (database_next(database, rows))
-        for (struct bytes bytes = bytes_of_column(rows, 0); bytes.at != bytes.end;)
-            mark(database, frames, take_varint(&bytes));
-}
-
-static void delete_unmarked(struct database *database, const struct table *marks,
-                            const char *select_sql, const char *delete_sql)
-{
-    sqlite3_stmt *rows = DATABASE_QUERY(database, select_sql);
-
-    while (database_next(database, rows))
-        if (!is_marked(marks, (uint64_t)sqlite3_column_int64(rows, 0)))
-            DATABASE_RUN(database, delete_sql, sqlite3_column_int64(rows, 0));
-}
-
-void retention_sweep(struct database *database, int64_t current_run)
-{
-    struct table *threads = table_new(sizeof(uint64_t), MARK_WORDS * sizeof(uint64_t));
-    struct table *stacks = table_new(sizeof(uint64_t), MARK_WORDS * sizeof(uint64_t));
-    struct table *frames = table_new(sizeof(uint64_t), MARK_WORDS * sizeof(uint64_t));
-
-    if (!threads || !stacks || !frames)
-        database_fail(database, SQLITE_NOMEM);
-    mark_chunks(database, threads, stacks);
-    delete_unmarked(database, threads, "SELECT id FROM threads ORDER BY id",
-                    "DELETE FROM threads WHERE id = ?");
-    delete_unmarked(database, stacks, "SELECT id FROM stacks ORDER BY id",
-                    "DELETE FROM stacks WHERE id = ?");
-    mark_frames(database, frames);
-    delete_unmarked(database, frames, "SELECT id FROM frames ORDER BY id",
-                    "DELETE FROM frames WHERE id = ?");
-    DATABASE_RUN(database, "DELETE FROM processes WHERE id NOT IN (SELECT process FROM threads)");
-    DATABASE_RUN(database, "DELETE FROM runs WHERE id != ? AND id NOT IN (SELECT run FROM spans)",
-                 current_run);
-    /* A warning is said once, and holds for the rest of its run. */
-    DATABASE_RUN(database, "DELETE FROM warnings WHERE run NOT IN (SELECT id FROM runs)");
-    table_free(threads);
-    table_free(stacks);
-    table_free(frames);
 }

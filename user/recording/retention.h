@@ -19,8 +19,10 @@ void retention_merge_oldest(struct database *database, uint64_t wanted_bytes, ui
 int64_t retention_cutoff_ns(struct database *database, int64_t now_ns, uint64_t keep_ns);
 /* The time before which lies about `fraction` of the chunks' bytes. */
 int64_t retention_oldest_part_ns(struct database *database, double fraction);
-/* Drops all that is older. Returns whether any chunk went. */
+/* Drops all that is older. Returns whether any chunk or request went. */
 bool retention_drop_before(struct database *database, int64_t cutoff_ns);
+/* Drops the oldest slow requests beyond a size. Returns whether any went. */
+bool retention_limit_requests(struct database *database, uint64_t limit_bytes);
 
-/* Drops the stacks, frames, threads, processes and runs that nothing uses any more. */
+/* Drops the stacks, frames, names, threads, processes and runs that nothing uses any more. */
 void retention_sweep(struct database *database, int64_t current_run);

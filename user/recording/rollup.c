@@ -18,7 +18,7 @@ struct rollup {
     struct table *tally;
 };
 
-struct sum {
+struct rollup_sum {
     struct tally_key key;
     uint64_t weight;
 };
@@ -79,12 +79,13 @@ static void merge(struct rollup *rollup, struct chunk_cursor *added)
 
 static void merge_tally(struct rollup *rollup)
 {
-    struct sum *sums = calloc(table_count(rollup->tally) + 1, sizeof(*sums));
+    struct rollup_sum *sums = calloc(table_count(rollup->tally) + 1, sizeof(*sums));
     struct chunk sorted = CHUNK_EMPTY;
     size_t count = 0;
 
     for (struct table_cursor at = {0}; sums && table_next(rollup->tally, &at);)
-        sums[count++] = (struct sum){*(const struct tally_key *)at.key, *(uint64_t *)at.value};
+        sums[count++] =
+            (struct rollup_sum){*(const struct tally_key *)at.key, *(uint64_t *)at.value};
     if (count)
         qsort(sums, count, sizeof(*sums), compare_sums);
     for (size_t i = 0; i < count; i++)

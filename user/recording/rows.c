@@ -21,7 +21,7 @@ bool row_next(struct database *database, sqlite3_stmt *statement, struct chunk_r
     *row = (struct chunk_row){
         .id = sqlite3_column_int64(statement, COLUMN_ID),
         .level = sqlite3_column_int(statement, COLUMN_LEVEL),
-        .mode = sqlite3_column_int(statement, COLUMN_MODE),
+        .mode = (unsigned)sqlite3_column_int(statement, COLUMN_MODE),
         .state = sqlite3_column_int(statement, COLUMN_STATE),
         .has_samples = sqlite3_column_int(statement, COLUMN_HAS_SAMPLES),
         .start_ns = clamp_time(sqlite3_column_int64(statement, COLUMN_START)),
@@ -31,7 +31,7 @@ bool row_next(struct database *database, sqlite3_stmt *statement, struct chunk_r
         .weight = (uint64_t)sqlite3_column_int64(statement, COLUMN_WEIGHT),
         .statement = statement,
     };
-    if (row->level < LEVEL_OUTBOX || row->level > LEVEL_TOP || row->mode >= MODE_COUNT ||
+    if (row->level < LEVEL_OUTBOX || row->level > LEVEL_TOP || row->mode >= LAYER_LIMIT ||
         !row->unit_ns || row->unit_ns > NS_PER_SEC || row->from_ns < row->start_ns ||
         row->to_ns <= row->from_ns || row->to_ns > row->start_ns + level_period_ns(row->level))
         database_fail(database, SQLITE_CORRUPT);

@@ -10,7 +10,7 @@
 struct chunk_row {
     int64_t id;
     int level;
-    enum sample_mode mode;
+    unsigned mode; /* or an enum counter_layer */
     enum chunk_state state;
     bool has_samples; /* for a minute: its single samples are still in the file */
     int64_t start_ns; /* of its period */
@@ -37,11 +37,10 @@ void row_close(struct database *database, struct chunk_cursor *cursor);
 void row_insert(struct database *database, const struct chunk_row *row, const struct chunk *chunk,
                 bool is_unsent);
 
-/* A sample on a CPU is an instant. Any other lasts as long as its weight. */
 static inline int64_t row_sample_end_ns(const struct chunk_row *row,
                                         const struct chunk_entry *sample)
 {
-    if (row->mode == MODE_CPU)
+    if (layer_has_instants(row->mode))
         return sample->unix_ns + 1;
     return sample->unix_ns + (int64_t)min_u64(sample->weight * row->unit_ns, MINUTE_NS);
 }

@@ -5,12 +5,9 @@
 
 /* AUTOINCREMENT never gives an id twice, so what a reader has cached stays true. */
 /* clang-format off */
-const char schema_sql[] =
-    "PRAGMA page_size = 4096;"
-    "BEGIN;"
+const char schema_first_sql[] =
     "PRAGMA auto_vacuum = INCREMENTAL;"
     "PRAGMA application_id = " NUMBER(SCHEMA_APPLICATION_ID) ";"
-    "PRAGMA user_version = " NUMBER(SCHEMA_VERSION) ";"
     "CREATE TABLE facts (name TEXT PRIMARY KEY, value) WITHOUT ROWID;"
     "CREATE TABLE runs (id INTEGER PRIMARY KEY AUTOINCREMENT, modes INTEGER, hertz INTEGER,"
     " user_only INTEGER, kernel_only INTEGER, host TEXT);"
@@ -34,6 +31,25 @@ const char schema_sql[] =
     "CREATE INDEX chunks_by_time ON chunks (level, start_ns, mode);"
     "CREATE INDEX chunks_not_summed ON chunks (level, start_ns, mode) WHERE state != 1;"
     "CREATE INDEX chunks_unsent ON chunks (start_ns, mode) WHERE is_unsent;"
-    "CREATE TABLE bodies (chunk INTEGER PRIMARY KEY, body BLOB);"
-    "COMMIT;";
+    "CREATE TABLE bodies (chunk INTEGER PRIMARY KEY, body BLOB);";
+
+/* It rewrites no row, so it takes a moment and a few pages however large the file is. */
+const char schema_second_sql[] =
+    "PRAGMA user_version = 2;"
+    "ALTER TABLE runs ADD has_usage INTEGER DEFAULT 0;"
+    "ALTER TABLE runs ADD has_requests INTEGER DEFAULT 0;"
+    "ALTER TABLE frames ADD line INTEGER DEFAULT 0;"
+    "ALTER TABLE frames ADD address INTEGER DEFAULT 0;"
+    "ALTER TABLE frames ADD runtime TEXT DEFAULT '';"
+    "ALTER TABLE frames ADD build_id TEXT DEFAULT '';"
+    "ALTER TABLE frames ADD file TEXT DEFAULT '';"
+    "ALTER TABLE processes ADD uid INTEGER;"
+    "CREATE TABLE names (id INTEGER PRIMARY KEY AUTOINCREMENT, hash INTEGER, kind INTEGER,"
+    " text TEXT);"
+    "CREATE INDEX names_by_hash ON names (hash);"
+    "CREATE TABLE residents (unix_ns INTEGER PRIMARY KEY, body BLOB);"
+    "CREATE TABLE kills (unix_ns INTEGER PRIMARY KEY, thread INTEGER, resident_bytes INTEGER);"
+    "CREATE TABLE requests (id INTEGER PRIMARY KEY, thread INTEGER, label INTEGER, size INTEGER,"
+    " head BLOB);"
+    "CREATE TABLE explanations (id INTEGER PRIMARY KEY, stacks BLOB, body BLOB);";
 /* clang-format on */

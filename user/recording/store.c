@@ -1,11 +1,6 @@
 #include "recording/store.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
-#include <sys/file.h>
-#include <sys/stat.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "core/log.h"
@@ -18,85 +13,26 @@
 /* Single samples are kept while the file is smaller than this, and for a part of it beyond. */
 #define DETAIL_LIMIT_BYTES (768 * MIB)
 #define DETAIL_LEAST_PARTS 6
+/* Slow requests may have this part of the size, so a storm of them cannot push out the week. */
+#define REQUESTS_PARTS 4
 #define LONGEST_SWEEP_WAIT_NS (3600 * NS_PER_SEC)
-
-static int lock_file(struct store *store)
-{
-    const char *path = store->options.path;
-    struct stat status;
-
-    store->lock_fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    store->has_made_file = store->lock_fd >= 0;
-    if (store->lock_fd < 0 && errno == EEXIST)
-        store->lock_fd = open(path, O_RDWR | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
-    if (store->lock_fd < 0 || fstat(store->lock_fd, &status)) {
-        log_error("cannot open %s: %s; choose another path", path, strerror(errno));
-        return -EIO;
-    }
-    if (!S_ISREG(status.st_mode)) {
-        log_error("%s is not a regular file; choose another path", path);
-        return -EINVAL;
-    }
-    if (flock(store->lock_fd, LOCK_EX | LOCK_NB)) {
-        store->has_made_file = false;
-        if (errno == EWOULDBLOCK)
-            log_error("another recorder is already writing %s; stop it or name another file", path);
-        else
-            log_error("cannot lock %s: %s; choose a local disk", path, strerror(errno));
-        return -EBUSY;
-    }
-    if (status.st_size)
-        return database_check_header(store->lock_fd, path);
-    fchmod(store->lock_fd, 0600);
-    return 0;
-}
-
-static int start_run(struct store *store)
-{
-    const struct store_options *options = &store->options;
-    struct database *database = store->database;
-    struct utsname machine = {0};
-
-    /* A journal left by a kill in the middle of the switch would keep readers out. */
-    if (options->path) {
-        sqlite3_stmt *mode = DATABASE_QUERY(database, "PRAGMA journal_mode");
-        bool has_log = database_next(database, mode) && !strcmp(database_text(mode, 0), "wal");
-
-        sqlite3_reset(mode);
-        if (!has_log)
-            DATABASE_RUN(database, "PRAGMA journal_mode = MEMORY");
-        DATABASE_RUN(database, "PRAGMA journal_mode = WAL");
-    }
-    DATABASE_RUN(database, options->path && !options->skips_sync ? "PRAGMA synchronous = FULL"
-                                                                 : "PRAGMA synchronous = OFF");
-    DATABASE_RUN(database, options->max_bytes && options->max_bytes < 64 * MIB
-                               ? "PRAGMA journal_size_limit = 65536"
-                               : "PRAGMA journal_size_limit = 4194304");
-    /* Debian's default zeroes each freed page, which writes every sample a second time. */
-    DATABASE_RUN(database, "PRAGMA secure_delete = FAST");
-
-    sqlite3_stmt *insert =
-        DATABASE_QUERY(database, "INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?)", options->modes,
-                       options->hertz, options->user_only, options->kernel_only);
-    uname(&machine);
-    database_bind_text(insert, 5, options->host ? options->host : machine.nodename);
-    store->run = database_run(database, insert);
-    return database_report(database, "write");
-}
 
 struct store *store_open(const struct store_options *options)
 {
     struct store *store = malloc(sizeof(*store));
+    char reason[DATABASE_REASON_BYTES];
 
     if (!store) {
         log_no_memory();
         return NULL;
     }
-    *store = (struct store){.options = *options, .lock_fd = -1, .scratch = OUT_MEMORY};
-    if (!options->path || !lock_file(store))
-        store->database = database_open(options->path, DATABASE_WRITE);
-    if (store->database && !start_run(store))
+    *store = (struct store){.options = *options,
+                            .lock = PTHREAD_MUTEX_INITIALIZER,
+                            .lock_fd = -1,
+                            .scratch = OUT_MEMORY};
+    if (!store_open_file(store, reason))
         return store;
+    log_error("%s", reason);
     store_abandon(store);
     return NULL;
 }
@@ -108,17 +44,9 @@ void store_close(struct store *store)
     if (store->database && store->needs_sweep) {
         store_begin(store);
         retention_sweep(store->database, store->run);
-        database_end(store->database);
+        store_commit(store);
     }
-    /* Unless someone is reading, this leaves one file, which opens on a read-only disk too. */
-    if (store->database) {
-        store->database->error = 0;
-        sqlite3_busy_timeout(store->database->handle, 0);
-        DATABASE_RUN(store->database, "PRAGMA journal_mode = MEMORY");
-    }
-    database_close(store->database);
-    if (store->lock_fd >= 0)
-        close(store->lock_fd);
+    store_close_file(store);
     out_free(&store->scratch);
     free(store);
 }
@@ -143,12 +71,24 @@ struct recording *store_into_recording(struct store *store)
 
 const char *store_name(const struct store *store)
 {
-    return store->database->name;
+    return store->options.path ? store->options.path : store->database->name;
+}
+
+uint64_t store_keep_ns(const struct store *store)
+{
+    return store->options.keep_ns;
+}
+
+unsigned store_file_number(const struct store *store)
+{
+    return store->file_number;
 }
 
 void store_begin(struct store *store)
 {
+    pthread_mutex_lock(&store->lock);
     store->database->error = 0;
+    store_follow_file(store);
     DATABASE_RUN(store->database, "BEGIN IMMEDIATE");
 }
 
@@ -163,9 +103,14 @@ const char *store_commit(struct store *store)
 
     if (database_end(database))
         store->span = 0;
-    /* So that the file is up to date without its log, which people forget to copy. */
-    sqlite3_wal_checkpoint_v2(database->handle, NULL, SQLITE_CHECKPOINT_PASSIVE, NULL, NULL);
-    return database->error ? database->reason : NULL;
+    store_note_file(store);
+    /* A file that was overwritten is no shorter, but nothing can be added to it. */
+    store->is_damaged = database->error == SQLITE_NOTADB;
+
+    const char *failure =
+        database->error ? memcpy(store->failure, database->reason, sizeof(store->failure)) : NULL;
+    pthread_mutex_unlock(&store->lock);
+    return failure;
 }
 
 static void sweep(struct store *store, int64_t now_ns)
@@ -222,6 +167,8 @@ static void apply_max_size(struct store *store, int64_t now_ns)
     struct database *database = store->database;
     uint64_t limit_bytes = store->options.max_bytes / 16 * 15, used_bytes;
 
+    store->needs_sweep |=
+        retention_limit_requests(database, store->options.max_bytes / REQUESTS_PARTS);
     if (retention_used_bytes(database) > limit_bytes)
         merge_detail(store);
     while ((used_bytes = retention_used_bytes(database)) > limit_bytes && !database->error) {

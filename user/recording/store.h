@@ -13,6 +13,7 @@ struct store_options {
     const char *path; /* NULL for a temporary file with no name */
     unsigned modes, hertz;
     bool user_only, kernel_only;
+    bool has_usage, has_requests;
     const char *host;   /* NULL for this machine's name */
     uint64_t keep_ns;   /* 0 for no limit */
     uint64_t max_bytes; /* 0 for no limit */
@@ -22,7 +23,10 @@ struct store_options {
 
 struct store;
 
-/* Creates or appends, and keeps other recorders out. Explains on stderr if it returns NULL. */
+/*
+ * Creates or appends, migrates an older format, and keeps other recorders out. Explains on stderr
+ * if it returns NULL.
+ */
 struct store *store_open(const struct store_options *options);
 void store_close(struct store *store);
 /* Closes the store, and removes the file if store_open() made it. */
@@ -30,23 +34,48 @@ void store_abandon(struct store *store);
 /* Closes a temporary store and opens its file for reading. Explains on stderr if it fails. */
 struct recording *store_into_recording(struct store *store);
 
+/* Its options' limit on age, or 0. */
+uint64_t store_keep_ns(const struct store *store);
 /* For messages. */
 const char *store_name(const struct store *store);
 
+/* If the file was deleted, moved or cut short, this starts a new one, and warns. */
 void store_begin(struct store *store);
+/* Counts the files that it has written. Ids are of one file only. */
+unsigned store_file_number(const struct store *store);
+
+uint64_t store_frame_text(struct store *store, const struct frame_text *frame);
 uint64_t store_frame(struct store *store, const char *name, const char *module,
                      enum frame_kind kind);
 /* `frames` go from the outermost to the innermost. */
 uint64_t store_stack(struct store *store, const uint64_t *frames, size_t count);
 uint64_t store_process(struct store *store, const struct sample_process *process);
 uint64_t store_thread(struct store *store, uint64_t process, const char *name);
+void store_set_uid(struct store *store, uint64_t process, uint32_t uid);
+/* `kind` is an enum name_kind. */
+uint64_t store_name_id(struct store *store, unsigned kind, const char *text);
 
 /*
- * Here a sample's `unix_ns` is when it ends and its `weight` is in nanoseconds, as the sampler
- * gives them. The array is left changed.
+ * Here a sample's `unix_ns` is when it ends and its `weight` is in nanoseconds or bytes, as
+ * the sampler gives them. `layer` is a mode or an enum counter_layer. The array is left changed.
  */
-void store_add_samples(struct store *store, enum sample_mode mode, struct chunk_entry *samples,
+void store_add_samples(struct store *store, unsigned layer, struct chunk_entry *samples,
                        size_t count);
+/* Every process's thread, with its size in KiB as the weight. The array is left changed. */
+void store_add_residents(struct store *store, int64_t unix_ns, struct chunk_entry *sizes,
+                         size_t count);
+void store_add_kill(struct store *store, int64_t unix_ns, uint64_t thread, uint64_t resident_bytes);
+
+/* A slow request, as request_codec.h spells it. */
+struct stored_request {
+    int64_t unix_ns;
+    uint64_t thread, label;
+    struct bytes head, explanation;
+    const uint64_t *stacks;
+    size_t stack_count;
+};
+void store_add_request(struct store *store, const struct stored_request *request);
+
 /* Says that this time was recorded. Samples outside all spans may never be read. */
 void store_add_span(struct store *store, int64_t from_ns, int64_t to_ns);
 void store_add_warning(struct store *store, int64_t unix_ns, const char *text);

@@ -2,6 +2,17 @@
 #include "recording/reader.h"
 #include "recording/tally.h"
 
+struct summation summation_start(struct recording *recording, const struct recording_query *query,
+                                 unsigned layer)
+{
+    struct summation summation = {recording, query, layer, .tally = tally_new()};
+
+    catalog_start_query(recording->catalog);
+    if (!summation.tally)
+        database_fail(recording->database, SQLITE_NOMEM);
+    return summation;
+}
+
 uint64_t sample_weight_ns(const struct chunk_row *row, const struct chunk_entry *sample,
                           int64_t from_ns, int64_t to_ns)
 {
@@ -10,7 +21,19 @@ uint64_t sample_weight_ns(const struct chunk_row *row, const struct chunk_entry 
 
     if (inside_ns <= 0)
         return 0;
-    return row->mode == MODE_CPU ? sample->weight * row->unit_ns : (uint64_t)inside_ns;
+    return layer_has_instants(row->mode) ? sample->weight * row->unit_ns : (uint64_t)inside_ns;
+}
+
+void summation_add_weight(struct summation *summation, const struct chunk_entry *entry,
+                          uint64_t weight)
+{
+    if (summation->counters) {
+        if (entry->stack < USAGE_KEY_LIMIT)
+            summation->counters[entry->stack] += weight;
+    } else if (!tally_add(summation->tally, entry->thread,
+                          summation->ignores_stacks ? 0 : entry->stack, weight)) {
+        database_fail(summation->recording->database, SQLITE_NOMEM);
+    }
 }
 
 void summation_add_row(struct summation *summation, const struct chunk_row *row, int64_t from_ns,
@@ -30,9 +53,8 @@ void summation_add_row(struct summation *summation, const struct chunk_row *row,
         if (has_filter &&
             !catalog_matches(summation->recording->catalog, summation->query, entry->thread))
             chunk_skip_thread(&cursor);
-        else if (weight_ns && !tally_add(summation->tally, entry->thread,
-                                         summation->ignores_stacks ? 0 : entry->stack, weight_ns))
-            database_fail(database, SQLITE_NOMEM);
+        else if (weight_ns)
+            summation_add_weight(summation, entry, weight_ns);
     }
     row_close(database, &cursor);
 }
@@ -42,7 +64,7 @@ static void add_rows(struct summation *summation, const char *sql, int level, in
 {
     struct database *database = summation->recording->database;
     sqlite3_stmt *rows = DATABASE_QUERY(database, sql, level, round_down(from_ns, MINUTE_NS), to_ns,
-                                        summation->query->mode);
+                                        summation->layer);
 
     for (struct chunk_row row; row_next(database, rows, &row);) {
         /* A merged minute belongs to the range in which it starts. */
@@ -51,7 +73,7 @@ static void add_rows(struct summation *summation, const char *sql, int level, in
             continue;
         summation->chunk_count++;
         summation->last_chunk = row;
-        if (summation->tally)
+        if (summation->tally || summation->counters)
             summation_add_row(summation, &row, from_ns, to_ns);
     }
 }
@@ -157,7 +179,8 @@ static int visit_chunk(struct visitor *visitor, const struct recording_query *qu
 int summation_visit_range(struct summation *summation, int64_t from_ns, int64_t to_ns,
                           int64_t unix_ns, recording_visit *visit, void *context)
 {
-    struct summation survey = {summation->recording, summation->query, .tally = NULL};
+    struct summation survey = {summation->recording, summation->query, summation->layer,
+                               .tally = NULL};
     struct visitor visitor = {summation->recording, visit, context, .row.unix_ns = unix_ns};
 
     /* A step is often one chunk of sums, which leaves nothing to add up. */

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "recording/store.h"
+#include "recording/batch.h"
 
 /* A monotonic time, and what to add to it for Unix time. */
 struct recorder_time {
@@ -27,6 +27,12 @@ void recorder_use_stacks(struct recorder *recorder, const struct stacks *stacks)
 void recorder_take_sample(void *context, const struct sample *sample);
 void recorder_take_loss(void *context, uint64_t count, int64_t unix_ns);
 void recorder_take_warning(void *context, const char *text);
+void recorder_take_request(void *context, const struct request *request,
+                           const struct sample_process *process);
+void recorder_take_request_sum(void *context, const struct request_sum *sum, int64_t unix_ns);
+/* These two may be called from another thread, until recorder_finish(). */
+void recorder_take_usage(void *context, const struct usage_interval *interval);
+void recorder_take_kill(void *context, const struct oom_kill *kill);
 
 /* Says that sampling has reached this time. Call it several times a second. */
 void recorder_advance(struct recorder *recorder, struct recorder_time reached);

@@ -118,8 +118,7 @@ static int run(struct settings *settings)
     struct push *push = settings->push.url ? push_new(&settings->push) : NULL;
     struct store *store = settings->push.url && !push ? NULL : store_open(&settings->store);
 
-    if (!store || (push && push_start(push, settings->store.path)) ||
-        sampling_start(&settings->sampling, store)) {
+    if (!store || (push && push_start(push, store)) || sampling_start(&settings->sampling, store)) {
         push_free(push);
         store_abandon(store);
         return -EIO;

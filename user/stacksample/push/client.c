@@ -37,14 +37,14 @@ static struct {
     LIBRARY_POINTER(curl_slist_free_all);
 } lib;
 
-struct client {
+struct push_client {
     CURL *curl;
     struct curl_slist *headers;
     const char *url;
     char host[SERVICE_NAME_BYTES];
     bool (*should_abort)(void *context);
     void *context;
-    char curl_error[CURL_ERROR_SIZE], answer[200], reason[CURL_ERROR_SIZE + 64];
+    char curl_error[CURL_ERROR_SIZE], answer[1024], reason[CURL_ERROR_SIZE + 256];
 };
 
 const char *push_check_options(const struct push_options *options)
@@ -78,7 +78,7 @@ static int load_curl(void)
     return library_load("libcurl.so.4", "libcurl4", symbols, ARRAY_LEN(symbols));
 }
 
-static int add_header(struct client *client, const char *name, const char *value)
+static int add_header(struct push_client *client, const char *name, const char *value)
 {
     struct out line = OUT_MEMORY;
 
@@ -93,7 +93,8 @@ static int add_header(struct client *client, const char *name, const char *value
     return 0;
 }
 
-static int use_credentials(struct client *client, char *text, size_t length, const char *source)
+static int use_credentials(struct push_client *client, char *text, size_t length,
+                           const char *source)
 {
     while (length && isspace((unsigned char)text[length - 1]))
         text[--length] = '\0';
@@ -113,7 +114,7 @@ static int use_credentials(struct client *client, char *text, size_t length, con
     return lib.curl_easy_setopt(client->curl, CURLOPT_USERPWD, text) ? log_no_memory() : 0;
 }
 
-static int read_credentials(struct client *client, const char *path)
+static int read_credentials(struct push_client *client, const char *path)
 {
     const char *variable = getenv(CREDENTIALS_VARIABLE);
     char text[MAX_CREDENTIALS_BYTES];
@@ -136,24 +137,24 @@ static int read_credentials(struct client *client, const char *path)
 
 static size_t keep_answer(char *data, size_t size, size_t count, void *context)
 {
-    struct client *client = context;
+    struct push_client *client = context;
+    size_t length = strlen(client->answer);
 
-    if (!client->answer[0])
-        *(char *)mempcpy(client->answer, data, min_u64(size * count, sizeof(client->answer) - 1)) =
-            '\0';
+    *(char *)mempcpy(client->answer + length, data,
+                     min_u64(size * count, sizeof(client->answer) - 1 - length)) = '\0';
     return size * count;
 }
 
 static int check_abort(void *context, curl_off_t to_receive, curl_off_t received,
                        curl_off_t to_send, curl_off_t sent)
 {
-    struct client *client = context;
+    struct push_client *client = context;
 
     (void)to_receive, (void)received, (void)to_send, (void)sent;
     return client->should_abort(client->context);
 }
 
-static int configure(struct client *client, const struct push_options *options)
+static int configure(struct push_client *client, const struct push_options *options)
 {
     CURL *curl = client->curl;
 
@@ -184,18 +185,18 @@ static int configure(struct client *client, const struct push_options *options)
     return 0;
 }
 
-struct client *client_new(const struct push_options *options, bool (*should_abort)(void *context),
-                          void *context)
+struct push_client *client_new(const struct push_options *options,
+                               bool (*should_abort)(void *context), void *context)
 {
     struct utsname machine = {0};
 
     if (load_curl())
         return NULL;
 
-    struct client *client = malloc(sizeof(*client));
+    struct push_client *client = malloc(sizeof(*client));
     if (client) {
-        *client = (struct client){lib.curl_easy_init(), .url = options->url,
-                                  .should_abort = should_abort, .context = context};
+        *client = (struct push_client){lib.curl_easy_init(), .url = options->url,
+                                       .should_abort = should_abort, .context = context};
         uname(&machine);
         service_clean_name(client->host, machine.nodename, strlen(machine.nodename));
     }
@@ -207,7 +208,7 @@ struct client *client_new(const struct push_options *options, bool (*should_abor
     return NULL;
 }
 
-void client_free(struct client *client)
+void client_free(struct push_client *client)
 {
     if (!client)
         return;
@@ -216,8 +217,8 @@ void client_free(struct client *client)
     free(client);
 }
 
-static void write_url(struct out *url, const struct client *client, const char *service,
-                      const struct parcel *parcel)
+static void write_url(struct out *url, const struct push_client *client, const char *service,
+                      const struct unsent_range *range)
 {
     size_t length = strlen(client->url);
     const size_t path_length = strlen("/ingest");
@@ -231,17 +232,46 @@ static void write_url(struct out *url, const struct client *client, const char *
                "%.*s/ingest?format=pprof&spyName=stacksample&name=%s%%7Bhost%%3D%s%%7D"
                "&from=%" PRIu64 "&until=%" PRIu64 "&sampleRate=%u",
                (int)length, client->url, service, client->host,
-               (uint64_t)parcel->from_ns / NS_PER_SEC,
-               ((uint64_t)parcel->to_ns + NS_PER_SEC - 1) / NS_PER_SEC, parcel->hertz);
+               (uint64_t)range->from_ns / NS_PER_SEC,
+               ((uint64_t)range->to_ns + NS_PER_SEC - 1) / NS_PER_SEC, range->hertz);
 }
 
-enum client_result client_send(struct client *client, const char *service,
-                               const struct parcel *parcel, const struct out *pprof)
+/*
+ * /ingest gives 422 for whatever went wrong behind it, an outage included, and only its message
+ * has the real code. Anything not known to be about the profile may pass later.
+ */
+static enum client_result judge_answer(long status, const char *answer)
+{
+    static const struct {
+        const char *words;
+        enum client_result result;
+    } messages[] = {
+        {"exceeds the size limit", CLIENT_TOO_LARGE},
+        {"exceeds the samples count limit", CLIENT_TOO_LARGE},
+        {"outside of ingestion window", CLIENT_REJECTED},
+        {"invalid_argument:", CLIENT_REJECTED},
+        {"parsing IngestInput", CLIENT_REJECTED},
+    };
+
+    if (status >= 200 && status < 300)
+        return CLIENT_SENT;
+    if (status == 413)
+        return CLIENT_TOO_LARGE;
+    if (status != 400 && status != 422)
+        return CLIENT_TRY_LATER;
+    for (size_t i = 0; i < ARRAY_LEN(messages); i++)
+        if (strstr(answer, messages[i].words))
+            return messages[i].result;
+    return status == 400 ? CLIENT_REJECTED : CLIENT_TRY_LATER;
+}
+
+enum client_result client_send(struct push_client *client, const char *service,
+                               const struct unsent_range *range, const struct out *pprof)
 {
     struct out url = OUT_MEMORY;
     long status = 0;
 
-    write_url(&url, client, service, parcel);
+    write_url(&url, client, service, range);
     lib.curl_easy_setopt(client->curl, CURLOPT_URL, out_string(&url));
     out_free(&url);
     lib.curl_easy_setopt(client->curl, CURLOPT_POSTFIELDS, pprof->data);
@@ -257,16 +287,15 @@ enum client_result client_send(struct client *client, const char *service,
         return CLIENT_TRY_LATER;
     }
     lib.curl_easy_getinfo(client->curl, CURLINFO_RESPONSE_CODE, &status);
+
+    enum client_result result = judge_answer(status, client->answer);
     client->answer[strcspn(client->answer, "\r\n")] = '\0';
-    snprintf(client->reason, sizeof(client->reason), "HTTP %ld%s%s", status,
+    snprintf(client->reason, sizeof(client->reason), "HTTP %ld%s%.400s", status,
              client->answer[0] ? ": " : "", client->answer);
-    if (status >= 200 && status < 300)
-        return CLIENT_SENT;
-    /* These are about the profile. Any other may pass when the server or its settings change. */
-    return status == 400 || status == 413 || status == 422 ? CLIENT_REJECTED : CLIENT_TRY_LATER;
+    return result;
 }
 
-const char *client_reason(const struct client *client)
+const char *client_reason(const struct push_client *client)
 {
     return client->reason;
 }

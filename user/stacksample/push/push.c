@@ -10,27 +10,33 @@
 #include "core/log.h"
 #include "core/thread.h"
 #include "export/pprof.h"
+#include "recording/schema.h"
 #include "stacksample/push/client.h"
 #include "stacksample/push/service.h"
 
 #define DEFAULT_INTERVAL_NS (15 * NS_PER_SEC)
 #define FINISH_NS (3 * NS_PER_SEC)
-/* Each service costs a request; a parcel's further ones go together as "other". */
+/* Each service costs a request; a range's further ones go together as "other". */
 #define MAX_SERVICES 128
+/* Pyroscope's default limit. A part that it finds too large is halved. */
+#define MOST_PART_ENTRIES 16000
+#define LEAST_PART_ENTRIES 1
 
-/* A parcel on its way, as one profile for each service. */
-struct shipment {
-    struct parcel parcel;
+/* A range that is being sent, as one profile for each service. */
+struct upload {
+    struct unsent_range range;
     struct intern *services;
     struct profile *profiles[MAX_SERVICES + 1];
-    uint32_t sent_count;
+    uint32_t sent_count;             /* of the profiles */
+    size_t sent_entries, sent_parts; /* of the next */
+    size_t part_entries;
 };
 
 struct push {
     struct push_options options;
-    struct client *client;
+    struct push_client *client;
     struct outbox *outbox;
-    struct shipment shipment;
+    struct upload upload;
     bool is_failing, has_caught_up;
     uint64_t rejected_count;
 
@@ -49,58 +55,57 @@ static bool is_out_of_time(void *context)
     return deadline_ns && clock_read_ns(CLOCK_MONOTONIC) >= deadline_ns;
 }
 
-static void clear_shipment(struct shipment *shipment)
+static void clear_upload(struct upload *upload)
 {
-    for (size_t i = 0; i < ARRAY_LEN(shipment->profiles); i++)
-        profile_free(shipment->profiles[i]);
-    intern_free(shipment->services);
-    *shipment = (struct shipment){0};
+    for (size_t i = 0; i < ARRAY_LEN(upload->profiles); i++)
+        profile_free(upload->profiles[i]);
+    intern_free(upload->services);
+    *upload = (struct upload){0};
 }
 
 static int add_row(void *context, const struct recording_row *row)
 {
     struct push *push = context;
-    struct shipment *shipment = &push->shipment;
+    struct upload *upload = &push->upload;
     char own_name[SERVICE_NAME_BYTES];
     const char *name = push->options.service ? push->options.service : own_name;
 
     service_name(own_name, row->process->cgroup, row->process->comm);
 
-    uint32_t number = intern_find(shipment->services, name, strlen(name));
+    uint32_t number = intern_find(upload->services, name, strlen(name));
     if (!number)
-        number = intern_string(shipment->services,
-                               intern_count(shipment->services) < MAX_SERVICES ? name : "other");
+        number = intern_string(upload->services,
+                               intern_count(upload->services) < MAX_SERVICES ? name : "other");
     if (!number)
         return log_no_memory();
 
-    struct profile **profile = &shipment->profiles[number - 1];
+    struct profile **profile = &upload->profiles[number - 1];
     if (!*profile)
         *profile =
-            profile_new(outbox_stacks(push->outbox), shipment->parcel.mode, shipment->parcel.hertz);
+            profile_new(outbox_stacks(push->outbox), upload->range.mode, upload->range.hertz);
     if (!*profile || profile_add(*profile, row->thread_name, row->stack,
                                  (double)row->weight_ns / (double)(*profile)->unit_ns))
         return log_no_memory();
-    (*profile)->from_ns = shipment->parcel.from_ns;
-    (*profile)->to_ns = shipment->parcel.to_ns;
     return 0;
 }
 
 /* Returns whether there is now something to send. */
-static bool load_shipment(struct push *push)
+static bool load_upload(struct push *push)
 {
-    struct shipment *shipment = &push->shipment;
+    struct upload *upload = &push->upload;
 
-    if (shipment->services)
+    if (upload->services)
         return true;
 
-    int found = outbox_next(push->outbox, &shipment->parcel);
+    int found = outbox_next(push->outbox, &upload->range);
     push->has_caught_up = !found;
     if (found <= 0)
         return false;
-    shipment->services = intern_new();
-    if (shipment->services && !outbox_read(push->outbox, add_row, push))
+    upload->part_entries = MOST_PART_ENTRIES;
+    upload->services = intern_new();
+    if (upload->services && !outbox_read(push->outbox, add_row, push))
         return true;
-    clear_shipment(shipment);
+    clear_upload(upload);
     return false;
 }
 
@@ -122,30 +127,64 @@ static void report(struct push *push, enum client_result result)
                     push->options.url, count, client_reason(push->client));
 }
 
-/* Returns whether it is done with. Services that have gone are not sent again on a retry. */
-static bool send_shipment(struct push *push)
+/* Sends some of the profile's entries, from the first that has not gone. */
+static enum client_result send_part(struct push *push, const struct profile *whole, size_t count)
 {
-    struct shipment *shipment = &push->shipment;
+    struct upload *upload = &push->upload;
+    const char *service = intern_get(upload->services, upload->sent_count + 1, NULL);
+    struct profile *part = profile_new(whole->stacks, whole->mode, whole->hertz);
+    const struct profile_entry *entries = whole->entries + upload->sent_entries;
+    enum client_result result = CLIENT_TRY_LATER;
+    struct out pprof = OUT_MEMORY;
+    int error = part ? 0 : -ENOMEM;
 
-    while (shipment->sent_count < intern_count(shipment->services)) {
-        const char *service = intern_get(shipment->services, shipment->sent_count + 1, NULL);
-        struct out pprof = OUT_MEMORY;
-        enum client_result result = CLIENT_TRY_LATER;
+    for (size_t i = 0; !error && i < count; i++)
+        error = profile_add(part, entries[i].thread_name, entries[i].stack, entries[i].value);
+    if (!error) {
+        /* Pyroscope takes profiles with the same labels and time for copies of one. */
+        part->from_ns = upload->range.from_ns + (int64_t)upload->sent_parts * (int64_t)NS_PER_MS;
+        part->to_ns = later(upload->range.to_ns, part->from_ns + 1);
+        error = pprof_write(&pprof, part);
+    }
+    if (error || pprof.error) {
+        log_no_memory();
+    } else if (!is_out_of_time(push)) {
+        result = client_send(push->client, service, &upload->range, &pprof);
+        if (result == CLIENT_TOO_LARGE && count <= LEAST_PART_ENTRIES)
+            result = CLIENT_REJECTED;
+        report(push, result);
+    }
+    out_free(&pprof);
+    profile_free(part);
+    return result;
+}
 
-        if (pprof_write(&pprof, shipment->profiles[shipment->sent_count]) || pprof.error) {
-            log_no_memory();
-        } else if (!is_out_of_time(push)) {
-            result = client_send(push->client, service, &shipment->parcel, &pprof);
-            report(push, result);
-        }
-        out_free(&pprof);
+/* Returns whether it is done with. What has gone is not sent again on a retry. */
+static bool send_upload(struct push *push)
+{
+    struct upload *upload = &push->upload;
+
+    while (upload->sent_count < intern_count(upload->services)) {
+        const struct profile *whole = upload->profiles[upload->sent_count];
+        size_t count = min_u64(whole->count - upload->sent_entries, upload->part_entries);
+        enum client_result result = send_part(push, whole, count);
+
         if (result == CLIENT_TRY_LATER)
             return false;
-        shipment->sent_count++;
+        if (result == CLIENT_TOO_LARGE) {
+            upload->part_entries = (count + 1) / 2;
+            continue;
+        }
+        upload->sent_entries += count;
+        upload->sent_parts++;
+        if (upload->sent_entries == whole->count) {
+            upload->sent_count++;
+            upload->sent_entries = upload->sent_parts = 0;
+        }
     }
     if (!outbox_mark_sent(push->outbox))
         return false;
-    clear_shipment(shipment);
+    clear_upload(upload);
     return true;
 }
 
@@ -155,8 +194,7 @@ static void wait_for_turn(struct push *push)
     struct timespec until = {(time_t)(until_ns / NS_PER_SEC), (long)(until_ns % NS_PER_SEC)};
 
     pthread_mutex_lock(&push->lock);
-    while (!push->deadline_ns &&
-           !pthread_cond_clockwait(&push->ending, &push->lock, CLOCK_MONOTONIC, &until))
+    while (!push->deadline_ns && !pthread_cond_timedwait(&push->ending, &push->lock, &until))
         continue;
     pthread_mutex_unlock(&push->lock);
 }
@@ -169,7 +207,7 @@ static void *run(void *context)
         wait_for_turn(push);
         is_last = push->deadline_ns;
         push->has_caught_up = false;
-        while (!is_out_of_time(push) && load_shipment(push) && send_shipment(push))
+        while (!is_out_of_time(push) && load_upload(push) && send_upload(push))
             continue;
     }
     return NULL;
@@ -183,8 +221,12 @@ struct push *push_new(const struct push_options *options)
         log_no_memory();
         return NULL;
     }
-    *push = (struct push){
-        .options = *options, .lock = PTHREAD_MUTEX_INITIALIZER, .ending = PTHREAD_COND_INITIALIZER};
+    *push = (struct push){.options = *options, .lock = PTHREAD_MUTEX_INITIALIZER};
+    pthread_condattr_t attributes;
+    pthread_condattr_init(&attributes);
+    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+    pthread_cond_init(&push->ending, &attributes);
+    pthread_condattr_destroy(&attributes);
     if (!options->interval_ns)
         push->options.interval_ns = DEFAULT_INTERVAL_NS;
     push->client = client_new(options, is_out_of_time, push);
@@ -194,9 +236,9 @@ struct push *push_new(const struct push_options *options)
     return NULL;
 }
 
-int push_start(struct push *push, const char *path)
+int push_start(struct push *push, struct store *store)
 {
-    push->outbox = outbox_open(path);
+    push->outbox = outbox_open(store);
     push->is_running = push->outbox && !thread_start_worker(&push->thread, run, push);
     return push->is_running ? 0 : -EIO;
 }
@@ -229,7 +271,7 @@ void push_free(struct push *push)
     if (!push)
         return;
     stop(push, 0);
-    clear_shipment(&push->shipment);
+    clear_upload(&push->upload);
     outbox_close(push->outbox);
     client_free(push->client);
     free(push);

@@ -13,11 +13,11 @@ struct push_options {
 const char *push_check_options(const struct push_options *options);
 
 struct push;
+struct store;
 
 /* Reads the credentials. This and push_start() explain a failure on stderr. */
 struct push *push_new(const struct push_options *options);
-/* Once the file is open as a store. */
-int push_start(struct push *push, const char *path);
+int push_start(struct push *push, struct store *store);
 /* Spends a few seconds at most on what is left, which otherwise waits in the file. */
 void push_finish(struct push *push);
 /* Before the store is closed. */

@@ -1,4 +1,4 @@
-#include "iotop/devices.h"
+#include "io/devices.h"
 
 #include <errno.h>
 #include <stdio.h>
