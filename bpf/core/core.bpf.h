@@ -14,3 +14,9 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 const volatile struct core_config core_config;
 struct core_state core_state;
+
+/*
+ * The only atomic that arm64 compiles before 5.18. From clang 20, __sync_fetch_and_add() also
+ * fetches when its result is unused.
+ */
+#define atomic_add(counter, value) ((void)__atomic_fetch_add(counter, value, __ATOMIC_RELAXED))

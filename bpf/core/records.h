@@ -51,10 +51,22 @@ enum record_type {
     STACK_EXEC,
     STACK_EXIT,
 
+    /* stacks */
+    RECORD_STACK_PAGE = 72,   /* struct stack_page_record */
+    RECORD_STACK,             /* struct stack_record */
+    RECORD_MEMORY_FREED = 76, /* struct freed_record */
+
+    /* process */
+    RECORD_PROCESS_FORK = 80, /* struct process_record */
+    RECORD_PROCESS_EXEC,      /* struct process_exec_record */
+    RECORD_PROCESS_EXIT,      /* struct process_record */
+
     /* runtimes */
-    RECORD_HEAP_STACK = 96, /* struct heap_stack_record */
-    RECORD_HEAP_FRAMES,     /* struct heap_frames_record */
-    RECORD_HEAP_CODE,       /* struct heap_code_record */
+    RECORD_RUNTIME_FIRST = 96,
+    RECORD_HEAP_STACK = RECORD_RUNTIME_FIRST, /* struct heap_stack_record */
+    RECORD_HEAP_FRAMES,                       /* struct heap_frames_record */
+    RECORD_HEAP_CODE,                         /* struct heap_code_record */
+    RECORD_RUNTIME_LAST = 103,
 
     /* waits */
     RECORD_SLEEP = 104, /* struct sleep_record */
