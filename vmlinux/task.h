@@ -42,7 +42,12 @@ struct cgroup_subsys_state {
     struct cgroup_subsys_state *parent;
 } KERNEL_TYPE;
 
+struct cgroup_root {
+    int hierarchy_id;
+} KERNEL_TYPE;
+
 struct cgroup {
+    struct cgroup_root *root;
     struct cgroup_subsys_state self;
     struct kernfs_node *kn;
 } KERNEL_TYPE;

@@ -48,8 +48,37 @@ enum target_mark {
 };
 #define MARKS_BYTES (4 * 1024 * 1024)
 
+#define PROCESS_NAME_BYTES 16
+
+/* A glob as an automaton. Bit N of a state means that its first N characters have matched. */
+struct name_glob {
+    __u16 advances[256]; /* the states that each byte leads to from the one before */
+    __u16 loops;         /* those that a star follows */
+    __u16 accepts;       /* 0 if no name is wanted */
+};
+
+static inline __attribute__((always_inline)) int
+name_glob_matches(const volatile struct name_glob *glob, const char name[PROCESS_NAME_BYTES])
+{
+    __u32 state = 1;
+
+    for (int i = 0; i < PROCESS_NAME_BYTES - 1 && name[i]; i++)
+        state = (state << 1 & glob->advances[(__u8)name[i]]) | (state & glob->loops);
+    return (state & glob->accepts) != 0;
+}
+
+#define CGROUP_PATH_BYTES 512
+
+/* The path of a cgroup that is to be followed when it is made anew. */
+struct cgroup_path {
+    char text[CGROUP_PATH_BYTES];
+    __u32 length;
+    __u32 is_whole; /* or else its end, as seen from a cgroup namespace */
+};
+
 struct core_config {
-    __u64 cgroup_id;
+    struct name_glob name;
+    struct cgroup_path cgroup_path;
     __u32 ring_bytes;
     __u8 target_mode;
     __u8 follows_children;
@@ -57,6 +86,7 @@ struct core_config {
 };
 
 struct core_state {
+    __u64 cgroup_id;
     __u64 pid_namespace;
     __u32 pid_namespace_level;
     __u32 tool_tgid; /* 0 until the first scan of the tasks */

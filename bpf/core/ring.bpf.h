@@ -41,9 +41,9 @@ static __always_inline void count_loss(struct ring_state *state, enum ring_class
 {
     if (class == RING_EVENT) {
         state->last_lost_ns = bpf_ktime_get_ns();
-        __sync_fetch_and_add(&state->lost, 1);
+        atomic_add(&state->lost, 1);
     } else if (class == RING_NOTE) {
-        __sync_fetch_and_add(&state->lost_notes, 1);
+        atomic_add(&state->lost_notes, 1);
     }
 }
 

@@ -27,6 +27,14 @@ struct {
     __type(value, u8);
 } target_roots SEC(".maps");
 
+/* The kernel holds one lock over every cgroup_mkdir event. */
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, u32);
+    __type(value, char[2 * CGROUP_PATH_BYTES]);
+} target_scratch SEC(".maps");
+
 static __always_inline u8 *mark_address(u32 tgid)
 {
     u32 word = tgid / 8;
@@ -49,7 +57,7 @@ static __always_inline void set_mark(u32 tgid, u8 value)
     if (mark)
         *mark = value;
     if (value == MARK_TARGET)
-        __sync_fetch_and_add(&core_state.marks_made, 1);
+        atomic_add(&core_state.marks_made, 1);
 }
 
 static __always_inline struct upid upid_at(struct pid *pid, u32 level)
@@ -91,7 +99,7 @@ static __always_inline bool in_target_cgroup(struct task_struct *task)
     struct cgroup_subsys_state *level = &task->cgroups->dfl_cgrp->self;
 
     for (int depth = 0; level && depth < MAX_CGROUP_DEPTH; depth++, level = level->parent)
-        if (level->cgroup->kn->id == core_config.cgroup_id)
+        if (level->cgroup->kn->id == core_state.cgroup_id)
             return true;
     return false;
 }
@@ -118,6 +126,49 @@ static __always_inline struct task_struct *current_target(void)
     return is_target(task) ? task : NULL;
 }
 
+static __always_inline bool has_wanted_name(struct task_struct *task, const char *kernel_name)
+{
+    char name[PROCESS_NAME_BYTES] = {0};
+
+    if (!core_config.name.accepts || task->pid != task->tgid)
+        return false;
+    bpf_probe_read_kernel_str(name, sizeof(name), kernel_name);
+    return name_glob_matches(&core_config.name, name) && task_pid(task);
+}
+
+/* An exec renames too, before anything is heard of it. */
+SEC("tp_btf/task_rename")
+int BPF_PROG(target_rename, struct task_struct *task, const char *name)
+{
+    if (mark_of(task->tgid) == MARK_IGNORED || task->pid != task->tgid)
+        return 0;
+    if (has_wanted_name(task, name))
+        set_mark(task->tgid, MARK_TARGET);
+    else if (!core_config.follows_children)
+        set_mark(task->tgid, MARK_NONE);
+    return 0;
+}
+
+/* A unit or a container that restarts gets a new cgroup at the old path. */
+SEC("tp_btf/cgroup_mkdir")
+int BPF_PROG(target_mkdir, struct cgroup *cgroup, const char *path)
+{
+    u32 zero = 0, length = core_config.cgroup_path.length;
+    char *made = bpf_map_lookup_elem(&target_scratch, &zero);
+
+    if (!made || cgroup->root->hierarchy_id)
+        return 0;
+
+    long extra = bpf_probe_read_kernel_str(made, 2 * CGROUP_PATH_BYTES, path) - 1 - length;
+    if (extra < 0 || extra >= CGROUP_PATH_BYTES || (extra && core_config.cgroup_path.is_whole))
+        return 0;
+    for (u32 i = 0; i < length && i < CGROUP_PATH_BYTES; i++)
+        if (made[extra + i] != core_config.cgroup_path.text[i])
+            return 0;
+    core_state.cgroup_id = cgroup->kn->id;
+    return 0;
+}
+
 /* Attached before the command's own programs, so they see the child already marked. */
 SEC("tp_btf/sched_process_fork")
 int BPF_PROG(target_fork, struct task_struct *parent, struct task_struct *child)
@@ -130,7 +181,8 @@ int BPF_PROG(target_fork, struct task_struct *parent, struct task_struct *child)
         if (core_state.is_launching)
             core_state.launched_tgid = tgid;
         set_mark(tgid, MARK_IGNORED);
-    } else if (core_config.follows_children && mark_of(parent_tgid) == MARK_TARGET) {
+    } else if ((core_config.follows_children && mark_of(parent_tgid) == MARK_TARGET) ||
+               has_wanted_name(child, child->comm)) {
         set_mark(tgid, MARK_TARGET);
     } else {
         set_mark(tgid, MARK_NONE);
@@ -156,7 +208,8 @@ static __always_inline void seed(struct task_struct *task)
 
     if (wanted)
         set_mark(task->tgid, *wanted);
-    else if (core_config.follows_children && mark_of(task->real_parent->tgid) == MARK_TARGET)
+    else if ((core_config.follows_children && mark_of(task->real_parent->tgid) == MARK_TARGET) ||
+             has_wanted_name(task, task->comm))
         set_mark(task->tgid, MARK_TARGET);
 }
 

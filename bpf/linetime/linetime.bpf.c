@@ -64,6 +64,8 @@ static __always_inline bool was_named(struct task_struct *task)
 {
     u32 pid = task_pid(task);
 
+    if (core_config.name.accepts || core_config.target_mode == TARGET_CGROUP)
+        return !is_target(task->real_parent);
     return bpf_map_lookup_elem(&target_roots, &pid);
 }
 
@@ -188,7 +190,7 @@ static __always_inline void on_write_done(struct task_struct *task, struct pt_re
     if (!is_in_gap || linetime_config.dates_gaps_by_end)
         write_losses.gap_ns = bpf_ktime_get_ns();
     is_in_gap = true;
-    __sync_fetch_and_add(&write_losses.size_bytes, copy.left_bytes);
+    atomic_add(&write_losses.size_bytes, copy.left_bytes);
 }
 
 static __always_inline void send_plain(struct task_struct *task, u8 type, u32 detail)

@@ -63,6 +63,25 @@ int cgroup_open(const char *path, uint64_t *id)
     return fd;
 }
 
+int cgroup_open_events(const char *path, uint64_t *id)
+{
+    char whole[PATH_MAX];
+    struct stat status;
+
+    snprintf(whole, sizeof(whole), "%s%s", cgroup_root(), path);
+
+    int directory = open(whole, O_PATH | O_CLOEXEC);
+    if (directory < 0)
+        return -1;
+
+    int fd =
+        fstat(directory, &status) ? -1 : openat(directory, "cgroup.events", O_RDONLY | O_CLOEXEC);
+    if (fd >= 0)
+        *id = status.st_ino;
+    close(directory);
+    return fd;
+}
+
 static bool ends_with(const char *name, size_t length, const char *ending)
 {
     return length > strlen(ending) &&

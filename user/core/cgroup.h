@@ -24,5 +24,7 @@ const char *cgroup_container_id(const char *name, size_t length);
  */
 const char *cgroup_label(const char *path, char label[CGROUP_LABEL_BYTES]);
 
+/* Opens cgroup.events by the path below the root. Returns -1 in silence if it cannot. */
+int cgroup_open_events(const char *path, uint64_t *id);
 /* Reads an open cgroup.events. A cgroup that was removed is not populated. */
 bool cgroup_is_populated(int events_fd);

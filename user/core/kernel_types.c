@@ -67,9 +67,20 @@ const struct btf *kernel_types(void)
     return kernel.all;
 }
 
+static bool is_hidden(const char *name)
+{
+    const char *list = getenv("TRACEKIT_WITHOUT");
+    size_t length = strlen(name);
+
+    for (const char *at = list; at && (at = strstr(at, name)); at++)
+        if ((at == list || at[-1] == ',') && strchr(",", at[length]))
+            return true;
+    return false;
+}
+
 bool kernel_types_have(const char *name, unsigned kind)
 {
-    return kernel_types() && btf__find_by_name_kind(kernel.all, name, kind) > 0;
+    return !is_hidden(name) && kernel_types() && btf__find_by_name_kind(kernel.all, name, kind) > 0;
 }
 
 void kernel_types_forget(void)
@@ -83,6 +94,18 @@ void kernel_types_forget(void)
     kernel.names = NULL;
     kernel.hook_ids = NULL;
     kernel.subset_fd = -1;
+}
+
+static bool is_chosen(const char *choice)
+{
+    const char *chosen = getenv(KERNEL_TYPES_CHOICE);
+
+    return chosen && !strcmp(chosen, choice);
+}
+
+bool kernel_types_are_cut(void)
+{
+    return !is_chosen("whole");
 }
 
 /* The name of the type that stands for the program's hook, or false if it has no such hook. */
@@ -108,9 +131,7 @@ static int set_hook_id(struct bpf_program *program, struct bpf_prog_load_opts *o
     options->prog_flags |= sections[section].flags;
     options->attach_prog_fd = 0;
     options->attach_btf_id = kernel.hook_ids[intern_find(kernel.names, name, strlen(name))];
-    if (!options->attach_btf_id)
-        log_debug("the kernel has no %s", name);
-    return options->attach_btf_id ? 0 : -ESRCH;
+    return 0;
 }
 
 static int attach_tracepoint(const struct bpf_program *program, long section,
@@ -124,8 +145,9 @@ static int attach_tracepoint(const struct bpf_program *program, long section,
 const struct bpf_object_open_opts *kernel_types_open_options(void)
 {
     static struct bpf_object_open_opts options = {.sz = sizeof(options)};
+    static bool is_registered;
 
-    for (size_t i = 0; !options.btf_custom_path && i < ARRAY_LEN(sections); i++) {
+    for (size_t i = 0; !is_registered && i < ARRAY_LEN(sections); i++) {
         LIBBPF_OPTS(libbpf_prog_handler_opts, handler, .cookie = (long)i,
                     .prog_prepare_load_fn = set_hook_id,
                     .prog_attach_fn =
@@ -134,11 +156,12 @@ const struct bpf_object_open_opts *kernel_types_open_options(void)
         libbpf_register_prog_handler(sections[i].pattern, BPF_PROG_TYPE_TRACING,
                                      sections[i].attach_type, &handler);
     }
+    is_registered = true;
     /* libbpf reads the file only at the load, by when it has been written. */
     if (kernel.subset_fd < 0)
         kernel.subset_fd = memfd_create("kernel-types", MFD_CLOEXEC);
     snprintf(kernel.subset_path, sizeof(kernel.subset_path), "/proc/self/fd/%d", kernel.subset_fd);
-    options.btf_custom_path = kernel.subset_path;
+    options.btf_custom_path = kernel_types_are_cut() ? kernel.subset_path : NULL;
     return &options;
 }
 
@@ -186,9 +209,11 @@ static int find_named(struct btf_subset *subset)
             continue;
 
         uint32_t number = intern_find(kernel.names, name, strlen(name));
-        if (number && (btf_is_func(type) || btf_is_typedef(type)))
+        if (!number || is_hidden(name))
+            continue;
+        if (btf_is_func(type) || btf_is_typedef(type))
             kernel.hook_ids[number] = id;
-        if (number && !btf_is_func(type) && !btf_subset_add(subset, id))
+        if (subset && !btf_is_func(type) && !btf_subset_add(subset, id))
             return -ENOMEM;
     }
     return 0;
@@ -206,7 +231,8 @@ int kernel_types_prepare(struct bpf_object *object)
     kernel.hook_ids = calloc(intern_count(kernel.names) + 1, sizeof(*kernel.hook_ids));
 
     struct btf_subset *subset = kernel.hook_ids ? btf_subset_new(kernel.all) : NULL;
-    int error = subset ? find_named(subset) : -ENOMEM;
+    int error = subset ? find_named(kernel_types_are_cut() && !is_chosen("empty") ? subset : NULL)
+                       : -ENOMEM;
     struct out file;
     out_init_fd(&file, kernel.subset_fd, "the kernel's types");
     if (!error)
@@ -214,4 +240,16 @@ int kernel_types_prepare(struct bpf_object *object)
     out_free(&file);
     btf_subset_free(subset);
     return error;
+}
+
+const char *kernel_types_missing_hook(struct bpf_object *object)
+{
+    struct bpf_program *program;
+    char name[HOOK_NAME_BYTES];
+
+    bpf_object__for_each_program (program, object)
+        if (bpf_program__autoload(program) && name_hook(program, name) &&
+            !kernel.hook_ids[intern_find(kernel.names, name, strlen(name))])
+            return strchr(bpf_program__section_name(program), '/') + 1;
+    return NULL;
 }

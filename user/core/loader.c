@@ -4,17 +4,22 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/capability.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "core/file.h"
 #include "core/kernel_types.h"
 #include "core/log.h"
 
 #define ITERATOR_READ_BYTES (32 * KIB)
 #define SPARE_DESCRIPTORS 3
+#define SPARE_MEMORY_BYTES (16 * MIB)
 #define BACKUP_SUFFIX "_backup"
 
 PRINTF_LIKE(2, 0)
@@ -32,12 +37,15 @@ static bool has_capability(int capability)
     return sets[CAP_TO_INDEX(capability)].effective & (1U << capability % 32);
 }
 
+static struct rlimit first_descriptor_limit;
+
 /* Rings and probes take descriptors by the hundred. */
 static void raise_descriptor_limit(void)
 {
     struct rlimit limit;
 
     if (!getrlimit(RLIMIT_NOFILE, &limit)) {
+        first_descriptor_limit = limit;
         limit.rlim_cur = limit.rlim_max;
         setrlimit(RLIMIT_NOFILE, &limit);
     }
@@ -71,7 +79,7 @@ static bool has_descriptors(unsigned count)
 }
 
 /* libbpf reports a file that it could not open as a feature that is missing, so this asks first. */
-int loader_check_descriptors(struct bpf_object *object)
+static int check_descriptors(struct bpf_object *object)
 {
     unsigned count = SPARE_DESCRIPTORS;
     struct bpf_program *program;
@@ -84,20 +92,78 @@ int loader_check_descriptors(struct bpf_object *object)
     return has_descriptors(count) ? 0 : -EMFILE;
 }
 
+/* Nor does libbpf always say so when it could not allocate. */
+static bool has_memory(void)
+{
+    void *spare =
+        mmap(NULL, SPARE_MEMORY_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    return spare != MAP_FAILED && !munmap(spare, SPARE_MEMORY_BYTES);
+}
+
 int loader_explain(const char *action, int error)
 {
-    const char *remedy = "this needs Linux 5.15 or later with BPF tracing; --verbose says more";
+    const char *remedy =
+        "this needs a kernel with the BPF tracing of Linux 5.15; --verbose says more";
 
     if (error == -EMFILE || !has_descriptors(SPARE_DESCRIPTORS)) {
         error = -EMFILE;
         remedy = "raise the limit with ulimit -n";
+    } else if (error == -ENOMEM || !has_memory()) {
+        log_error(
+            "cannot %s: out of memory; free some, raise ulimit -v, or ask for smaller buffers",
+            action);
+        return -ENOMEM;
     } else if (error == -EPERM) {
         remedy = "run it as root, outside a user namespace, and check for lockdown or seccomp";
-    } else if (error == -ENOMEM) {
-        remedy = "free some memory, or ask for smaller buffers";
     }
     log_error("cannot %s: %s; %s", action, strerror(-error), remedy);
     return error;
+}
+
+static void start_anew_with_whole_types(void)
+{
+    struct out words = OUT_MEMORY;
+    char path[PATH_MAX];
+    size_t most_bytes = (size_t)sysconf(_SC_ARG_MAX), count = 0;
+    char *text = out_reserve(&words, most_bytes);
+    ssize_t length = text ? file_read_text("/proc/self/cmdline", text, most_bytes) : 0;
+    char **argv = length > 0 ? calloc((size_t)length + 1, sizeof(*argv)) : NULL;
+
+    for (ssize_t at = 0; argv && at < length; at += (ssize_t)strlen(text + at) + 1)
+        argv[count++] = text + at;
+    if (argv && !setenv(KERNEL_TYPES_CHOICE, "whole", true)) {
+        log_debug("the load failed; trying again with all of the kernel's types");
+        setrlimit(RLIMIT_NOFILE, &first_descriptor_limit);
+        /* By its own path, from which a process takes its name. */
+        execv(realpath("/proc/self/exe", path) ? path : "/proc/self/exe", argv);
+    }
+    free((void *)argv);
+    out_free(&words);
+}
+
+int loader_load(struct bpf_object_skeleton *skeleton)
+{
+    struct bpf_object *object = *skeleton->obj;
+    int error = kernel_types_prepare(object);
+
+    if (error)
+        return loader_explain("read the kernel's types", error);
+
+    const char *hook = kernel_types_missing_hook(object);
+    if (hook) {
+        log_error("this kernel lacks the BPF hook '%s', which these options need", hook);
+        return -ENOENT;
+    }
+    error = check_descriptors(object);
+    if (!error)
+        error = bpf_object__load_skeleton(skeleton);
+    if (error && error != -EPERM && error != -EMFILE && error != -ENOMEM && has_memory() &&
+        kernel_types_are_cut())
+        start_anew_with_whole_types();
+    /* CMD is not to inherit it. */
+    unsetenv(KERNEL_TYPES_CHOICE);
+    return error ? loader_explain("load the BPF programs", error) : 0;
 }
 
 int loader_run_iterator(struct bpf_link *link, struct out *output)

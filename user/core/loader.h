@@ -8,14 +8,18 @@
 
 struct bpf_link;
 struct bpf_object;
+struct bpf_object_skeleton;
 
 /* Checks privileges and BTF, and keeps libbpf quiet unless --verbose. Explains a failure. */
 int loader_prepare(void);
 /* Prints "cannot ACTION", the cause and a remedy. Returns `error`, a negative errno. */
 int loader_explain(const char *action, int error);
 
-/* Returns -EMFILE if the load would run out of descriptors. */
-int loader_check_descriptors(struct bpf_object *object);
+/*
+ * Explains a failure. If the small BTF of kernel_types.h may be its cause, the program starts anew
+ * with the whole one, since libbpf loads an object only once. So nothing lasting comes before this.
+ */
+int loader_load(struct bpf_object_skeleton *skeleton);
 
 /* Runs an iterator once, and appends what it writes to `output`, which may be NULL. */
 int loader_run_iterator(struct bpf_link *link, struct out *output);

@@ -32,16 +32,38 @@ static int add_pids(struct target_options *options, struct cli *cli)
     return 0;
 }
 
+static int take_once(const char **value, struct cli *cli)
+{
+    if (*value)
+        return cli_usage_error(cli, "--%s can be given only once", cli->current->name);
+    *value = cli->value;
+    return 0;
+}
+
+static int count_kinds(const struct target_options *options)
+{
+    return (options->pid_count > 0) + !!options->name + !!options->unit + !!options->container +
+           !!options->cgroup + !!options->command;
+}
+
+bool target_options_name_any(const struct target_options *options)
+{
+    return count_kinds(options);
+}
+
 int target_options_take(struct target_options *options, struct cli *cli, int id)
 {
     switch (id) {
     case 'p':
         return add_pids(options, cli);
     case OPTION_CGROUP:
-        if (options->cgroup)
-            return cli_usage_error(cli, "--cgroup can be given only once");
-        options->cgroup = cli->value;
-        return 0;
+        return take_once(&options->cgroup, cli);
+    case OPTION_TARGET_NAME:
+        return take_once(&options->name, cli);
+    case OPTION_TARGET_UNIT:
+        return take_once(&options->unit, cli);
+    case OPTION_TARGET_CONTAINER:
+        return take_once(&options->container, cli);
     case OPTION_NO_CHILDREN:
         options->no_children = true;
         return 0;
@@ -58,12 +80,13 @@ int target_options_finish(struct target_options *options, struct cli *cli)
     options->command = cli->command;
     if (options->command && !options->command[0])
         return cli_usage_error(cli, "a command must follow --");
-    if ((options->pid_count > 0) + (options->cgroup != NULL) + (options->command != NULL) > 1)
-        return cli_usage_error(cli, "give only one of -p, --cgroup and -- CMD");
+    if (count_kinds(options) > 1)
+        return cli_usage_error(
+            cli, "give only one of -p, --name, --unit, --container, --cgroup and -- CMD");
     if (options->run_as && !options->command)
         return cli_usage_error(cli, "--run-as needs -- CMD");
-    if (options->no_children && !options->command && !options->pid_count)
-        return cli_usage_error(cli, "--no-children needs -p or -- CMD");
+    if (options->no_children && !options->command && !options->pid_count && !options->name)
+        return cli_usage_error(cli, "--no-children needs -p, --name or -- CMD");
     return 0;
 }
 

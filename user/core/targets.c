@@ -10,32 +10,39 @@
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/timerfd.h>
 #include <unistd.h>
 
 #include "core/cgroup.h"
+#include "core/cgroup_search.h"
 #include "core/file.h"
 #include "core/loader.h"
 #include "core/log.h"
 #include "core/pidfd.h"
 #include "core/pipeline.h"
+#include "core/process_names.h"
 
 /* The kernel's PROC_PID_INIT_INO. */
 #define ROOT_PID_NAMESPACE_INODE 0xEFFFFFFCU
+#define ROOT_CGROUP_NAMESPACE_INODE 0xEFFFFFFBU
+#define RESTART_CHECK_NS (250 * NS_PER_MS)
 #define MAX_SEED_PASSES 32
 
 struct targets {
     const struct target_options *options;
     pid_t readers[PIPELINE_MAX_READERS];
     size_t reader_count;
+    struct name_glob name;
     uint64_t cgroup_id;
+    char cgroup_path[PATH_MAX]; /* of a unit or a container */
 
     volatile struct core_state *state;
-    struct bpf_link *fork_link, *scan_link;
+    struct bpf_link *fork_link, *restart_link, *scan_link;
     int marks_fd;
 
     int epoll_fd;
-    int watched_fd; /* one living target's pidfd, or the cgroup's events file */
-    bool have_ended;
+    int watched_fd; /* one living target's pidfd, the cgroup's events file, or a timer */
+    bool have_ended, awaits_restart;
 };
 
 static int check_proc(void)
@@ -105,6 +112,23 @@ static int open_cgroup(struct targets *targets)
     return 0;
 }
 
+static const char *name_of_cgroup(const struct target_options *options)
+{
+    return options->unit ? options->unit : options->container;
+}
+
+static int find_by_name(struct targets *targets, struct target_options *options)
+{
+    if (options->name) {
+        name_glob_compile(&targets->name, options->name);
+        return process_names_find(options, &targets->name);
+    }
+    if (!name_of_cgroup(options))
+        return 0;
+    options->cgroup = targets->cgroup_path;
+    return cgroup_search(options, targets->cgroup_path, true);
+}
+
 struct targets *targets_new(struct target_options *options)
 {
     struct targets *targets = calloc(1, sizeof(*targets));
@@ -120,6 +144,8 @@ struct targets *targets_new(struct target_options *options)
     int error = targets->epoll_fd < 0 ? loader_explain("wait for events", -errno) : check_proc();
     for (size_t i = 0; !error && i < options->pid_count; i++)
         error = check_pid(&options->pids[i]);
+    if (!error)
+        error = find_by_name(targets, options);
     if (!error && options->cgroup)
         error = open_cgroup(targets);
     if (error) {
@@ -132,14 +158,15 @@ struct targets *targets_new(struct target_options *options)
 void targets_detach(struct targets *targets)
 {
     bpf_link__destroy(targets->fork_link);
-    targets->fork_link = NULL;
+    bpf_link__destroy(targets->restart_link);
+    targets->fork_link = targets->restart_link = NULL;
 }
 
 void targets_free(struct targets *targets)
 {
     if (!targets)
         return;
-    bpf_link__destroy(targets->fork_link);
+    targets_detach(targets);
     bpf_link__destroy(targets->scan_link);
     watch(targets, -1, 0);
     if (targets->epoll_fd >= 0)
@@ -158,22 +185,47 @@ static bool names_processes(const struct targets *targets)
     return targets->options->pid_count || targets->options->command;
 }
 
+static bool is_in_root_namespace(const char *path, ino_t root_inode)
+{
+    struct stat namespace;
+
+    return stat(path, &namespace) || namespace.st_ino == root_inode;
+}
+
+static void choose_program(struct bpf_object *object, const char *name, bool is_loaded)
+{
+    struct bpf_program *program = bpf_object__find_program_by_name(object, name);
+
+    bpf_program__set_autoload(program, is_loaded);
+    bpf_program__set_autoattach(program, false);
+}
+
 void targets_configure(struct targets *targets, struct bpf_object *object,
                        struct core_config *config)
 {
     const struct target_options *options = targets->options;
-    struct stat namespace;
+    size_t path_length = strlen(targets->cgroup_path);
+    bool follows_path = path_length && path_length < CGROUP_PATH_BYTES;
 
     config->target_mode = names_processes(targets) ? TARGET_PROCESSES
                           : options->cgroup        ? TARGET_CGROUP
                                                    : TARGET_NAMESPACE;
-    config->cgroup_id = targets->cgroup_id;
+    config->name = targets->name;
+    if (follows_path) {
+        memcpy(config->cgroup_path.text, targets->cgroup_path, path_length);
+        config->cgroup_path.length = (__u32)path_length;
+        config->cgroup_path.is_whole =
+            is_in_root_namespace("/proc/self/ns/cgroup", ROOT_CGROUP_NAMESPACE_INODE);
+    }
     config->follows_children = names_processes(targets) && !options->no_children;
     config->in_root_pid_namespace =
-        stat("/proc/self/ns/pid", &namespace) || namespace.st_ino == ROOT_PID_NAMESPACE_INODE;
+        is_in_root_namespace("/proc/self/ns/pid", ROOT_PID_NAMESPACE_INODE);
     bpf_map__set_max_entries(bpf_object__find_map_by_name(object, "target_roots"),
                              (__u32)(options->pid_count + targets->reader_count + 1));
-    bpf_program__set_autoattach(bpf_object__find_program_by_name(object, "target_fork"), false);
+    choose_program(object, "target_fork", true);
+    choose_program(object, "target_rename", options->name);
+    choose_program(object, "target_mkdir", follows_path);
+    bpf_map__set_autocreate(bpf_object__find_map_by_name(object, "target_scratch"), follows_path);
 }
 
 static int add_roots(int map_fd, const pid_t *pids, size_t count, __u8 mark)
@@ -190,12 +242,18 @@ int targets_attach(struct targets *targets, struct bpf_object *object, struct co
     int roots_fd = bpf_object__find_map_fd_by_name(object, "target_roots");
     int error = add_roots(roots_fd, targets->readers, targets->reader_count, MARK_IGNORED);
 
-    if (!error)
+    if (!error && !targets->options->name)
         error =
             add_roots(roots_fd, targets->options->pids, targets->options->pid_count, MARK_TARGET);
     if (error)
         return loader_explain("name the targets", error);
     targets->state = state;
+    state->cgroup_id = targets->cgroup_id;
+
+    const struct bpf_program *restarts = bpf_object__find_program_by_name(
+        object, targets->options->name ? "target_rename" : "target_mkdir");
+    if (bpf_program__autoload(restarts) && !(targets->restart_link = bpf_program__attach(restarts)))
+        return loader_explain("follow restarts", -errno);
     targets->marks_fd = bpf_object__find_map_fd_by_name(object, "target_marks");
     targets->fork_link =
         bpf_program__attach(bpf_object__find_program_by_name(object, "target_fork"));
@@ -272,7 +330,7 @@ int targets_seed(struct targets *targets, struct launch *launch)
     for (int pass = 0; outcome > 0 && pass < MAX_SEED_PASSES; pass++)
         outcome = scan(targets);
     targets->state->is_seeding = false;
-    if (outcome >= 0 && targets->options->pid_count)
+    if (outcome >= 0 && targets->options->pid_count && !targets->options->name)
         outcome = watch_a_living_target(targets);
     if (outcome < 0)
         return loader_explain("list the processes", outcome);
@@ -293,8 +351,50 @@ int targets_fd(const struct targets *targets)
     return targets->epoll_fd;
 }
 
+static int await_restart(struct targets *targets)
+{
+    struct itimerspec soon = {.it_value.tv_nsec = RESTART_CHECK_NS};
+    int timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+
+    targets->awaits_restart = true;
+    watch(targets, timer, EPOLLIN);
+    return timer < 0 || timerfd_settime(timer, 0, &soon, NULL)
+               ? loader_explain("wait for a restart", -errno)
+               : 0;
+}
+
+/* The kernel follows a cgroup that is made anew at its path. This finds one that is elsewhere. */
+static int follow_restarts(struct targets *targets)
+{
+    const char *name = name_of_cgroup(targets->options);
+    char path[PATH_MAX];
+    uint64_t id;
+
+    if (!targets->awaits_restart && cgroup_is_populated(targets->watched_fd))
+        return 0;
+
+    int events = cgroup_search(targets->options, path, false) ? -1 : cgroup_open_events(path, &id);
+    if (!cgroup_is_populated(events)) {
+        if (events >= 0)
+            close(events);
+        if (!targets->awaits_restart)
+            log_status("%s has stopped; waiting for it to start again", name);
+        return await_restart(targets);
+    }
+    if (id == targets->state->cgroup_id)
+        log_status("%s runs again", name);
+    else
+        log_warning("%s runs again in a new cgroup, %s; its first moments are missing", name, path);
+    targets->state->cgroup_id = id;
+    targets->awaits_restart = false;
+    watch(targets, events, EPOLLPRI);
+    return 0;
+}
+
 int targets_update(struct targets *targets)
 {
+    if (name_of_cgroup(targets->options))
+        return follow_restarts(targets);
     if (targets->options->cgroup) {
         targets->have_ended = !cgroup_is_populated(targets->watched_fd);
         return 0;

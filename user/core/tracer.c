@@ -175,14 +175,9 @@ int tracer_load(struct tracer *tracer, struct bpf_object_skeleton *skeleton,
         targets_ignore_readers(tracer->targets);
     targets_configure(tracer->targets, tracer->object, config);
 
-    error = kernel_types_prepare(tracer->object);
+    error = loader_load(skeleton);
     if (error)
-        return loader_explain("read the kernel's types", error);
-    error = loader_check_descriptors(tracer->object);
-    if (!error)
-        error = bpf_object__load_skeleton(skeleton);
-    if (error)
-        return loader_explain("load the BPF programs", error);
+        return error;
     kernel_types_forget();
     /* The kernel's types took some megabytes, which malloc would otherwise keep. */
     malloc_trim(0);

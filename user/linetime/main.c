@@ -33,6 +33,10 @@ static const struct cli_option option_table[] = {
     {OPTION_JSON, "json", NULL, "write JSON Lines"},
     {OPTION_EXPLAIN, "explain", NULL, "say where each slow line's time went (needs root)"},
     {'p', "pid", "PID[,PID...]", "time what these processes write (needs root)"},
+    {OPTION_TARGET_NAME, "name", "GLOB", "the same for the processes of this name"},
+    {OPTION_TARGET_UNIT, "unit", "NAME", "the same for this systemd unit"},
+    {OPTION_TARGET_CONTAINER, "container", "ID|NAME", "the same for this container"},
+    {OPTION_CGROUP, "cgroup", "PATH", "the same for this cgroup"},
     {OPTION_NO_CHILDREN, "no-children", NULL, "trace no descendants"},
     {OPTION_RUN_AS, "run-as", "USER", "run CMD as this user"},
     {OPTION_BUFFER, "buffer", "SIZE", "the ring buffer for each CPU (default: 8M)"},
@@ -116,7 +120,7 @@ static int parse(struct linetime_options *options, struct cli *cli, int argc, ch
         return cli_usage_error(cli, "unexpected '%s'; a command goes after --", cli->operands[0]);
     if (target_options_finish(&options->targets, cli))
         return -EINVAL;
-    if (options->explains && !options->targets.command && !options->targets.pid_count)
+    if (options->explains && !target_options_name_any(&options->targets))
         return cli_usage_error(cli, "--explain needs a process to watch: give -- CMD or -p PID");
     if (!report->slow_ns)
         report->slow_ns =
@@ -146,7 +150,7 @@ int main(int argc, char **argv)
         status = cli.exit_status;
     else if (options.targets.command)
         status = run_on_command(&options, &out);
-    else if (options.targets.pid_count)
+    else if (target_options_name_any(&options.targets))
         status = run_on_processes(&options, &out);
     else
         status = run_on_input(&options, &out);
