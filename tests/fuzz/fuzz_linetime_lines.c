@@ -6,7 +6,7 @@
 
 struct sinks {
     struct out joined, shown;
-    struct layout layout;
+    struct line_layout layout;
 };
 
 static void take(void *context, const struct step *step)

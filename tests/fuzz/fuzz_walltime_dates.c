@@ -23,7 +23,7 @@ static void check_date(struct cursor text)
 
 static void check_number(struct cursor text, enum reading_unit unit)
 {
-    struct reading reading, again;
+    struct clock_reading reading, again;
     char printed[READING_TEXT_BYTES];
 
     if (reading_take(&text, unit, &reading))

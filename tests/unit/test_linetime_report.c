@@ -20,7 +20,7 @@ static void expect(struct report_options options, const struct input *input, con
 
     setenv("TZ", "UTC", 1);
 
-    struct report *report = report_new(&options, &out, clock, 0);
+    struct line_report *report = report_new(&options, &out, clock, 0);
     for (; input->text; input++) {
         if (*input->text)
             report_feed(report, input->text, strlen(input->text), input->at_ms * NS_PER_MS,

@@ -52,7 +52,7 @@ static void expect(uint64_t begin_ms, uint64_t end_ms, const char *expected)
     struct causes causes;
 
     timeline_explain(timeline, begin_ms * NS_PER_MS, end_ms * NS_PER_MS, &causes);
-    layout_text(&(struct layout){0}, &out, &step, &causes);
+    layout_text(&(struct line_layout){0}, &out, &step, &causes);
     assert_string_equal(strchr(out_string(&out), '['), expected);
     out_free(&out);
     timeline_free(timeline);

@@ -45,7 +45,7 @@ static void readings_at_the_limits(void **state)
 
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
         struct cursor text = whole(cases[i].text);
-        struct reading reading = {0};
+        struct clock_reading reading = {0};
 
         assert_int_equal(reading_take(&text, cases[i].unit, &reading), cases[i].error);
         if (!cases[i].error)
@@ -63,7 +63,7 @@ static void readings_survive_printing(void **state)
         enum reading_unit unit = i % 4 * UNIT_US;
         char printed[READING_TEXT_BYTES];
         struct cursor text = whole(reading_format(printed, ns, unit));
-        struct reading reading;
+        struct clock_reading reading;
 
         assert_int_equal(reading_take(&text, unit, &reading), 0);
         assert_int_equal(reading.ns, ns);
@@ -150,7 +150,7 @@ static void lines_that_come_a_byte_at_a_time(void **state)
                                "c\0\n\0"
                                "\x3d\xd8\x41";
     struct out copy = OUT_MEMORY;
-    struct reader reader;
+    struct line_reader reader;
     struct text_line line = {0};
     int ends[2];
 

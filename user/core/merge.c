@@ -24,7 +24,7 @@ struct pending {
     uint64_t keep_from; /* the least position of this record and of all that sort after it */
 };
 
-struct source {
+struct merge_source {
     struct ring ring;
     uint64_t scanned_to;
     uint64_t horizon_ns;
@@ -32,18 +32,18 @@ struct source {
     size_t next, count, capacity;
 };
 
-struct loss {
+struct merge_loss {
     uint64_t reported, known, known_at_ns;
 };
 
 struct merge {
     struct merge_sink sink;
-    struct source *sources;
+    struct merge_source *sources;
     size_t source_count;
-    struct source **heap; /* the sources with a record to deliver, earliest first */
+    struct merge_source **heap; /* the sources with a record to deliver, earliest first */
     size_t heap_count;
     const struct ring_state *states;
-    struct loss *losses;
+    struct merge_loss *losses;
     size_t cpu_count;
     uint64_t next_gap_ns;
     uint64_t horizon_ns, last_ns;
@@ -60,7 +60,7 @@ struct merge *merge_new(const struct ring *rings, size_t ring_count,
     if (!merge)
         return NULL;
     merge->sources = calloc(ring_count, sizeof(*merge->sources));
-    merge->heap = calloc(ring_count, sizeof(struct source *));
+    merge->heap = calloc(ring_count, sizeof(struct merge_source *));
     merge->losses = calloc(cpu_count, sizeof(*merge->losses));
     if (!merge->sources || !merge->heap || !merge->losses) {
         merge_free(merge);
@@ -68,7 +68,7 @@ struct merge *merge_new(const struct ring *rings, size_t ring_count,
     }
     for (size_t i = 0; i < ring_count; i++)
         merge->sources[i] =
-            (struct source){.ring = rings[i], .scanned_to = *rings[i].consumer_position};
+            (struct merge_source){.ring = rings[i], .scanned_to = *rings[i].consumer_position};
     merge->source_count = ring_count;
     merge->states = states;
     merge->cpu_count = cpu_count;
@@ -88,13 +88,14 @@ void merge_free(struct merge *merge)
     free(merge);
 }
 
-static const struct record *record_of(const struct source *source, const struct pending *pending)
+static const struct record *record_of(const struct merge_source *source,
+                                      const struct pending *pending)
 {
     return ring_payload(&source->ring, pending->position);
 }
 
-static inline bool precedes(const struct source *a_source, const struct pending *a,
-                            const struct source *b_source, const struct pending *b)
+static inline bool precedes(const struct merge_source *a_source, const struct pending *a,
+                            const struct merge_source *b_source, const struct pending *b)
 {
     if (a->mono_ns != b->mono_ns)
         return a->mono_ns < b->mono_ns;
@@ -102,7 +103,7 @@ static inline bool precedes(const struct source *a_source, const struct pending 
 }
 
 /* An interrupt between reserve and stamp leaves a ring only nearly sorted, so this rarely loops. */
-static int enqueue(struct source *source, uint64_t position)
+static int enqueue(struct merge_source *source, uint64_t position)
 {
     const struct record *record = ring_payload(&source->ring, position);
     struct pending added = {record->mono_ns, position, position};
@@ -119,7 +120,7 @@ static int enqueue(struct source *source, uint64_t position)
     return 0;
 }
 
-static int scan(struct merge *merge, struct source *source, uint64_t horizon_ns)
+static int scan(struct merge *merge, struct merge_source *source, uint64_t horizon_ns)
 {
     uint64_t produced = ring_produced(&source->ring);
 
@@ -145,7 +146,7 @@ static int scan(struct merge *merge, struct source *source, uint64_t horizon_ns)
     return 0;
 }
 
-static void release(const struct source *source)
+static void release(const struct merge_source *source)
 {
     uint64_t position =
         source->next < source->count ? source->queue[source->next].keep_from : source->scanned_to;
@@ -167,7 +168,7 @@ static void report_loss(struct merge *merge, unsigned cpu, uint64_t count, uint6
 static void read_losses(struct merge *merge)
 {
     for (size_t cpu = 0; cpu < merge->cpu_count; cpu++) {
-        struct loss *loss = &merge->losses[cpu];
+        struct merge_loss *loss = &merge->losses[cpu];
 
         loss->known = __atomic_load_n(&merge->states[cpu].lost, __ATOMIC_ACQUIRE);
         loss->known_at_ns = __atomic_load_n(&merge->states[cpu].last_lost_ns, __ATOMIC_RELAXED);
@@ -179,7 +180,7 @@ static void report_gaps_before(struct merge *merge, uint64_t mono_ns)
 {
     merge->next_gap_ns = UINT64_MAX;
     for (unsigned cpu = 0; cpu < merge->cpu_count; cpu++) {
-        const struct loss *loss = &merge->losses[cpu];
+        const struct merge_loss *loss = &merge->losses[cpu];
 
         if (loss->known <= loss->reported)
             continue;
@@ -190,7 +191,7 @@ static void report_gaps_before(struct merge *merge, uint64_t mono_ns)
     }
 }
 
-static void deliver(struct merge *merge, struct source *source)
+static void deliver(struct merge *merge, struct merge_source *source)
 {
     const struct pending *pending = &source->queue[source->next++];
     const struct record *record = record_of(source, pending);
@@ -216,19 +217,19 @@ static void deliver(struct merge *merge, struct source *source)
         release(source);
 }
 
-static bool is_ready(const struct merge *merge, const struct source *source)
+static bool is_ready(const struct merge *merge, const struct merge_source *source)
 {
     return source->next < source->count && source->queue[source->next].mono_ns < merge->horizon_ns;
 }
 
-static bool goes_first(const struct source *a, const struct source *b)
+static bool goes_first(const struct merge_source *a, const struct merge_source *b)
 {
     return precedes(a, &a->queue[a->next], b, &b->queue[b->next]);
 }
 
 static void sift_down(struct merge *merge, size_t at)
 {
-    struct source **heap = merge->heap, *moved = heap[at];
+    struct merge_source **heap = merge->heap, *moved = heap[at];
 
     for (size_t child; (child = 2 * at + 1) < merge->heap_count; at = child) {
         if (child + 1 < merge->heap_count && goes_first(heap[child + 1], heap[child]))

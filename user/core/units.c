@@ -8,7 +8,7 @@
 #include "core/digits.h"
 #include "core/util.h"
 
-struct unit {
+struct unit_suffix {
     const char *name;
     uint64_t scale;
 };
@@ -18,13 +18,13 @@ struct unit {
 #define DAY (24 * HOUR)
 #define TIB (1024 * GIB)
 
-static const struct unit time_units[] = {
+static const struct unit_suffix time_units[] = {
     {"", NS_PER_SEC},  {"ns", 1},         {"us", NS_PER_US}, {"µs", NS_PER_US},
     {"ms", NS_PER_MS}, {"s", NS_PER_SEC}, {"m", MINUTE},     {"min", MINUTE},
     {"h", HOUR},       {"d", DAY},        {"w", 7 * DAY},    {NULL, 0},
 };
 
-static const struct unit size_units[] = {
+static const struct unit_suffix size_units[] = {
     {"", 1},      {"b", 1},    {"k", KIB},   {"kb", KIB},  {"kib", KIB},
     {"m", MIB},   {"mb", MIB}, {"mib", MIB}, {"g", GIB},   {"gb", GIB},
     {"gib", GIB}, {"t", TIB},  {"tb", TIB},  {"tib", TIB}, {NULL, 0},
@@ -48,7 +48,7 @@ int parse_u64(const char *text, uint64_t *value)
     return error ? error : *text ? -EINVAL : 0;
 }
 
-static int parse_scaled(const char *text, const struct unit *unit, uint64_t *value)
+static int parse_scaled(const char *text, const struct unit_suffix *unit, uint64_t *value)
 {
     bool has_digits = isdigit((unsigned char)*text);
     uint64_t whole, numerator = 0, denominator = 1;

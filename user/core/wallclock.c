@@ -19,13 +19,13 @@
 /* A coarse clock source can make two measurements differ by more than their error bounds. */
 #define LEAST_STEP_NS 2000
 
-struct origin {
+struct dated_origin {
     uint64_t from_ns;
     int64_t unix_ns;
 };
 
 struct origins {
-    struct origin list[MAX_ORIGINS];
+    struct dated_origin list[MAX_ORIGINS];
     size_t count;
 };
 
@@ -41,7 +41,7 @@ struct wallclock {
     struct clock_origin latest;
 };
 
-static void append(struct origins *origins, struct origin origin)
+static void append(struct origins *origins, struct dated_origin origin)
 {
     if (origins->count == MAX_ORIGINS)
         memmove(origins->list, origins->list + 1, --origins->count * sizeof(origin));
@@ -71,7 +71,7 @@ static void look_for_change(struct wallclock *clock)
 
     if ((uint64_t)llabs(origin.unix_ns - clock->latest.unix_ns) >
         origin.error_ns + clock->latest.error_ns + LEAST_STEP_NS) {
-        append(&clock->news, (struct origin){now_ns, origin.unix_ns});
+        append(&clock->news, (struct dated_origin){now_ns, origin.unix_ns});
         clock->latest = origin;
     }
 }
@@ -155,7 +155,7 @@ void wallclock_refresh(struct wallclock *clock)
 
 void wallclock_add_origin(struct wallclock *clock, uint64_t from_ns, int64_t origin_ns)
 {
-    append(&clock->origins, (struct origin){from_ns, origin_ns});
+    append(&clock->origins, (struct dated_origin){from_ns, origin_ns});
 }
 
 static size_t index_at(const struct origins *origins, uint64_t mono_ns)

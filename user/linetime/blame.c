@@ -11,17 +11,17 @@
 /* A cause with less than this share of the step loses detail, and so joins its like. */
 #define DETAILED_SHARE 20
 
-struct tally_key {
+struct blame_key {
     uint32_t kind, name, object, via_name, via_object;
     char comm[CAUSE_COMM_BYTES];
 };
 
-struct tally {
+struct blame_sum {
     uint64_t duration_ns;
     uint32_t pid;
 };
 
-struct walk {
+struct blame_walk {
     const struct history *history;
     struct table *tallies;
     uint32_t writer_pid;
@@ -30,13 +30,13 @@ struct walk {
 /* A stretch of time, and how the walk came to it. */
 struct span {
     uint64_t begin_ns, end_ns;
-    const struct segment *via;
+    const struct thread_segment *via;
     unsigned depth;
 };
 
-static void add(struct table *tallies, const struct tally_key *key, struct tally part)
+static void add(struct table *tallies, const struct blame_key *key, struct blame_sum part)
 {
-    struct tally *tally = part.duration_ns ? table_insert(tallies, key) : NULL;
+    struct blame_sum *tally = part.duration_ns ? table_insert(tallies, key) : NULL;
 
     if (!tally)
         return;
@@ -44,14 +44,14 @@ static void add(struct table *tallies, const struct tally_key *key, struct tally
     tally->duration_ns += part.duration_ns;
 }
 
-static void charge(const struct walk *walk, const struct thread_history *thread,
-                   const struct segment *segment, struct span span)
+static void charge(const struct blame_walk *walk, const struct thread_history *thread,
+                   const struct thread_segment *segment, struct span span)
 {
-    struct tally_key key = {.kind = CAUSE_UNKNOWN};
-    struct tally part = {.duration_ns = span.end_ns - span.begin_ns};
+    struct blame_key key = {.kind = CAUSE_UNKNOWN};
+    struct blame_sum part = {.duration_ns = span.end_ns - span.begin_ns};
 
     if (segment) {
-        key = (struct tally_key){segment->kind, segment->name, segment->object, .comm = ""};
+        key = (struct blame_key){segment->kind, segment->name, segment->object, .comm = ""};
         if (thread->pid != walk->writer_pid) {
             memcpy(key.comm, thread->comm, strnlen(thread->comm, sizeof(key.comm) - 1));
             part.pid = thread->pid;
@@ -84,13 +84,14 @@ static const struct thread_history *guess_child(const struct history *history, u
 }
 
 /* NOLINTBEGIN(misc-no-recursion): MAX_DEPTH bounds it. */
-static void follow(const struct walk *walk, const struct thread_history *thread, struct span span);
+static void follow(const struct blame_walk *walk, const struct thread_history *thread,
+                   struct span span);
 
-static void follow_segment(const struct walk *walk, const struct thread_history *thread,
+static void follow_segment(const struct blame_walk *walk, const struct thread_history *thread,
                            size_t index, struct span span)
 {
     const struct history *history = walk->history;
-    const struct segment *segment = &thread->segments[index];
+    const struct thread_segment *segment = &thread->segments[index];
     bool is_last = index + 1 == thread->count;
 
     if (is_last && thread->ended_ns != UINT64_MAX) {
@@ -118,7 +119,8 @@ static void follow_segment(const struct walk *walk, const struct thread_history 
     follow(walk, cause, span);
 }
 
-static void follow(const struct walk *walk, const struct thread_history *thread, struct span span)
+static void follow(const struct blame_walk *walk, const struct thread_history *thread,
+                   struct span span)
 {
     if (!thread || span.depth++ > MAX_DEPTH) {
         charge(walk, NULL, NULL, span);
@@ -141,7 +143,7 @@ static void follow(const struct walk *walk, const struct thread_history *thread,
 }
 /* NOLINTEND(misc-no-recursion) */
 
-static void add_earlier(const struct walk *walk, const struct causes *earlier)
+static void add_earlier(const struct blame_walk *walk, const struct causes *earlier)
 {
     struct intern *strings = walk->history->strings;
 
@@ -154,27 +156,27 @@ static void add_earlier(const struct walk *walk, const struct causes *earlier)
         for (size_t j = 0; j < ARRAY_LEN(texts); j++)
             ids[j] = *texts[j] ? intern_string(strings, texts[j]) : 0;
 
-        struct tally_key key = {cause->kind, ids[0], ids[1], ids[2], ids[3], ""};
+        struct blame_key key = {cause->kind, ids[0], ids[1], ids[2], ids[3], ""};
         memcpy(key.comm, cause->comm, sizeof(key.comm));
-        add(walk->tallies, &key, (struct tally){cause->duration_ns, cause->pid});
+        add(walk->tallies, &key, (struct blame_sum){cause->duration_ns, cause->pid});
     }
 }
 
 /* So that reads of a thousand files, or a thousand short commands, make one cause. */
-static void merge_small(struct walk *walk, uint64_t least_ns, bool drops_processes)
+static void merge_small(struct blame_walk *walk, uint64_t least_ns, bool drops_processes)
 {
-    struct table *merged = table_new(sizeof(struct tally_key), sizeof(struct tally));
+    struct table *merged = table_new(sizeof(struct blame_key), sizeof(struct blame_sum));
 
     if (!merged)
         return;
     for (struct table_cursor at = {0}; table_next(walk->tallies, &at);) {
-        struct tally_key key = *(const struct tally_key *)at.key;
-        struct tally tally = *(struct tally *)at.value;
+        struct blame_key key = *(const struct blame_key *)at.key;
+        struct blame_sum tally = *(struct blame_sum *)at.value;
 
         if (tally.duration_ns < least_ns) {
             key.object = key.via_object = 0;
             if (drops_processes) {
-                key = (struct tally_key){.kind = key.kind, .name = key.name};
+                key = (struct blame_key){.kind = key.kind, .name = key.name};
                 tally.pid = 0;
             }
         }
@@ -193,8 +195,8 @@ static void name_call(const struct intern *strings, struct cause_call *call, uin
 }
 
 /* Keeps the largest, and leaves the last place free. */
-static void rank(const struct walk *walk, const struct tally_key *key, const struct tally *tally,
-                 struct causes *causes)
+static void rank(const struct blame_walk *walk, const struct blame_key *key,
+                 const struct blame_sum *tally, struct causes *causes)
 {
     size_t place = causes->count;
 
@@ -215,8 +217,9 @@ void blame(const struct history *history, uint64_t serial, uint64_t begin_ns, ui
            const struct causes *earlier, struct causes *causes)
 {
     const struct thread_history *writer = history_thread(history, serial);
-    struct walk walk = {history, table_new(sizeof(struct tally_key), sizeof(struct tally)),
-                        writer ? writer->pid : 0};
+    struct blame_walk walk = {history,
+                              table_new(sizeof(struct blame_key), sizeof(struct blame_sum)),
+                              writer ? writer->pid : 0};
     uint64_t left_ns = end_ns - begin_ns;
 
     causes->count = 0;
@@ -229,7 +232,7 @@ void blame(const struct history *history, uint64_t serial, uint64_t begin_ns, ui
         merge_small(&walk, left_ns / DETAILED_SHARE, false);
         merge_small(&walk, left_ns / DETAILED_SHARE, true);
         for (struct table_cursor at = {0}; table_next(walk.tallies, &at);)
-            if (((const struct tally_key *)at.key)->kind != CAUSE_OTHER)
+            if (((const struct blame_key *)at.key)->kind != CAUSE_OTHER)
                 rank(&walk, at.key, at.value, causes);
         table_free(walk.tallies);
     }

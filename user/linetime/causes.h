@@ -18,6 +18,15 @@ enum cause_kind {
     CAUSE_OTHER,     /* the sum of those too small to list */
 };
 
+/* What can end a wait decides whether the thread that seems to have ended it is believed. */
+enum wait_kind {
+    WAIT_OTHER,
+    WAIT_TIMER,
+    WAIT_CHILD,
+    WAIT_PIPE,
+    WAIT_FUTEX,
+};
+
 /* A syscall, and the file, address or the like that it acts on. Either may be empty. */
 struct cause_call {
     char name[32];

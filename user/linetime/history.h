@@ -4,10 +4,10 @@
 #include "core/array.h"
 #include "core/intern.h"
 #include "core/table.h"
-#include "linetime/timeline.h"
+#include "linetime/causes.h"
 
 /* A state, which lasts until the thread's next segment. */
-struct segment {
+struct thread_segment {
     uint64_t begin_ns;
     uint64_t waker;        /* the serial of the thread whose delay this wait was, or 0 */
     uint32_t name, object; /* in `strings` */
@@ -21,7 +21,7 @@ struct thread_history {
     uint64_t gaps;            /* the history's count, as of the last segment */
     uint32_t tid, pid, parent_pid;
     char comm[CAUSE_COMM_BYTES];
-    struct segment *segments;
+    struct thread_segment *segments;
     size_t count, capacity;
 };
 

@@ -4,6 +4,7 @@
 
 #include "core/digits.h"
 #include "core/escape.h"
+#include "core/json.h"
 #include "core/units.h"
 
 #define SLOW_COLOUR "\033[1;33m"
@@ -25,7 +26,7 @@ static char *put_seconds(char *at, uint64_t duration_ns)
     return put_digits(at, duration_us % 1000000, 6);
 }
 
-char *layout_prefix(struct layout *layout, char *at, uint64_t begin_ns, uint64_t duration_ns)
+char *layout_prefix(struct line_layout *layout, char *at, uint64_t begin_ns, uint64_t duration_ns)
 {
     bool is_marked = layout->has_colour && duration_ns >= layout->slow_ns;
 
@@ -41,7 +42,7 @@ char *layout_prefix(struct layout *layout, char *at, uint64_t begin_ns, uint64_t
 }
 
 /* On a terminal a progress bar's carriage returns would write over the time, so it is repeated. */
-static void write_text(const struct layout *layout, struct out *out, const char *text,
+static void write_text(const struct line_layout *layout, struct out *out, const char *text,
                        size_t size_bytes)
 {
     const char *end = text + size_bytes, *cr;
@@ -54,7 +55,8 @@ static void write_text(const struct layout *layout, struct out *out, const char 
     out_bytes(out, text, (size_t)(end - text));
 }
 
-static void write_overflow(const struct layout *layout, struct out *out, const struct spool *spool)
+static void write_overflow(const struct line_layout *layout, struct out *out,
+                           const struct spool *spool)
 {
     char piece[PIECE_BYTES];
     long count = 0;
@@ -114,7 +116,7 @@ static void describe_cause(struct out *out, const struct cause *cause)
 }
 
 /* On the step's own line, so that they stay with it through sort and tail. */
-static void write_causes(const struct layout *layout, struct out *out, const struct step *step,
+static void write_causes(const struct line_layout *layout, struct out *out, const struct step *step,
                          const struct causes *causes)
 {
     struct cause rest = {.kind = CAUSE_OTHER};
@@ -138,7 +140,7 @@ static void write_causes(const struct layout *layout, struct out *out, const str
     out_str(out, layout->has_colour ? "]" PLAIN : "]");
 }
 
-void layout_text(struct layout *layout, struct out *out, const struct step *step,
+void layout_text(struct line_layout *layout, struct out *out, const struct step *step,
                  const struct causes *causes)
 {
     bool moves_cr =
@@ -165,39 +167,38 @@ void layout_text(struct layout *layout, struct out *out, const struct step *step
         out_char(out, '\n');
 }
 
-static void json_string(struct out *out, const char *name, const char *text)
+static void json_unless_empty(struct json *json, const char *key, const char *text)
 {
-    if (!*text)
-        return;
-    out_printf(out, ",\"%s\":", name);
-    escape_json(out, text, strlen(text));
+    if (*text)
+        json_string(json, key, text);
 }
 
-static void json_causes(struct out *out, const struct causes *causes)
+static void json_causes(struct json *json, const struct causes *causes)
 {
     static const char *const kinds[] = {"cpu",     "run_queue", "call", "disk",
                                         "stopped", "unknown",   "other"};
     struct out text = OUT_MEMORY;
 
-    out_str(out, ",\"explain\":[");
+    json_open_array(json, "explain");
     for (size_t i = 0; i < causes->count; i++) {
         const struct cause *cause = &causes->list[i];
 
-        out_printf(out, "%s{\"type\":\"%s\",\"duration_ns\":%" PRIu64, i ? "," : "",
-                   kinds[cause->kind], cause->duration_ns);
-        json_string(out, "call", cause->call.name);
-        json_string(out, "path", cause->call.object);
-        json_string(out, "via_call", cause->via.name);
-        json_string(out, "via_path", cause->via.object);
-        json_string(out, "comm", cause->comm);
+        json_open(json, NULL);
+        json_string(json, "type", kinds[cause->kind]);
+        json_u64(json, "duration_ns", cause->duration_ns);
+        json_unless_empty(json, "call", cause->call.name);
+        json_unless_empty(json, "path", cause->call.object);
+        json_unless_empty(json, "via_call", cause->via.name);
+        json_unless_empty(json, "via_path", cause->via.object);
+        json_unless_empty(json, "comm", cause->comm);
         if (cause->pid)
-            out_printf(out, ",\"pid\":%" PRIu32, cause->pid);
+            json_u64(json, "pid", cause->pid);
         text.size_bytes = 0;
         describe_cause(&text, cause);
-        json_string(out, "text", out_string(&text));
-        out_char(out, '}');
+        json_unless_empty(json, "text", out_string(&text));
+        json_close(json);
     }
-    out_char(out, ']');
+    json_close_array(json);
     out_free(&text);
 }
 
@@ -245,57 +246,62 @@ static void json_long_line(struct out *out, const struct step *step)
     out_free(&quoted);
 }
 
-static char *put_json_time(struct layout *layout, char *at, uint64_t mono_ns)
+static void json_wall_time(struct line_layout *layout, struct json *json, const char *key,
+                           uint64_t mono_ns)
 {
-    *at++ = '"';
-    at = put_rfc3339(at, &layout->calendar, wallclock_unix_ns(layout->clock, mono_ns));
-    *at++ = '"';
-    return at;
+    json_time(json, key, &layout->calendar, wallclock_unix_ns(layout->clock, mono_ns));
 }
 
-void layout_json(struct layout *layout, struct out *out, const struct step *step,
-                 const struct causes *causes)
+void layout_json(struct line_layout *layout, struct out *out, const char *type,
+                 const struct step *step, const struct causes *causes)
 {
-    char *at = out_reserve(out, 320);
+    struct json json = {.out = out};
+    char seconds[2 * DIGITS_MAX];
 
-    if (!at)
-        return;
-    at = put_u64(put_str(at, ",\"line\":"), step->number);
-    at = put_json_time(layout, put_str(at, ",\"time\":"), step->begin_ns);
-    at = put_u64(put_str(at, ",\"duration_ns\":"), step->duration_ns);
-    at = put_seconds(put_str(at, ",\"seconds\":"), step->duration_ns);
+    json_open(&json, NULL);
+    json_string(&json, "type", type);
+    json_u64(&json, "line", step->number);
+    json_wall_time(layout, &json, "time", step->begin_ns);
+    json_u64(&json, "duration_ns", step->duration_ns);
+    json_raw(&json, "seconds", seconds,
+             (size_t)(put_seconds(seconds, step->duration_ns) - seconds));
     if (step->writer.pid) {
-        at = put_u64(put_str(at, ",\"pid\":"), step->writer.pid);
-        at = put_i64(put_str(at, ",\"fd\":"), step->writer.fd);
+        json_u64(&json, "pid", step->writer.pid);
+        json_i64(&json, "fd", step->writer.fd);
     }
     if (!step->has_newline)
-        at = put_str(at, ",\"newline\":false");
-    out_commit(out, put_str(at, ",\"text\":"));
+        json_bool(&json, "newline", false);
+    json_key(&json, "text");
     if (step->overflow)
         json_long_line(out, step);
     else
         escape_json(out, step->text, step->size_bytes);
     if (causes)
-        json_causes(out, causes);
+        json_causes(&json, causes);
+    json_close_line(&json);
 }
 
-void layout_totals(struct layout *layout, struct out *out, uint64_t start_ns, uint64_t end_ns,
+void layout_totals(struct line_layout *layout, struct out *out, uint64_t start_ns, uint64_t end_ns,
                    uint64_t lines)
 {
     const struct wallclock *clock = layout->clock;
+    struct json json = {.out = out};
     char text[320], *at = text;
 
     if (layout->is_json) {
-        at = put_json_time(layout, put_str(at, "{\"type\":\"totals\",\"start_time\":"), start_ns);
-        at = put_json_time(layout, put_str(at, ",\"end_time\":"), end_ns);
-        at = put_u64(put_str(at, ",\"elapsed_ns\":"), end_ns - start_ns);
-        at = put_str(put_u64(put_str(at, ",\"lines\":"), lines), "}\n");
-    } else {
-        at = put_str(at, "Start Time: ");
-        at = put_date_time(at, &layout->calendar, wallclock_unix_ns(clock, start_ns), 0);
-        at = put_str(at, "\nEnd Time: ");
-        at = put_date_time(at, &layout->calendar, wallclock_unix_ns(clock, end_ns), 0);
-        at = put_str(put_seconds(put_str(at, "\nElapsed: "), end_ns - start_ns), "\n");
+        json_open(&json, NULL);
+        json_string(&json, "type", "totals");
+        json_wall_time(layout, &json, "start_time", start_ns);
+        json_wall_time(layout, &json, "end_time", end_ns);
+        json_u64(&json, "elapsed_ns", end_ns - start_ns);
+        json_u64(&json, "lines", lines);
+        json_close_line(&json);
+        return;
     }
+    at = put_str(at, "Start Time: ");
+    at = put_date_time(at, &layout->calendar, wallclock_unix_ns(clock, start_ns), 0);
+    at = put_str(at, "\nEnd Time: ");
+    at = put_date_time(at, &layout->calendar, wallclock_unix_ns(clock, end_ns), 0);
+    at = put_str(put_seconds(put_str(at, "\nElapsed: "), end_ns - start_ns), "\n");
     out_bytes(out, text, (size_t)(at - text));
 }

@@ -9,7 +9,7 @@
 #define PREFIX_BYTES 80
 
 /* Start it as zeroes, with the first group of fields set. */
-struct layout {
+struct line_layout {
     const struct wallclock *clock;
     uint64_t slow_ns;
     bool is_json, shows_wallclock, is_terminal, has_colour;
@@ -22,12 +22,11 @@ struct layout {
 };
 
 /* "0.051990 ", after the date if that was asked for. Returns the end. */
-char *layout_prefix(struct layout *layout, char *at, uint64_t begin_ns, uint64_t duration_ns);
+char *layout_prefix(struct line_layout *layout, char *at, uint64_t begin_ns, uint64_t duration_ns);
 /* `causes` may be NULL. A line that has no newline is left open, unless causes follow it. */
-void layout_text(struct layout *layout, struct out *out, const struct step *step,
+void layout_text(struct line_layout *layout, struct out *out, const struct step *step,
                  const struct causes *causes);
-/* The members of the step's object that follow its type, without the closing brace. */
-void layout_json(struct layout *layout, struct out *out, const struct step *step,
-                 const struct causes *causes);
-void layout_totals(struct layout *layout, struct out *out, uint64_t start_ns, uint64_t end_ns,
+void layout_json(struct line_layout *layout, struct out *out, const char *type,
+                 const struct step *step, const struct causes *causes);
+void layout_totals(struct line_layout *layout, struct out *out, uint64_t start_ns, uint64_t end_ns,
                    uint64_t lines);

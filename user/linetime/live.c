@@ -142,7 +142,7 @@ static int refresh_prompt(struct live *live, const struct steps *steps, uint64_t
     return -1;
 }
 
-static int refresh_timer(struct live *live, struct layout *layout, const struct steps *steps,
+static int refresh_timer(struct live *live, struct line_layout *layout, const struct steps *steps,
                          uint64_t now_ns)
 {
     const char *characters[PREFIX_BYTES];
@@ -172,7 +172,7 @@ static int refresh_timer(struct live *live, struct layout *layout, const struct 
     return TICK_MS;
 }
 
-int live_refresh(struct live *live, struct layout *layout, const struct steps *steps,
+int live_refresh(struct live *live, struct line_layout *layout, const struct steps *steps,
                  uint64_t now_ns)
 {
     if (live->mode == LIVE_TIMER)

@@ -26,5 +26,5 @@ void live_note(struct live *live, const struct steps *steps, const char *data, s
 /* Call it before printing a step. */
 void live_erase(struct live *live);
 /* Draws what is due. Returns the milliseconds until more is, or -1. */
-int live_refresh(struct live *live, struct layout *layout, const struct steps *steps,
+int live_refresh(struct live *live, struct line_layout *layout, const struct steps *steps,
                  uint64_t now_ns);

@@ -6,17 +6,18 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "core/json.h"
 #include "core/log.h"
 #include "linetime/live.h"
 #include "linetime/slowest.h"
 
 #define SLOWEST_TEXT_BYTES (4 * KIB)
 
-struct report {
+struct line_report {
     struct report_options options;
     struct out *out, prompts;
     struct steps steps;
-    struct layout layout;
+    struct line_layout layout;
     struct live live;
     struct slowest slowest;
     struct explainer explainer;
@@ -26,14 +27,14 @@ struct report {
     bool is_in_line, is_hiding;
 };
 
-static void close_line(struct report *report)
+static void close_line(struct line_report *report)
 {
     if (report->is_in_line)
         out_char(report->out, '\n');
     report->is_in_line = false;
 }
 
-static void write_step(struct report *report, struct out *out, const char *type,
+static void write_step(struct line_report *report, struct out *out, const char *type,
                        const struct step *step, const struct causes *causes)
 {
     if (!report->options.is_json) {
@@ -43,14 +44,11 @@ static void write_step(struct report *report, struct out *out, const char *type,
 
     struct step line = *step;
     line.number -= report->gap_count;
-    out_str(out, "{\"type\":\"");
-    out_str(out, type);
-    out_char(out, '"');
-    layout_json(&report->layout, out, &line, causes);
-    out_str(out, "}\n");
+    layout_json(&report->layout, out, type, &line, causes);
 }
 
-static void keep_slow(struct report *report, const struct step *step, const struct causes *causes)
+static void keep_slow(struct line_report *report, const struct step *step,
+                      const struct causes *causes)
 {
     struct out *text = slowest_add(&report->slowest, step->duration_ns, step->number);
     struct step shortened = *step;
@@ -65,20 +63,25 @@ static void keep_slow(struct report *report, const struct step *step, const stru
     write_step(report, text, "slowest", &shortened, causes);
 }
 
-static void write_gap(struct report *report, const struct step *step)
+static void write_gap(struct line_report *report, const struct step *step)
 {
+    struct json json = {.out = report->out};
+
     report->gap_count++;
-    if (report->options.is_json)
-        out_printf(report->out,
-                   "{\"type\":\"lost\",\"bytes\":%" PRIu64 ",\"duration_ns\":%" PRIu64 "}\n",
-                   report->gap_bytes, step->duration_ns);
-    else
+    if (!report->options.is_json) {
         layout_text(&report->layout, report->out, step, NULL);
+        return;
+    }
+    json_open(&json, NULL);
+    json_string(&json, "type", "lost");
+    json_u64(&json, "bytes", report->gap_bytes);
+    json_u64(&json, "duration_ns", step->duration_ns);
+    json_close_line(&json);
 }
 
 static void take_step(void *context, const struct step *step)
 {
-    struct report *report = context;
+    struct line_report *report = context;
     const struct causes *causes = NULL;
 
     if (report->live.is_shown)
@@ -103,7 +106,7 @@ static void take_step(void *context, const struct step *step)
     report->is_in_line = !step->has_newline && !report->options.is_json;
 }
 
-static void choose_live_mode(struct report *report)
+static void choose_live_mode(struct line_report *report)
 {
     const char *terminal = getenv("TERM");
 
@@ -115,10 +118,10 @@ static void choose_live_mode(struct report *report)
     }
 }
 
-struct report *report_new(const struct report_options *options, struct out *out,
-                          const struct wallclock *clock, uint64_t start_ns)
+struct line_report *report_new(const struct report_options *options, struct out *out,
+                               const struct wallclock *clock, uint64_t start_ns)
 {
-    struct report *report = calloc(1, sizeof(*report));
+    struct line_report *report = calloc(1, sizeof(*report));
 
     if (!report)
         return NULL;
@@ -126,18 +129,18 @@ struct report *report_new(const struct report_options *options, struct out *out,
     report->out = out;
     report->start_ns = report->latest_ns = start_ns;
     report->slowest.limit = options->slowest_count;
-    report->layout = (struct layout){.clock = clock,
-                                     .slow_ns = options->slow_ns,
-                                     .is_json = options->is_json,
-                                     .shows_wallclock = options->shows_wallclock,
-                                     .is_terminal = !options->is_json && isatty(out->fd),
-                                     .has_colour = !options->is_json && wants_colour(out->fd)};
+    report->layout = (struct line_layout){.clock = clock,
+                                          .slow_ns = options->slow_ns,
+                                          .is_json = options->is_json,
+                                          .shows_wallclock = options->shows_wallclock,
+                                          .is_terminal = !options->is_json && isatty(out->fd),
+                                          .has_colour = !options->is_json && wants_colour(out->fd)};
     steps_init(&report->steps, options->order, start_ns, take_step, report);
     choose_live_mode(report);
     return report;
 }
 
-void report_free(struct report *report)
+void report_free(struct line_report *report)
 {
     if (!report)
         return;
@@ -147,12 +150,12 @@ void report_free(struct report *report)
     free(report);
 }
 
-void report_set_explainer(struct report *report, struct explainer explainer)
+void report_set_explainer(struct line_report *report, struct explainer explainer)
 {
     report->explainer = explainer;
 }
 
-void report_feed(struct report *report, const char *data, size_t size_bytes, uint64_t now_ns,
+void report_feed(struct line_report *report, const char *data, size_t size_bytes, uint64_t now_ns,
                  struct line_writer writer)
 {
     report->latest_ns = max_u64(report->latest_ns, now_ns);
@@ -160,13 +163,13 @@ void report_feed(struct report *report, const char *data, size_t size_bytes, uin
     steps_feed(&report->steps, data, size_bytes, report->latest_ns, writer);
 }
 
-void report_break_line(struct report *report)
+void report_break_line(struct line_report *report)
 {
     if (steps_line_is_open(&report->steps))
         report_feed(report, "\n", 1, report->steps.last_byte_ns, report->steps.writer);
 }
 
-void report_gap(struct report *report, uint64_t size_bytes, uint64_t now_ns)
+void report_gap(struct line_report *report, uint64_t size_bytes, uint64_t now_ns)
 {
     char text[64];
     int length = snprintf(text, sizeof(text), "[linetime: %" PRIu64 " bytes lost]", size_bytes);
@@ -179,12 +182,12 @@ void report_gap(struct report *report, uint64_t size_bytes, uint64_t now_ns)
     report_break_line(report);
 }
 
-uint64_t report_step_begin_ns(const struct report *report)
+uint64_t report_step_begin_ns(const struct line_report *report)
 {
     return report->steps.begin_ns;
 }
 
-int report_flush(struct report *report, uint64_t now_ns)
+int report_flush(struct line_report *report, uint64_t now_ns)
 {
     int wait_ms = live_refresh(&report->live, &report->layout, &report->steps, now_ns);
 
@@ -192,7 +195,7 @@ int report_flush(struct report *report, uint64_t now_ns)
     return wait_ms;
 }
 
-static void write_slowest(struct report *report)
+static void write_slowest(struct line_report *report)
 {
     close_line(report);
     slowest_sort(&report->slowest);
@@ -205,7 +208,7 @@ static void write_slowest(struct report *report)
     }
 }
 
-void report_finish(struct report *report, uint64_t now_ns)
+void report_finish(struct line_report *report, uint64_t now_ns)
 {
     now_ns = max_u64(report->latest_ns, now_ns);
     live_erase(&report->live);

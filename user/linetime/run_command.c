@@ -22,7 +22,7 @@ struct command_run {
     struct watch *watch; /* NULL without --explain; else it owns the next two */
     struct launch *launch;
     struct wallclock *clock;
-    struct report *report;
+    struct line_report *report;
     struct out *out;
     int pid_fd;
 };

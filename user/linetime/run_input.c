@@ -14,7 +14,7 @@
 #define LAST_WORDS_MS 200
 
 /* Returns 1 at the end of the input, 0 before it, or a negative errno. */
-static int read_input(struct report *report, struct wallclock *clock)
+static int read_input(struct line_report *report, struct wallclock *clock)
 {
     static char data[INPUT_BYTES];
     ssize_t count = read(STDIN_FILENO, data, sizeof(data));
@@ -29,7 +29,7 @@ static int read_input(struct report *report, struct wallclock *clock)
 }
 
 /* Sets `stop_ns` to when a signal came, if one did. */
-static int copy_input(struct report *report, struct wallclock *clock, const struct out *out,
+static int copy_input(struct line_report *report, struct wallclock *clock, const struct out *out,
                       int stop_fd, uint64_t *stop_ns)
 {
     /* A pipe that has lost its reader polls as an error, so a quiet input does not keep us. */
@@ -62,7 +62,7 @@ int run_on_input(struct linetime_options *options, struct out *out)
 {
     int stop_fd = stop_catch_signals();
     struct wallclock *clock = stop_fd < 0 ? NULL : wallclock_new();
-    struct report *report =
+    struct line_report *report =
         clock ? report_new(&options->report, out, clock, clock_kernel_ns()) : NULL;
 
     if (!report) {

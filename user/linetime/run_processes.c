@@ -23,7 +23,7 @@ int run_on_processes(struct linetime_options *options, struct out *out)
         return status;
 
     struct tracer *tracer = watch_tracer(watch);
-    struct report *report =
+    struct line_report *report =
         report_new(&options->report, out, tracer_wallclock(tracer), clock_kernel_ns());
     int error = report ? watch_start(watch, report) : log_no_memory();
     if (!error) {

@@ -85,18 +85,21 @@ static struct thread_history *need_thread(struct timeline *timeline, uint32_t ti
 }
 
 /* The thread's present state, which a gap since its start has made unknown. NULL if it has none. */
-static struct segment *last_segment(const struct timeline *timeline, struct thread_history *thread)
+static struct thread_segment *last_segment(const struct timeline *timeline,
+                                           struct thread_history *thread)
 {
-    struct segment *last = thread && thread->count ? &thread->segments[thread->count - 1] : NULL;
+    struct thread_segment *last =
+        thread && thread->count ? &thread->segments[thread->count - 1] : NULL;
 
     if (last && thread->gaps != timeline->history.gaps)
-        *last = (struct segment){.begin_ns = last->begin_ns, .kind = CAUSE_UNKNOWN};
+        *last = (struct thread_segment){.begin_ns = last->begin_ns, .kind = CAUSE_UNKNOWN};
     return last;
 }
 
-static void push(struct timeline *timeline, struct thread_history *thread, struct segment segment)
+static void push(struct timeline *timeline, struct thread_history *thread,
+                 struct thread_segment segment)
 {
-    const struct segment *last = last_segment(timeline, thread);
+    const struct thread_segment *last = last_segment(timeline, thread);
 
     if (!thread || ARRAY_RESERVE(thread->segments, thread->capacity, thread->count + 1)) {
         timeline_gap(timeline);
@@ -128,7 +131,8 @@ void timeline_identify(struct timeline *timeline, uint64_t now_ns,
         thread->creator = creator_serial;
     if (!thread->count && (identity->is_running || identity->creator_tid))
         push(timeline, thread,
-             (struct segment){now_ns, .kind = identity->is_running ? CAUSE_CPU : CAUSE_RUN_QUEUE});
+             (struct thread_segment){now_ns,
+                                     .kind = identity->is_running ? CAUSE_CPU : CAUSE_RUN_QUEUE});
 
     uint64_t *leader =
         identity->is_leader ? table_insert(timeline->history.leaders, &identity->pid) : NULL;
@@ -142,7 +146,7 @@ void timeline_change(struct timeline *timeline, uint64_t now_ns, uint32_t tid,
                      const struct thread_state *state)
 {
     struct intern *strings = timeline->history.strings;
-    struct segment segment = {.begin_ns = now_ns, .kind = state->kind, .wait = state->wait};
+    struct thread_segment segment = {.begin_ns = now_ns, .kind = state->kind, .wait = state->wait};
 
     if (state->call)
         segment.name = intern_string(strings, state->call);
@@ -188,7 +192,7 @@ static void reassign_child_waits(struct thread_history *thread, const struct thr
     size_t first = thread->count - min_u64(thread->count, MOST_REASSIGNED);
 
     for (size_t i = thread->count; child && child->count && i-- > first;) {
-        struct segment *segment = &thread->segments[i];
+        struct thread_segment *segment = &thread->segments[i];
         bool is_awake = segment->kind == CAUSE_CPU || segment->kind == CAUSE_RUN_QUEUE;
 
         if (segment->begin_ns < child->segments[0].begin_ns ||
@@ -204,7 +208,7 @@ void timeline_wake(struct timeline *timeline, uint64_t now_ns, uint32_t tid, uin
 {
     struct thread_history *thread = need_thread(timeline, tid);
     const struct thread_history *waker = find_thread(timeline, waker_tid);
-    struct segment *last = last_segment(timeline, thread);
+    struct thread_segment *last = last_segment(timeline, thread);
 
     /* It was about to sleep, and now will not. */
     if (last && (last->kind == CAUSE_CPU || last->kind == CAUSE_RUN_QUEUE))
@@ -213,7 +217,7 @@ void timeline_wake(struct timeline *timeline, uint64_t now_ns, uint32_t tid, uin
         last->waker = cause_of_wait(timeline, thread, last->wait, waker, activity);
     if (last && last->waker && last->wait == WAIT_CHILD)
         reassign_child_waits(thread, history_thread(&timeline->history, last->waker));
-    push(timeline, thread, (struct segment){now_ns, .kind = CAUSE_RUN_QUEUE});
+    push(timeline, thread, (struct thread_segment){now_ns, .kind = CAUSE_RUN_QUEUE});
 }
 
 void timeline_end(struct timeline *timeline, uint64_t now_ns, uint32_t tid)
@@ -222,7 +226,7 @@ void timeline_end(struct timeline *timeline, uint64_t now_ns, uint32_t tid)
 
     if (!thread)
         return;
-    push(timeline, thread, (struct segment){now_ns, .kind = CAUSE_UNKNOWN});
+    push(timeline, thread, (struct thread_segment){now_ns, .kind = CAUSE_UNKNOWN});
     thread->ended_ns = now_ns;
     table_remove(timeline->serials, &tid);
 }
@@ -230,10 +234,10 @@ void timeline_end(struct timeline *timeline, uint64_t now_ns, uint32_t tid)
 void timeline_write(struct timeline *timeline, uint64_t now_ns, uint32_t tid)
 {
     struct thread_history *thread = need_thread(timeline, tid);
-    const struct segment *last = last_segment(timeline, thread);
+    const struct thread_segment *last = last_segment(timeline, thread);
 
     if (!last || last->kind != CAUSE_CPU)
-        push(timeline, thread, (struct segment){now_ns, .kind = CAUSE_CPU});
+        push(timeline, thread, (struct thread_segment){now_ns, .kind = CAUSE_CPU});
     if (thread)
         timeline->writer = thread->serial;
 }
@@ -255,9 +259,11 @@ static void drop_segments(struct thread_history *thread, uint64_t before_ns)
     if (!first)
         return;
     thread->count -= first;
-    memmove(thread->segments, thread->segments + first, thread->count * sizeof(struct segment));
+    memmove(thread->segments, thread->segments + first,
+            thread->count * sizeof(struct thread_segment));
 
-    struct segment *smaller = reallocarray(thread->segments, thread->count, sizeof(*smaller));
+    struct thread_segment *smaller =
+        reallocarray(thread->segments, thread->count, sizeof(*smaller));
     if (smaller) {
         thread->segments = smaller;
         thread->capacity = thread->count;
@@ -284,7 +290,7 @@ static void forget_before(struct timeline *timeline, uint64_t before_ns)
         drop_segments(thread, before_ns);
         timeline->segment_count += thread->count;
         for (size_t i = 0; strings && i < thread->count; i++) {
-            struct segment *segment = &thread->segments[i];
+            struct thread_segment *segment = &thread->segments[i];
 
             segment->name = move_string(history->strings, strings, segment->name);
             segment->object = move_string(history->strings, strings, segment->object);

@@ -11,15 +11,6 @@
 
 #include "linetime/causes.h"
 
-/* What can end a wait decides whether the thread that seems to have ended it is believed. */
-enum wait_kind {
-    WAIT_OTHER,
-    WAIT_TIMER,
-    WAIT_CHILD,
-    WAIT_PIPE,
-    WAIT_FUTEX,
-};
-
 enum waker_activity {
     WAKER_OTHER, /* perhaps just the bystander of an interrupt */
     WAKER_IN_IO,

@@ -24,7 +24,7 @@ struct watch {
     const struct linetime_options *options;
     struct tracer *tracer;
     struct linetime_bpf *skeleton;
-    struct report *report;
+    struct line_report *report;
     struct timeline *timeline;
     struct record_reader reader;
     uint64_t file_key, lost_bytes;
@@ -200,7 +200,7 @@ static int find_targets(struct watch *watch)
     return error;
 }
 
-int watch_start(struct watch *watch, struct report *report)
+int watch_start(struct watch *watch, struct line_report *report)
 {
     int error = tracer_launch(watch->tracer) ? 0 : find_targets(watch);
 

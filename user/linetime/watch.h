@@ -17,7 +17,7 @@ void watch_free(struct watch *watch);
 struct tracer *watch_tracer(const struct watch *watch);
 
 /* Borrows the report. Returns 0 or a negative errno. */
-int watch_start(struct watch *watch, struct report *report);
+int watch_start(struct watch *watch, struct line_report *report);
 /* False once the trace is over. */
 bool watch_poll(struct watch *watch, int timeout_ms);
 /* Delivers what is left. */

@@ -13,7 +13,7 @@
 #define FUTURE_MARGIN_NS ((int64_t)NS_PER_SEC)
 
 struct annotation {
-    struct reader reader;
+    struct line_reader reader;
     struct scanner scanner;
     struct origin origin;
     struct datetime calendar;
@@ -34,7 +34,7 @@ struct outlook {
 
 static struct outlook scout(const struct annotation *job, bool stops_at_waking)
 {
-    struct reader reader = reader_scout(&job->reader);
+    struct line_reader reader = reader_scout(&job->reader);
     struct outlook outlook = {.scanner = job->scanner};
     struct text_line line;
     struct stamp stamp;

@@ -34,7 +34,7 @@ static struct cursor trim(struct cursor text)
 
 /* The functions that return a string give NULL, or the end of a sentence about the text. */
 static const char *parse_value(const struct walltime_settings *settings, struct cursor text,
-                               struct reading *reading)
+                               struct clock_reading *reading)
 {
     bool is_negative = cursor_take(&text, "-");
     int error = reading_take(&text, settings->unit, reading);
@@ -98,7 +98,7 @@ const char *convert_origin(const struct walltime_settings *settings, const char 
                            int64_t *unix_ns)
 {
     struct cursor all = trim((struct cursor){text, text + strlen(text)});
-    struct reading reading = {0};
+    struct clock_reading reading = {0};
 
     if (looks_like_date(all))
         return parse_date(settings, all, unix_ns);
@@ -129,7 +129,7 @@ static void comment_on(struct conversion *job, int64_t unix_ns)
 
 static const char *print_date(struct conversion *job, struct cursor text)
 {
-    struct reading reading;
+    struct clock_reading reading;
     char date[DATE_TEXT_BYTES];
     int64_t unix_ns;
     const char *problem = parse_value(job->settings, text, &reading);
@@ -241,7 +241,7 @@ int convert_words(const struct walltime_settings *settings, char **words, struct
 int convert_stream(const struct walltime_settings *settings, int fd, struct out *out)
 {
     struct conversion job = {.settings = settings, .out = out, .calendar.utc = settings->is_utc};
-    struct reader reader;
+    struct line_reader reader;
     struct text_line line;
 
     if (reader_init(&reader, fd))

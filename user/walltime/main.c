@@ -59,13 +59,13 @@ static const struct cli_command command = {
                 "walltime annotate --match 'ts=([0-9]+)' --unit ns app.log",
 };
 
-struct request {
+struct invocation {
     struct walltime_settings settings;
     const char *origin, *match;
     char **words;
 };
 
-static int take_option(struct request *request, struct cli *cli, int id)
+static int take_option(struct invocation *request, struct cli *cli, int id)
 {
     static const char *const units[] = {"s", "ms", "us", "ns", NULL};
     static const enum reading_unit unit_values[] = {UNIT_S, UNIT_MS, UNIT_US, UNIT_NS};
@@ -124,7 +124,7 @@ static int reject_negative(struct cli *cli, char **argv)
     return 0;
 }
 
-static int parse(struct request *request, struct cli *cli, int argc, char **argv)
+static int parse(struct invocation *request, struct cli *cli, int argc, char **argv)
 {
     int id;
 
@@ -149,7 +149,7 @@ static int64_t round_to(int64_t ns, enum reading_unit unit)
     return (ns + unit_ns / 2) / unit_ns * unit_ns;
 }
 
-static int choose_origin(struct request *request, struct cli *cli)
+static int choose_origin(struct invocation *request, struct cli *cli)
 {
     struct walltime_settings *settings = &request->settings;
 
@@ -195,7 +195,7 @@ static int annotate_file(const struct walltime_settings *settings, const char *p
     return error;
 }
 
-static int run_annotate(struct request *request, struct cli *cli, struct out *out)
+static int run_annotate(struct invocation *request, struct cli *cli, struct out *out)
 {
     struct walltime_settings *settings = &request->settings;
     char **path = request->words + 1;
@@ -219,12 +219,12 @@ static int run_annotate(struct request *request, struct cli *cli, struct out *ou
     return status;
 }
 
-static bool is_subcommand(const struct request *request, const char *name)
+static bool is_subcommand(const struct invocation *request, const char *name)
 {
     return request->words[0] && !strcmp(request->words[0], name);
 }
 
-static int check_combination(const struct request *request, struct cli *cli)
+static int check_combination(const struct invocation *request, struct cli *cli)
 {
     const struct walltime_settings *settings = &request->settings;
     bool annotates = is_subcommand(request, "annotate");
@@ -245,7 +245,7 @@ static int check_combination(const struct request *request, struct cli *cli)
     return 0;
 }
 
-static int run(struct request *request, struct cli *cli, struct out *out)
+static int run(struct invocation *request, struct cli *cli, struct out *out)
 {
     if (is_subcommand(request, "annotate"))
         return run_annotate(request, cli, out);
@@ -262,10 +262,10 @@ static int run(struct request *request, struct cli *cli, struct out *out)
 
 int main(int argc, char **argv)
 {
-    struct request request = {.settings = {.unit = UNIT_US,
-                                           .clock = CLOCK_MONOTONIC,
-                                           .clock_name = "monotonic",
-                                           .format = STAMPS_UNKNOWN}};
+    struct invocation request = {.settings = {.unit = UNIT_US,
+                                              .clock = CLOCK_MONOTONIC,
+                                              .clock_name = "monotonic",
+                                              .format = STAMPS_UNKNOWN}};
     struct cli cli;
     struct out out;
 

@@ -10,7 +10,7 @@
 /* regexec() tries each start in turn, so it is let loose only this near to a match. */
 #define NEAR_BYTES 256
 
-struct pattern {
+struct stamp_pattern {
     regex_t regex;
     regex_t anywhere; /* whether there is a match at all, in one pass */
     bool has_anywhere;
@@ -34,7 +34,7 @@ static void translate(struct out *out, const char *at)
     }
 }
 
-static void find_shortcut(struct pattern *pattern, const char *source)
+static void find_shortcut(struct stamp_pattern *pattern, const char *source)
 {
     size_t length = strcspn(source, "\\^$.[]|()*+?{}");
 
@@ -44,7 +44,7 @@ static void find_shortcut(struct pattern *pattern, const char *source)
 }
 
 /* The added groups would change what a back reference means. */
-static void compile_anywhere(struct pattern *pattern, const char *source)
+static void compile_anywhere(struct stamp_pattern *pattern, const char *source)
 {
     struct out text = OUT_MEMORY;
 
@@ -57,9 +57,9 @@ static void compile_anywhere(struct pattern *pattern, const char *source)
     out_free(&text);
 }
 
-struct pattern *pattern_new(const char *source, char *problem, size_t problem_bytes)
+struct stamp_pattern *pattern_new(const char *source, char *problem, size_t problem_bytes)
 {
-    struct pattern *pattern = calloc(1, sizeof(*pattern));
+    struct stamp_pattern *pattern = calloc(1, sizeof(*pattern));
     struct out posix = OUT_MEMORY;
     int error = REG_ESPACE;
 
@@ -81,7 +81,7 @@ struct pattern *pattern_new(const char *source, char *problem, size_t problem_by
     return NULL;
 }
 
-void pattern_free(struct pattern *pattern)
+void pattern_free(struct stamp_pattern *pattern)
 {
     if (!pattern)
         return;
@@ -92,7 +92,8 @@ void pattern_free(struct pattern *pattern)
     free(pattern);
 }
 
-static bool find_word(const struct pattern *pattern, struct cursor *rest, struct cursor *value)
+static bool find_word(const struct stamp_pattern *pattern, struct cursor *rest,
+                      struct cursor *value)
 {
     while (cursor_find(rest, pattern->word)) {
         value->at = rest->at;
@@ -106,7 +107,7 @@ static bool find_word(const struct pattern *pattern, struct cursor *rest, struct
     return false;
 }
 
-static struct cursor value_of(const struct pattern *pattern, const char *text,
+static struct cursor value_of(const struct stamp_pattern *pattern, const char *text,
                               const regmatch_t *groups, size_t count)
 {
     struct cursor value = {text + groups[0].rm_so, text + groups[0].rm_eo};
@@ -119,7 +120,7 @@ static struct cursor value_of(const struct pattern *pattern, const char *text,
     return value;
 }
 
-static bool holds_match(const struct pattern *pattern, struct cursor line, const char *from,
+static bool holds_match(const struct stamp_pattern *pattern, struct cursor line, const char *from,
                         const char *to)
 {
     regmatch_t range = {0, (regoff_t)(to - from)};
@@ -130,7 +131,7 @@ static bool holds_match(const struct pattern *pattern, struct cursor line, const
 }
 
 /* Moves to shortly before the shortest of the matches that end first. False if there is none. */
-static bool approach(const struct pattern *pattern, struct cursor line, struct cursor *rest)
+static bool approach(const struct stamp_pattern *pattern, struct cursor line, struct cursor *rest)
 {
     size_t low = 0, high = NEAR_BYTES, left = cursor_left(rest);
 
@@ -157,7 +158,7 @@ static bool approach(const struct pattern *pattern, struct cursor line, struct c
     return true;
 }
 
-bool pattern_find(const struct pattern *pattern, const char *line, struct cursor *rest,
+bool pattern_find(const struct stamp_pattern *pattern, const char *line, struct cursor *rest,
                   struct cursor *value)
 {
     size_t count = min_u64(pattern->regex.re_nsub + 1, MAX_GROUPS);

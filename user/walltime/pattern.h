@@ -3,15 +3,15 @@
 
 #include "core/cursor.h"
 
-struct pattern;
+struct stamp_pattern;
 
 /* On failure it returns NULL, with the reason in `problem`. */
-struct pattern *pattern_new(const char *source, char *problem, size_t problem_bytes);
-void pattern_free(struct pattern *pattern);
+struct stamp_pattern *pattern_new(const char *source, char *problem, size_t problem_bytes);
+void pattern_free(struct stamp_pattern *pattern);
 
 /*
  * Finds the next match in `rest`, which is the end of `line`, and moves past it. `value` is the
  * first group that took part, or with no groups the match from its first digit.
  */
-bool pattern_find(const struct pattern *pattern, const char *line, struct cursor *rest,
+bool pattern_find(const struct stamp_pattern *pattern, const char *line, struct cursor *rest,
                   struct cursor *value);

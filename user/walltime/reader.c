@@ -15,19 +15,19 @@
 #define LONGEST_WORD_BYTES 256
 #define READ_AHEAD_MS 250
 
-int reader_init(struct reader *reader, int fd)
+int reader_init(struct line_reader *reader, int fd)
 {
     struct stat status;
     /* Files of /proc and tracefs claim to be regular and empty, and may be readable only once. */
     bool is_file = !fstat(fd, &status) && S_ISREG(status.st_mode) && status.st_size;
 
-    *reader = (struct reader){.fd = fd, .offset = is_file ? lseek(fd, 0, SEEK_CUR) : -1};
+    *reader = (struct line_reader){.fd = fd, .offset = is_file ? lseek(fd, 0, SEEK_CUR) : -1};
     /* The second half is for scouts. */
     reader->data = reader->memory = malloc(2 * BUFFER_BYTES);
     return reader->memory ? 0 : -ENOMEM;
 }
 
-void reader_release(struct reader *reader)
+void reader_release(struct line_reader *reader)
 {
     free(reader->memory);
     reader->data = reader->memory = NULL;
@@ -38,7 +38,7 @@ static bool is_readable(int fd, int timeout_ms)
     return poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, timeout_ms) > 0;
 }
 
-static size_t read_some(struct reader *reader, char *into)
+static size_t read_some(struct line_reader *reader, char *into)
 {
     for (;;) {
         ssize_t count = reader->is_scout ? pread(reader->fd, into, READ_BYTES, reader->offset)
@@ -58,7 +58,7 @@ static size_t read_some(struct reader *reader, char *into)
     }
 }
 
-static void narrow(struct reader *reader, char *fresh, size_t count)
+static void narrow(struct line_reader *reader, char *fresh, size_t count)
 {
     char wide[READ_BYTES + 1];
 
@@ -66,7 +66,7 @@ static void narrow(struct reader *reader, char *fresh, size_t count)
     reader->end += utf16_narrow(fresh, wide, count, reader->order);
 }
 
-static void fill(struct reader *reader)
+static void fill(struct line_reader *reader)
 {
     char *fresh = reader->data + reader->end;
     size_t count = reader->has_half_unit;
@@ -89,7 +89,7 @@ static void fill(struct reader *reader)
 }
 
 /* Moves what lies from `keep` onwards to the front. A scout moves it to a buffer of its own. */
-static void compact(struct reader *reader, size_t keep)
+static void compact(struct line_reader *reader, size_t keep)
 {
     char *data = reader->memory + (reader->is_scout ? BUFFER_BYTES : 0);
 
@@ -104,7 +104,7 @@ static void compact(struct reader *reader, size_t keep)
 }
 
 /* Remembers how far it has looked, so that a file with no such byte is searched only once. */
-static inline size_t find(const struct reader *reader, size_t *next, char byte)
+static inline size_t find(const struct line_reader *reader, size_t *next, char byte)
 {
     size_t from = max_u64(*next, reader->start);
 
@@ -116,7 +116,7 @@ static inline size_t find(const struct reader *reader, size_t *next, char byte)
     return *next = from;
 }
 
-static size_t piece_end(const struct reader *reader)
+static size_t piece_end(const struct line_reader *reader)
 {
     for (size_t at = reader->end; at > reader->end - LONGEST_WORD_BYTES; at--)
         if (reader->data[at - 1] == ' ' || reader->data[at - 1] == ',')
@@ -124,7 +124,7 @@ static size_t piece_end(const struct reader *reader)
     return reader->end;
 }
 
-static bool take(struct reader *reader, struct text_line *line, size_t text_end, size_t end)
+static bool take(struct line_reader *reader, struct text_line *line, size_t text_end, size_t end)
 {
     /* A read may end between a CR and its LF. */
     bool is_late_lf = reader->follows_cr && reader->data[reader->start] == '\n';
@@ -140,7 +140,7 @@ static bool take(struct reader *reader, struct text_line *line, size_t text_end,
     return true;
 }
 
-bool reader_next(struct reader *reader, struct text_line *line)
+bool reader_next(struct line_reader *reader, struct text_line *line)
 {
     for (;;) {
         size_t lf = find(reader, &reader->next_lf, '\n');
@@ -163,15 +163,15 @@ bool reader_next(struct reader *reader, struct text_line *line)
     }
 }
 
-struct reader reader_scout(const struct reader *reader)
+struct line_reader reader_scout(const struct line_reader *reader)
 {
-    struct reader scout = *reader;
+    struct line_reader scout = *reader;
 
     scout.is_scout = true;
     return scout;
 }
 
-bool reader_read_ahead(struct reader *reader, struct text_line *line)
+bool reader_read_ahead(struct line_reader *reader, struct text_line *line)
 {
     if (reader->offset >= 0 || reader->has_ended)
         return false;

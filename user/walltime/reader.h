@@ -16,7 +16,7 @@ struct text_line {
     bool is_continued; /* a piece other than the first */
 };
 
-struct reader {
+struct line_reader {
     int error; /* 0, or the negative errno that ended the input */
     enum byte_order order;
     struct out *flushes; /* is flushed before a read that may wait; may be NULL */
@@ -31,19 +31,19 @@ struct reader {
 };
 
 /* Borrows `fd`. Returns 0 or -ENOMEM. */
-int reader_init(struct reader *reader, int fd);
-void reader_release(struct reader *reader);
+int reader_init(struct line_reader *reader, int fd);
+void reader_release(struct line_reader *reader);
 
 /* False at the end of the input, or after an error. */
-bool reader_next(struct reader *reader, struct text_line *line);
+bool reader_next(struct line_reader *reader, struct text_line *line);
 
 /*
  * A second reader of what is still to come, good until the first is used again. It needs no
  * release. In a file it can go to the end; in a pipe, as far as has been read.
  */
-struct reader reader_scout(const struct reader *reader);
+struct line_reader reader_scout(const struct line_reader *reader);
 /*
  * Lets the scouts of a pipe see further, waiting a moment at most. `line`, the latest, is moved.
  * Returns whether there is more to see.
  */
-bool reader_read_ahead(struct reader *reader, struct text_line *line);
+bool reader_read_ahead(struct line_reader *reader, struct text_line *line);

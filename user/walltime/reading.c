@@ -20,7 +20,7 @@ static int take_fraction(struct cursor *cursor, unsigned places, uint64_t *ns, b
     return error;
 }
 
-int reading_take(struct cursor *cursor, enum reading_unit unit, struct reading *reading)
+int reading_take(struct cursor *cursor, enum reading_unit unit, struct clock_reading *reading)
 {
     const char *at = cursor->at;
     uint64_t whole = 0, fraction_ns = 0;

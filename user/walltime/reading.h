@@ -13,7 +13,7 @@ enum reading_unit {
     UNIT_S = 9,
 };
 
-struct reading {
+struct clock_reading {
     int64_t ns;
     bool has_fraction;
     bool is_fine; /* it was written with digits below a microsecond */
@@ -25,7 +25,7 @@ struct reading {
  * Takes DIGITS[.DIGITS]. Returns 0; -EINVAL if there are none; or, having passed the number,
  * -ERANGE if it exceeds 63 bits of nanoseconds and -EDOM if it has a part of a nanosecond.
  */
-int reading_take(struct cursor *cursor, enum reading_unit unit, struct reading *reading);
+int reading_take(struct cursor *cursor, enum reading_unit unit, struct clock_reading *reading);
 /* Writes `ns` in the unit, with a fraction only where one is needed, and a NUL. */
 char *reading_format(char text[READING_TEXT_BYTES], int64_t ns, enum reading_unit unit);
 const char *reading_unit_name(enum reading_unit unit);

@@ -34,7 +34,7 @@ static struct anchor unix_anchor(const struct scanner *scanner, int64_t unix_ns,
 static bool find_anchor(const struct scanner *scanner, struct cursor text, const char *word,
                         enum reading_unit unit, struct stamp *stamp)
 {
-    struct reading unix_time;
+    struct clock_reading unix_time;
 
     if (stamp->error || !cursor_find(&text, word) || reading_take(&text, unit, &unix_time))
         return false;
@@ -211,7 +211,7 @@ static void take_date_as_anchor(const struct scanner *scanner, struct cursor tex
 static void follow_suspend(struct scanner *scanner, struct cursor text, struct stamp *stamp)
 {
     struct cursor rest = head_of(text);
-    struct reading slept;
+    struct clock_reading slept;
     bool is_of_sleep = cursor_find(&rest, "PM: ") &&
                        (cursor_find(&rest, "suspend e") || cursor_find(&rest, "hibernation e"));
     bool enters = is_of_sleep && cursor_take(&rest, "ntry");
@@ -258,7 +258,7 @@ static bool find_dmesg(struct scanner *scanner, struct stamp *stamp)
 static void note_perf_reference(struct scanner *scanner)
 {
     struct cursor text = scanner->rest;
-    struct reading unix_time, clock;
+    struct clock_reading unix_time, clock;
 
     if (cursor_take(&text, "# reference time: ") && cursor_find(&text, " = ") &&
         !reading_take(&text, UNIT_S, &unix_time) && cursor_take(&text, " (TOD) = ") &&

@@ -18,7 +18,7 @@ struct anchor {
 
 struct stamp {
     size_t end; /* in the line: where the date belongs */
-    struct reading reading;
+    struct clock_reading reading;
     int error;        /* from reading_take() */
     bool starts_boot; /* the clock has started again, and earlier anchors no longer hold */
     bool wakes;       /* the first after a suspend, in which the clock may have stood still */
@@ -30,7 +30,7 @@ struct stamp {
 struct scanner {
     enum stamp_format format; /* once unknown, settled by the first timestamp */
     enum reading_unit unit;
-    const struct pattern *pattern;
+    const struct stamp_pattern *pattern;
 
     const char *line;
     struct cursor rest;

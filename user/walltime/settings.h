@@ -21,5 +21,5 @@ struct walltime_settings {
     int64_t origin_ns; /* from --origin, or else this machine's */
     bool has_unit, has_origin, is_utc, is_reverse;
     enum stamp_format format;
-    struct pattern *pattern;
+    struct stamp_pattern *pattern;
 };
