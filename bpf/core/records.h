@@ -21,6 +21,7 @@ enum record_type {
     RECORD_SCRIPT,           /* struct script_record */
     RECORD_IO_WAIT,          /* struct io_wait */
     RECORD_EXPLANATION,      /* struct explanation_record */
+    RECORD_PROBES_OFF,       /* struct probes_off_record; `detail` is the function */
 
     /* iotop */
     RECORD_EXIT = 32,       /* struct exit_record */
