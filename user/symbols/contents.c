@@ -49,7 +49,7 @@ const uint8_t *object_data(const struct object *object, uint64_t address, uint64
     return NULL;
 }
 
-static bool copy_data(const struct object *object, uint64_t address, void *data, size_t size_bytes)
+bool object_copy_data(const struct object *object, uint64_t address, void *data, size_t size_bytes)
 {
     const uint8_t *bytes = address ? object_data(object, address, size_bytes) : NULL;
 
@@ -58,9 +58,18 @@ static bool copy_data(const struct object *object, uint64_t address, void *data,
     return bytes;
 }
 
+bool object_data_offset(const struct object *object, uint64_t address, uint64_t *offset)
+{
+    const uint8_t *bytes = address ? object_data(object, address, 1) : NULL;
+
+    if (bytes)
+        *offset = (uint64_t)(bytes - object_image(object)->file.data);
+    return bytes;
+}
+
 bool object_read_export(struct object *object, const char *name, void *data, size_t size_bytes)
 {
-    return copy_data(object, object_find_export(object, name), data, size_bytes);
+    return object_copy_data(object, object_find_export(object, name), data, size_bytes);
 }
 
 static uint64_t find_frame_index(const struct object *object)
@@ -81,7 +90,7 @@ bool object_function_extent(const struct object *object, uint64_t address,
     struct frame_index_entry entry, found = {0};
     struct frame_description description;
 
-    if (!copy_data(object, base, &index, sizeof(index)) ||
+    if (!object_copy_data(object, base, &index, sizeof(index)) ||
         index.count_encoding != DW_EH_PE_udata4 ||
         index.entry_encoding != (DW_EH_PE_datarel | DW_EH_PE_sdata4))
         return false;
@@ -100,7 +109,7 @@ bool object_function_extent(const struct object *object, uint64_t address,
     }
 
     uint64_t start = base + found.function, at = base + found.description;
-    if (!found.description || !copy_data(object, at, &description, sizeof(description)) ||
+    if (!found.description || !object_copy_data(object, at, &description, sizeof(description)) ||
         at + offsetof(struct frame_description, function) + description.function != start ||
         address - start >= description.function_bytes)
         return false;

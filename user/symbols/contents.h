@@ -16,6 +16,9 @@ struct object_extent {
 bool object_segment(const struct object *object, size_t index, Elf64_Phdr *header);
 /* The bytes at an address, or NULL unless all are in the file. They last as long as the object. */
 const uint8_t *object_data(const struct object *object, uint64_t address, uint64_t size_bytes);
+/* These two are false for address 0. */
+bool object_copy_data(const struct object *object, uint64_t address, void *data, size_t size_bytes);
+bool object_data_offset(const struct object *object, uint64_t address, uint64_t *offset);
 /* Copies the first value of an exported variable. False if there is none. */
 bool object_read_export(struct object *object, const char *name, void *data, size_t size_bytes);
 /* The function, or the cold part of one, that holds an address, by .eh_frame's index. */

@@ -128,13 +128,19 @@ static Dwarf *begin(const struct image *view)
 struct debuginfo *debuginfo_new(const struct image *image, const struct image *shared,
                                 struct debuginfo_request *request)
 {
-    static const char *const sections[] = {"line",        "line_str", "info",   "abbrev",   "str",
-                                           "str_offsets", "addr",     "ranges", "rnglists", NULL};
-    const char *const *wanted = request->wants_files ? sections : sections + 1;
+    const char *wanted[16] = {"line_str",    "info", "abbrev", "str",
+                              "str_offsets", "addr", "ranges", "rnglists"};
+    size_t count = 8;
     struct debuginfo *info = calloc(1, sizeof(*info));
 
     if (!info)
         return NULL;
+    if (request->parts & DEBUGINFO_LINES)
+        wanted[count++] = "line";
+    if (request->parts & DEBUGINFO_LOCATIONS) {
+        wanted[count++] = "loc";
+        wanted[count++] = "loclists";
+    }
     info->view = image_view(image, wanted);
     info->shared_view = image_view(shared, wanted);
     info->memory_bytes =
@@ -200,7 +206,7 @@ static void index_functions(struct ranges *functions, Dwarf_Die *unit)
     }
 }
 
-static bool find_function(struct debuginfo *info, uint64_t address, Dwarf_Die *function)
+bool debuginfo_function(struct debuginfo *info, uint64_t address, Dwarf_Die *function)
 {
     Dwarf_Die unit;
 
@@ -254,7 +260,7 @@ size_t debuginfo_inlined(struct debuginfo *info, uint64_t address, const char **
     Dwarf_Die scope;
     size_t count = 0;
 
-    if (!find_function(info, address, &scope))
+    if (!debuginfo_function(info, address, &scope))
         return 0;
     for (int depth = 0; depth < 4 * MAX_DEPTH && count < capacity && enter_scope(&scope, address);
          depth++) {
@@ -269,7 +275,7 @@ size_t debuginfo_inlined(struct debuginfo *info, uint64_t address, const char **
 const char *debuginfo_source_file(struct debuginfo *info, uint64_t address)
 {
     Dwarf_Die entry;
-    const char *file = find_function(info, address, &entry) ? dwarf_decl_file(&entry) : NULL;
+    const char *file = debuginfo_function(info, address, &entry) ? dwarf_decl_file(&entry) : NULL;
 
     if (file || !find_entry(info, &info->units, address, &entry))
         return file;

@@ -1,13 +1,21 @@
 /* What DWARF says about an address. Units are indexed as they are needed. */
 #pragma once
 
+#include <elfutils/libdw.h>
+
 #include "symbols/image.h"
 
 struct debuginfo;
 
+/* Sections that only some answers need. */
+enum debuginfo_part {
+    DEBUGINFO_LINES = 1 << 0,
+    DEBUGINFO_LOCATIONS = 1 << 1,
+};
+
 struct debuginfo_request {
     uint64_t most_bytes; /* for inflated sections */
-    bool wants_files;
+    unsigned parts;
     bool is_too_large; /* an answer */
 };
 
@@ -19,6 +27,8 @@ struct debuginfo *debuginfo_new(const struct image *image, const struct image *s
                                 struct debuginfo_request *request);
 void debuginfo_free(struct debuginfo *info);
 
+/* The entry of the function that holds an address. */
+bool debuginfo_function(struct debuginfo *info, uint64_t address, Dwarf_Die *function);
 /* The raw names of the calls that were inlined at an address, outermost first. */
 size_t debuginfo_inlined(struct debuginfo *info, uint64_t address, const char **names,
                          size_t capacity);

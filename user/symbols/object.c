@@ -252,8 +252,14 @@ uint64_t object_find_export(struct object *object, const char *name)
     return symtab_find_export(object->image, name);
 }
 
-static struct debuginfo *debuginfo_of(struct object *object)
+struct debuginfo *object_debuginfo(struct object *object, unsigned parts)
 {
+    if (parts & ~object->dwarf.parts) {
+        object->dwarf.parts |= parts;
+        object->tried_dwarf = false;
+        debuginfo_free(object->debuginfo);
+        object->debuginfo = NULL;
+    }
     if (object->tried_dwarf)
         return object->debuginfo;
     object->tried_dwarf = true;
@@ -267,21 +273,15 @@ static struct debuginfo *debuginfo_of(struct object *object)
 
 size_t object_inlined(struct object *object, uint64_t address, const char **names, size_t capacity)
 {
-    struct debuginfo *info = debuginfo_of(object);
+    struct debuginfo *info = object_debuginfo(object, 0);
 
     return info ? debuginfo_inlined(info, address, names, capacity) : 0;
 }
 
 const char *object_source_file(struct object *object, uint64_t address)
 {
-    if (!object->dwarf.wants_files) {
-        object->dwarf.wants_files = true;
-        object->tried_dwarf = false;
-        debuginfo_free(object->debuginfo);
-        object->debuginfo = NULL;
-    }
+    struct debuginfo *info = object_debuginfo(object, DEBUGINFO_LINES);
 
-    struct debuginfo *info = debuginfo_of(object);
     return info ? debuginfo_source_file(info, address) : NULL;
 }
 

@@ -14,6 +14,7 @@
 #include "symbols/build_id.h"
 
 struct cfi;
+struct debuginfo;
 struct image;
 struct object;
 
@@ -70,6 +71,8 @@ uint64_t object_find_export(struct object *object, const char *name);
 size_t object_inlined(struct object *object, uint64_t address, const char **names, size_t capacity);
 /* The file in which a function was written, or NULL. Its first call ends earlier inlined names. */
 const char *object_source_file(struct object *object, uint64_t address);
+/* For this module's other files. A new enum debuginfo_part ends earlier inlined names. */
+struct debuginfo *object_debuginfo(struct object *object, unsigned parts);
 
 /* Compressed DWARF that would take more heap than this is not used. The default is 1 GiB. */
 void object_limit_dwarf(struct object *object, uint64_t most_bytes);

@@ -1,0 +1,10 @@
+/* Tells the jumps that leave a function from those of a switch, a computed goto or a loop. */
+#pragma once
+
+#include "probes/code.h"
+
+/*
+ * Sets `kinds[i]` to the enum site_kind of each instruction that needs a probe, but for the entry.
+ * Returns how many jumps may leave the function and yet get no probe, or -ENOMEM.
+ */
+int exits_find(const struct function_code *code, uint8_t *kinds);
