@@ -3,7 +3,7 @@ VERSION := 0.1.0
 
 BUILD   ?= build
 CLANG   ?= clang
-BPFTOOL ?= $(shell PATH="$$PATH:/usr/sbin:/sbin" command -v bpftool || echo bpftool)
+BPFTOOL ?= $(or $(shell tools/find-bpftool),bpftool)
 CFLAGS  ?= -O2 -g
 
 TRIPLET := $(shell $(CC) -dumpmachine)
@@ -51,6 +51,7 @@ LINK_INPUTS = $(filter %.o,$^) -Wl,--start-group $(filter %.a,$^) -Wl,--end-grou
 # $(call command,NAME,DIR)
 define command
 COMMANDS += $(1)
+$(1)_DIR := $(2)
 $(BUILD)/bin/$(1): $(BUILD)/obj/user/$(2)/main.o $$$$(call archives_of,$(2))
 	$$(call say,LINK,$$@)
 	@mkdir -p $$(@D)

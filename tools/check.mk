@@ -10,7 +10,7 @@ chosen = $(if $(ONLY),$(sort $(foreach file,$(1),$(foreach word,$(ONLY), \
 	$(if $(findstring $(word),$(file)),$(file))))),$(1))
 
 .PHONY: lint lint-settings test test-unit test-kernels test-all test-sanitize test-arm64
-.PHONY: node-modules
+.PHONY: node-modules test-compilers test-toolchains
 
 node-modules: $(NODE_MODULES)
 $(NODE_MODULES): tests/package-lock.json
@@ -27,7 +27,8 @@ lint-settings: $(GENERATED) \
 	$(info $(BPF_CFLAGS))
 	@:
 
-test: test-programs $(NODE_MODULES)
+# A sanitized program cannot be static.
+test: test-programs $(NODE_MODULES) $(if $(TRACEKIT_SANITIZE),,static)
 	$(Q)$(RUN_TESTS) $(call chosen,$(E2E_TESTS) $(UNIT_TESTS))
 
 test-unit: $(UNIT_TESTS) workloads
@@ -36,8 +37,14 @@ test-unit: $(UNIT_TESTS) workloads
 test-kernels: all workloads
 	$(Q)$(RUN_TESTS) $(call chosen,$(GUEST_TESTS))
 
-test-all: test-programs $(NODE_MODULES)
+test-all: test-programs $(NODE_MODULES) static
 	$(Q)$(RUN_TESTS) $(call chosen,$(GUEST_TESTS) $(E2E_TESTS) $(UNIT_TESTS))
+
+test-compilers:
+	$(Q)$(RUN_TESTS) tests/toolchains/test_debian.py
+
+test-toolchains:
+	$(Q)$(RUN_TESTS) --jobs 1 $(call chosen,$(wildcard tests/toolchains/test_*.py))
 
 # The runtimes are static because GCC's shared UBSan ignores log_path beside ASan.
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
