@@ -17,7 +17,7 @@ ALL_CFLAGS  = -std=gnu11 $(WARNINGS) -Wshadow -Wmissing-prototypes $(INCLUDES) $
 	-fstack-protector-strong $(CPPFLAGS) $(CFLAGS)
 ALL_LDFLAGS = -pthread -Wl,--as-needed -Wl,-z,relro,-z,now $(LDFLAGS)
 BPF_CFLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g $(WARNINGS) -Wno-unused-parameter \
-	-D__TARGET_ARCH_$(ARCH) -I. -fdebug-prefix-map=$(CURDIR)=.
+	-D__TARGET_ARCH_$(ARCH) -I. -fdebug-prefix-map=$(CURDIR)=. $(filter -I%,$(CPPFLAGS))
 
 ifndef V
 Q := @
@@ -80,9 +80,15 @@ $(BUILD)/lib/%.a:
 	@mkdir -p $(@D)
 	$(Q)rm -f $@ && $(AR) qcs $@ $^
 
+$(BUILD)/libbpf.checked:
+	@mkdir -p $(@D)
+	$(Q)printf '#if LIBBPF_MAJOR_VERSION * 100 + LIBBPF_MINOR_VERSION < 101\n#error\n#endif\n' | \
+		$(CC) $(CPPFLAGS) -include bpf/libbpf.h -E -o $@ -x c - 2>/dev/null || { echo >&2 \
+		"This needs the headers of libbpf 1.1 or later; see docs/install.md."; exit 1; }
+
 # Linking with bpftool drops the DWARF, which would otherwise be embedded in the command.
 vpath %.bpf.c $(wildcard bpf/*/)
-$(BUILD)/bpf/%.bpf.o: %.bpf.c
+$(BUILD)/bpf/%.bpf.o: %.bpf.c | $(BUILD)/libbpf.checked
 	$(call say,BPF,$<)
 	@mkdir -p $(@D)
 	$(Q)$(CLANG) $(BPF_CFLAGS) -MD -MP -MT $@ -MF $(@:.o=.d) -c -o $(@:.o=.full.o) $<

@@ -38,8 +38,9 @@ class Conda(BuildTestCase):
     def test_glibc_2_28(self):
         prefix = install("gcc-8", "gcc_impl_linux-64=8", "sysroot_linux-64=2.28")
         kernel = install("linux-5.14", "kernel-headers_linux-64=5.14")
-        headers = f"-isystem {kernel}/{TRIPLET}/sysroot/usr/include"
-        for command in self.build_with("gcc-8", prefix, headers).iterdir():
+        # GCC 8 gives this warning wrongly, for a compound literal among designated fields.
+        flags = f"-isystem {kernel}/{TRIPLET}/sysroot/usr/include -Wno-missing-field-initializers"
+        for command in self.build_with("gcc-8", prefix, flags).iterdir():
             symbols = harness.run(["objdump", "-T", command]).stdout
             self.assertLessEqual(max(map(int, re.findall(r"GLIBC_2\.(\d+)", symbols))), 28, command)
 
