@@ -33,7 +33,8 @@ def perf_record(events: Argv, data: Path, command: Argv) -> Argv:
     """It neither watches the whole machine's BPF programs nor fills ~/.debug."""
     data.unlink(missing_ok=True)
     confined = ["--no-bpf-event", "--no-buildid-cache"]
-    return ["perf", "record", *confined, *events, "-o", data, "--", *command]
+    target = ["--", *command] if command else []
+    return ["perf", "record", *confined, *events, "-o", data, *target]
 
 
 def bpftrace(script: str, command: Argv) -> Argv:

@@ -1,4 +1,4 @@
-"""Three ordinary jobs. Each runs under a tracer, and gives the time of the work alone."""
+"""Ordinary jobs. Each runs under a tracer, and gives the time of the work alone."""
 
 import os
 import random
@@ -70,21 +70,3 @@ def redis_server(bench: Bench) -> Path:
     link = bench.folder / "redis-server"
     link.symlink_to(str(shutil.which("redis-check-rdb")))
     return link
-
-
-def redis(bench: Bench) -> tuple[str, Job]:
-    requests, server = bench.pick(30_000, quick=1000), redis_server(bench)
-    log, settings = bench.folder / "redis.log", bench.folder / "redis.conf"
-
-    def job(wrap: Wrap) -> tuple[float, Usage]:
-        port = free_port()
-        client: Argv = ["-h", "127.0.0.1", "-p", port]
-        log.write_text("")
-        settings.write_text(f'bind 127.0.0.1\nport {port}\nsave ""\nlogfile "{log}"\n')
-        with bench.start(wrap([server, settings])) as tracer:
-            tracer.wait_until(lambda: "Ready to accept" in log.read_text(), "start Redis")
-            load = bench.run(["redis-benchmark", *client, "-q", "-t", "set,get", "-n", requests])
-            bench.run(["redis-cli", *client, "shutdown", "nosave"])
-            return load.wall_s, tracer.wait()
-
-    return f"Redis, {2 * requests:,} requests on loopback", job

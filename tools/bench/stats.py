@@ -2,11 +2,14 @@
 
 import math
 import statistics
+import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import TypeVar
 
 T = TypeVar("T")
 Series = Sequence[float]
+# The kernel frees a tracer's programs and rings a little after it has ended.
+REST_S = 0.1
 
 
 def interleave(rounds: int, variants: Mapping[str, Callable[[], T]]) -> dict[str, list[T]]:
@@ -17,6 +20,7 @@ def interleave(rounds: int, variants: Mapping[str, Callable[[], T]]) -> dict[str
     results: dict[str, list[T]] = {name: [] for name in variants}
     for number in range(rounds):
         for name in list(variants)[:: -1 if number % 2 else 1]:
+            time.sleep(REST_S)
             results[name].append(variants[name]())
     return results
 

@@ -35,7 +35,7 @@ def compare(bench: Bench, name: str, what: str, unit: Unit, cost: Cost, best_of:
         runs = interleave(bench.pick(5 * best_of, quick=1), variants)
     added = added_costs(runs, "alone", best_of)
     label = f"`{name}`, {what}"
-    bench.report.compare(label, unit, added["ours"], "empty programs", added["empty"], at_most(1.3))
+    bench.report.compare(label, unit, added["ours"], "empty programs", added["empty"], at_most(1.1))
 
 
 def run(bench: Bench) -> None:

@@ -22,9 +22,9 @@ def tracers(bench: Bench, output: str) -> dict[str, Wrap]:
     return {
         "flow": ours("flow", "-o"),
         "perf record, syscalls": partial(peers.perf_record, peers.SYSCALL_EVENTS, data),
+        "bpftrace, sum of bytes": partial(peers.bpftrace, peers.SUM_BYTES_OF_FAMILY),
         "iotop-bpf": ours("iotop-bpf", "--output"),
         "nothing": lambda command: command,
-        "bpftrace, sum of bytes": partial(peers.bpftrace, peers.SUM_BYTES_OF_FAMILY),
         "stacksample": ours("stacksample", "-o"),
         "perf record, DWARF stacks": partial(peers.perf_record, peers.stack_events(), data),
     }
@@ -39,7 +39,7 @@ def measure(bench: Bench, work: str, job: Job) -> None:
     wraps = tracers(bench, "output")
     once(wraps["nothing"])  # fills the caches
     variants = {name: partial(once, wrap) for name, wrap in wraps.items()}
-    runs = interleave(bench.pick(4, quick=1), variants)
+    runs = interleave(bench.pick(9, quick=1), variants)
     untraced_s = [work_s for work_s, _ in runs.pop("nothing")]
     bench.report.row(COLUMNS, [work, "nothing", summarise(untraced_s, seconds), "", "", ""])
     for name, results in runs.items():
@@ -59,7 +59,7 @@ def run(bench: Bench) -> None:
     bench.report.note(
         "The time is that of the work, without the tracer's start and end. Our tools finish their "
         "output in the run; perf leaves decoding and unwinding to `perf script`, which is not "
-        "counted. Only Redis's server is traced, not its client."
+        "counted."
     )
-    for prepare in realwork.tar, realwork.compile_, realwork.redis:
+    for prepare in realwork.tar, realwork.compile_:
         measure(bench, *prepare(bench))
