@@ -40,13 +40,15 @@ def debian_mirror():
 
 
 class CleanRoot(harness.KernelTestCase):
+    release = None  # this machine's
+
     @classmethod
     def setUpClass(cls):
         super().setUpClass()
         folder = cls.enterClassContext(tempfile.TemporaryDirectory(prefix="tracekit-root-"))
         cls.archive = Path(folder, "root.tar")
         mirror, release = debian_mirror()
-        bootstrap = [harness.need_program("mmdebstrap"), "--variant=apt", release]
+        bootstrap = [harness.need_program("mmdebstrap"), "--variant=apt", cls.release or release]
         harness.run(["unshare", "--mount", *bootstrap, cls.archive, mirror], timeout=SLOW_TIMEOUT)
 
     def setUp(self):
@@ -71,6 +73,23 @@ class CleanRoot(harness.KernelTestCase):
         folded = self.inside(f"{runner} stacksample -- {SPIN}")
         self.assertRegex(folded, r"(?m)^perl;.*;main;perl_run;Perl_runops_standard.* \d+$")
 
+    def check_clone(self):
+        git = harness.need_program("git")
+        url = harness.ROOT.as_uri()
+        harness.run([git, "-c", "safe.directory=*", "clone", url, self.root / "src"])
+        self.check_main_commands("/src/tools/run")
+        self.inside("make -C /src -j2 install; rm -r /src")
+        self.check_main_commands()
+
+
+class Debian13(CleanRoot):
+    release = "trixie"
+
+    def test_clone(self):
+        self.check_clone()
+
+
+class ThisRelease(CleanRoot):
     def test_package(self):
         (package,) = (harness.BUILD / "deb").glob("tracekit_*.deb")
         shutil.copy(package, self.root / "tmp")
@@ -85,9 +104,4 @@ class CleanRoot(harness.KernelTestCase):
         self.assertEqual(left, [])
 
     def test_clone(self):
-        git = harness.need_program("git")
-        url = harness.ROOT.as_uri()
-        harness.run([git, "-c", "safe.directory=*", "clone", url, self.root / "src"])
-        self.check_main_commands("/src/tools/run")
-        self.inside("make -C /src -j2 install; rm -r /src")
-        self.check_main_commands()
+        self.check_clone()
