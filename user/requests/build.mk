@@ -1,2 +1,3 @@
 requests_LIBS := -lhttp_parser
+requests_USES := probes profile
 $(eval $(call module,requests))

@@ -56,11 +56,11 @@ enum request_waker_kind {
     REQUEST_WAKER_KIND_COUNT,
 };
 
-/* All but `kind` is set only for a thread. */
 struct request_waker {
     enum request_waker_kind kind;
-    uint32_t pid, tid, stack;
-    char comm[16];
+    uint32_t pid, tid, stack; /* of a thread */
+    char comm[16];            /* of a thread or a disk */
+    uint64_t slept_ns;        /* the sleep that it ended; 0 in a recording */
 };
 
 struct request_stack {
@@ -93,7 +93,7 @@ struct request {
     /* The longest of the requests that it made, in the order of their ends. They have no calls. */
     const struct request *calls;
     size_t call_count;
-    uint64_t all_calls, all_calls_ns; /* those left out too */
+    uint64_t all_calls, all_calls_ns;   /* those left out too */
     const struct request_stack *stacks; /* heaviest first */
     size_t stack_count;
 };

@@ -1,0 +1,75 @@
+/* The plain text of TLS, from the entries and the returns of OpenSSL's functions. */
+#pragma once
+
+#include "bpf/core/arch.bpf.h"
+#include "bpf/requests/transfers.bpf.h"
+
+/* Sessions share the map of sockets. No inode number has the top bit. */
+static __always_inline u64 session_number(u64 address, u32 pid)
+{
+    return (address * 0x9e3779b97f4a7c15ULL + pid) | 1ULL << 63;
+}
+
+static __always_inline void openssl_returns(struct request_thread *thread, u32 function,
+                                            long result)
+{
+    u64 connection = thread->tls_session;
+    long size_bytes = function == OPENSSL_SENDFILE ? result : (int)result;
+
+    thread->tls_session = 0;
+    if (!connection || size_bytes <= 0)
+        return;
+    if (function == OPENSSL_READ_EX || function == OPENSSL_WRITE_EX ||
+        function == OPENSSL_WRITE_EX2)
+        size_bytes = read_user_u64(thread->tls_count_address);
+    if (size_bytes <= 0)
+        return;
+
+    struct socket_state *state = bpf_map_lookup_elem(&request_sockets, &connection)
+                                     ?: begin_connection(connection, VERDICT_NONE, false);
+    thread->buffer = function == OPENSSL_SENDFILE ? 0 : thread->tls_buffer;
+    thread->vectors = 0;
+    thread->facts.connection = connection;
+    thread->facts.size_bytes = size_bytes;
+    thread->fd = thread->tls_fd - 1;
+    thread->is_write = function >= OPENSSL_WRITE;
+    thread->is_tls = true;
+    take_transfer(thread, state);
+}
+
+SEC("uprobe")
+int requests_openssl(struct pt_regs *regs)
+{
+    struct task_struct *task = current_target();
+
+    if (!task)
+        return 0;
+
+    struct request_thread *thread = request_thread_of(task);
+    if (!thread) {
+        ring_count_lost(RING_EVENT);
+        return 0;
+    }
+
+    u32 cookie = bpf_get_attach_cookie(regs), function = cookie & ~OPENSSL_RETURNS;
+    if (cookie & OPENSSL_RETURNS) {
+        openssl_returns(thread, function, ARCH_RESULT(regs));
+        return 0;
+    }
+
+    u64 session = session_number(PT_REGS_PARM1(regs), thread->pid);
+    if (function == OPENSSL_FREE) {
+        end_connection(session);
+        return 0;
+    }
+    thread->tls_session = session;
+    thread->tls_buffer = PT_REGS_PARM2(regs);
+
+    u64 fourth = PT_REGS_PARM4(regs), fifth = PT_REGS_PARM5(regs);
+    barrier_var(fourth);
+    barrier_var(fifth);
+    thread->tls_count_address = function == OPENSSL_WRITE_EX2 ? fifth : fourth;
+    if (function >= OPENSSL_WRITE)
+        begin_write(thread);
+    return 0;
+}

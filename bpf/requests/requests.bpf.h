@@ -1,0 +1,233 @@
+/* The programs that trace requests. All their names, and their maps', start with "request". */
+#pragma once
+
+#include "bpf/core/syscall_hooks.bpf.h"
+#include "bpf/requests/openssl.bpf.h"
+
+#define RECEIVE_OUT_OF_BAND 0x1
+#define RECEIVE_PEEK 0x2
+#define RECEIVE_TRUNCATE 0x20
+#define RECEIVE_ERROR_QUEUE 0x2000
+#define SHUTDOWN_READING 0
+#define ERROR_IN_PROGRESS (-115)
+
+const volatile struct request_config request_config;
+
+struct socket_call {
+    u64 args[6];
+    long result;
+    u32 kind;
+};
+
+struct user_message {
+    u64 name, name_bytes, vectors, vector_count;
+};
+
+static __always_inline u32 socket_call_kind(struct task_struct *task, unsigned long number)
+{
+    if (number >= REQUEST_SYSCALLS || arch_in_compat_syscall(&task->thread_info))
+        return SOCKET_CALL_NONE;
+    return request_config.syscalls[bounded(number, REQUEST_SYSCALLS - 1)];
+}
+
+static __always_inline u64 receive_flags(const struct socket_call *call)
+{
+    u64 third = call->args[2], fourth = call->args[3];
+
+    return call->kind == SOCKET_CALL_RECVFROM  ? fourth
+           : call->kind == SOCKET_CALL_RECVMSG ? third
+                                               : 0;
+}
+
+static __always_inline void locate_bytes(struct request_thread *thread,
+                                         const struct socket_call *call)
+{
+    struct user_message message;
+
+    thread->buffer = thread->vectors = 0;
+    if (receive_flags(call) & RECEIVE_TRUNCATE)
+        return;
+    switch (call->kind) {
+    case SOCKET_CALL_READ:
+    case SOCKET_CALL_RECVFROM:
+    case SOCKET_CALL_WRITE:
+        thread->buffer = call->args[1];
+        break;
+    case SOCKET_CALL_READV:
+    case SOCKET_CALL_WRITEV:
+        thread->vectors = call->args[1];
+        thread->vector_count = call->args[2];
+        break;
+    case SOCKET_CALL_RECVMSG:
+    case SOCKET_CALL_SENDMSG:
+        bpf_probe_read_user(&message, sizeof(message), (void *)call->args[1]);
+        thread->vectors = message.vectors;
+        thread->vector_count = message.vector_count;
+        break;
+    default:
+        break;
+    }
+}
+
+static __always_inline u8 first_verdict(struct file *file)
+{
+    return is_stream(sock_of(file)) ? VERDICT_NONE : VERDICT_IRRELEVANT;
+}
+
+__noinline int take_socket_call(const struct socket_call *call, u32 fd, u32 is_write)
+{
+    struct file *file = file_at(fd);
+    u64 connection = socket_number(file);
+
+    if (!call || !connection)
+        return 0;
+
+    struct socket_state *state = bpf_map_lookup_elem(&request_sockets, &connection)
+                                     ?: begin_connection(connection, first_verdict(file), false);
+    if (!state || state->verdict == VERDICT_UNKNOWN || state->verdict == VERDICT_IRRELEVANT)
+        return 0;
+
+    struct request_thread *thread = request_thread_of(bpf_get_current_task_btf());
+    if (!thread) {
+        state->losses++;
+        ring_count_lost(RING_EVENT);
+        return 0;
+    }
+    locate_bytes(thread, call);
+    thread->facts.connection = connection;
+    thread->facts.size_bytes = call->result;
+    thread->fd = fd;
+    thread->is_write = is_write;
+    thread->is_tls = false;
+    return take_transfer(thread, state);
+}
+
+__noinline int take_new_socket(u32 fd)
+{
+    struct file *file = file_at(fd);
+    u64 connection = socket_number(file);
+
+    if (!connection)
+        return 0;
+
+    struct socket_state *state = begin_connection(connection, first_verdict(file), true);
+    const struct request_thread *thread =
+        bpf_task_storage_get(&request_threads, bpf_get_current_task_btf(), NULL, 0);
+    if (state && thread)
+        state->opened_for = thread->serving;
+    return 0;
+}
+
+/* An event loop that sleeps here has nothing to do, and so holds no request up. */
+static __always_inline void note_poll(struct task_struct *task, bool begins)
+{
+    struct request_thread *thread = bpf_task_storage_get(&request_threads, task, NULL, 0);
+    struct request_clocks clocks;
+
+    if (!thread)
+        return;
+    read_request_clocks(&clocks, thread);
+    if (begins) {
+        thread->asleep_before_poll_ns = clocks.asleep_ns;
+        thread->serving = 0;
+    } else if (thread->is_polling) {
+        clocks.idle_ns = thread->idle_ns += clocks.asleep_ns - thread->asleep_before_poll_ns;
+        thread->facts.polled = clocks;
+        thread->facts.polled_ns = bpf_ktime_get_ns();
+    }
+    thread->is_polling = begins;
+}
+
+static __always_inline void on_socket_call_entry(struct task_struct *task, struct pt_regs *regs,
+                                                 long number)
+{
+    u32 kind = socket_call_kind(task, number);
+    u64 args[6];
+
+    if (kind == SOCKET_CALL_EPOLL) {
+        note_poll(task, true);
+    } else if (kind == SOCKET_CALL_CLOSE) {
+        arch_syscall_args(regs, false, args);
+
+        /* A child that closes what it inherited ends nothing. */
+        struct file *file = file_at(args[0]);
+        u64 connection = socket_number(file);
+        if (connection && is_last_reference(file))
+            end_connection(connection);
+    } else if (kind >= SOCKET_CALL_WRITE) {
+        struct request_thread *thread = request_thread_of(task);
+
+        /* Inside OpenSSL, the write began with the function. */
+        if (thread && !thread->tls_session)
+            begin_write(thread);
+    }
+}
+
+static __always_inline void on_socket_call_return(struct task_struct *task, struct pt_regs *regs,
+                                                  long result)
+{
+    u32 kind = socket_call_kind(task, arch_syscall_number(regs));
+
+    if (kind == SOCKET_CALL_EPOLL)
+        note_poll(task, false);
+    if (!kind || kind >= SOCKET_CALL_CLOSE || (result < 0 && result != ERROR_IN_PROGRESS))
+        return;
+
+    struct socket_call call = {.result = result, .kind = kind};
+    arch_syscall_args(regs, false, call.args);
+    if (kind == SOCKET_CALL_ACCEPT || kind == SOCKET_CALL_CONNECT) {
+        take_new_socket(kind == SOCKET_CALL_ACCEPT ? (u64)result : call.args[0]);
+    } else if (kind == SOCKET_CALL_SHUTDOWN) {
+        if ((int)call.args[1] != SHUTDOWN_READING)
+            take_socket_call(&call, call.args[0], true);
+    } else if (kind >= SOCKET_CALL_WRITE) {
+        if (result <= 0)
+            return;
+        take_socket_call(&call, call.args[0], kind != SOCKET_CALL_SPLICE);
+        if (kind == SOCKET_CALL_SPLICE)
+            take_socket_call(&call, call.args[2], true);
+    } else if (result > 0 || (!result && (call.args[2] || kind == SOCKET_CALL_RECVMSG))) {
+        if (!(receive_flags(&call) & (RECEIVE_OUT_OF_BAND | RECEIVE_PEEK | RECEIVE_ERROR_QUEUE)))
+            take_socket_call(&call, call.args[0], false);
+    }
+}
+
+SYSCALL_HOOKS_NAMED(requests, on_socket_call_entry, on_socket_call_return)
+
+SEC("tp_btf/sched_process_exit")
+int BPF_PROG(requests_exit, struct task_struct *task)
+{
+    if (!is_target(task))
+        return 0;
+
+    struct request_thread *thread = bpf_task_storage_get(&request_threads, task, NULL, 0);
+    bool is_last = !task->signal->live.counter;
+    if (!is_last && !(thread && thread->last_ns))
+        return 0;
+
+    struct record *record = ring_reserve(RECORD_REQUESTS_EXIT, sizeof(*record), RING_NOTE);
+    if (record) {
+        record->pid = task_pid(task);
+        record->tid = task_tid(task);
+        record->detail = is_last;
+        ring_submit(record);
+    }
+    return 0;
+}
+
+/* The child needs probes of its own on OpenSSL. */
+SEC("tp_btf/sched_process_fork")
+int BPF_PROG(requests_fork, struct task_struct *parent, struct task_struct *child)
+{
+    if (child->tgid == parent->tgid || !is_target(child))
+        return 0;
+
+    struct record *record = ring_reserve(RECORD_REQUESTS_FORK, sizeof(*record), RING_NOTE);
+    if (record) {
+        record->pid = task_pid(parent);
+        record->tid = task_tid(parent);
+        record->detail = task_pid(child);
+        ring_submit(record);
+    }
+    return 0;
+}

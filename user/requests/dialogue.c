@@ -1,0 +1,155 @@
+#include "requests/protocols/protocol.h"
+
+#include <stdlib.h>
+
+#include "core/array.h"
+
+#define ELLIPSIS "..."
+
+static protocol_reader *const readers[REQUEST_PROTOCOL_COUNT][2] = {
+    [REQUEST_HTTP] = {http_take_response, http_take_request},
+    [REQUEST_POSTGRES] = {postgres_take_response, postgres_take_request},
+    [REQUEST_MYSQL] = {mysql_take_response, mysql_take_request},
+    [REQUEST_REDIS] = {redis_take_response, redis_take_request},
+};
+
+void dialogue_init(struct dialogue *dialogue, enum request_protocol protocol,
+                   struct dialogue_commons *commons, struct table *statements)
+{
+    dialogue->protocol = protocol;
+    dialogue->commons = commons;
+    dialogue->statements = statements;
+    dialogue->first = dialogue->last = NULL;
+    memset(&dialogue->requests, 0, sizeof(dialogue->requests));
+    memset(&dialogue->responses, 0, sizeof(dialogue->responses));
+}
+
+static void remove_first(struct dialogue *dialogue)
+{
+    struct open_request *request = dialogue->first;
+
+    dialogue->first = request->next;
+    if (!dialogue->first)
+        dialogue->last = NULL;
+    dialogue->commons->open_count--;
+    free(request->label);
+    free(request->text);
+    free(request);
+}
+
+void dialogue_release(struct dialogue *dialogue)
+{
+    while (dialogue->first)
+        remove_first(dialogue);
+    free(dialogue->requests.kept.data);
+    free(dialogue->responses.kept.data);
+}
+
+int dialogue_take(struct dialogue *dialogue, bool is_request, const uint8_t *data,
+                  size_t size_bytes)
+{
+    return size_bytes ? readers[dialogue->protocol][is_request](dialogue, data, size_bytes) : 0;
+}
+
+int dialogue_pause(struct dialogue *dialogue, bool is_request)
+{
+    return dialogue->protocol == REQUEST_HTTP ? http_take_pause(dialogue, is_request) : 0;
+}
+
+void dialogue_end(struct dialogue *dialogue)
+{
+    if (dialogue->protocol == REQUEST_HTTP)
+        http_take_end(dialogue);
+    /* A database says why it hangs up, and never that it is ready for more. */
+    else if (dialogue->first && dialogue->first->is_error)
+        dialogue_answer(dialogue);
+}
+
+struct open_request *dialogue_open(struct dialogue *dialogue)
+{
+    struct open_request *request =
+        dialogue->commons->open_count < DIALOGUE_MAX_OPEN ? malloc(sizeof(*request)) : NULL;
+
+    if (!request)
+        return NULL;
+    *request = (struct open_request){.start = dialogue->message_start};
+    *(dialogue->last ? &dialogue->last->next : &dialogue->first) = request;
+    dialogue->last = request;
+    dialogue->commons->open_count++;
+    return request;
+}
+
+void dialogue_answer(struct dialogue *dialogue)
+{
+    struct open_request *request = dialogue->first;
+
+    if (!request->status[0])
+        strcpy(request->status, "OK");
+    if (!request->is_silent)
+        dialogue->commons->answered(dialogue, request);
+    remove_first(dialogue);
+}
+
+void open_request_label(struct open_request *request, const char *prefix, const char *text,
+                        size_t size_bytes)
+{
+    size_t prefix_bytes = strlen(prefix), room_bytes = REQUEST_LABEL_BYTES - 1 - prefix_bytes;
+    size_t kept_bytes = min_u64(size_bytes, room_bytes);
+    char *label = malloc(prefix_bytes + kept_bytes + 1);
+
+    if (label) {
+        char *end = mempcpy(mempcpy(label, prefix, prefix_bytes), text, kept_bytes);
+
+        *end = '\0';
+        if (kept_bytes < size_bytes)
+            strcpy(end - strlen(ELLIPSIS), ELLIPSIS);
+    }
+    free(request->label);
+    request->label = label;
+}
+
+void open_request_text(const struct dialogue *dialogue, struct open_request *request,
+                       const char *text, size_t size_bytes)
+{
+    size_bytes = min_u64(size_bytes, dialogue->commons->text_bytes);
+    if (!size_bytes)
+        return;
+    free(request->text);
+    request->text = malloc(size_bytes);
+    request->text_bytes = request->text ? size_bytes : 0;
+    if (request->text)
+        memcpy(request->text, text, size_bytes);
+}
+
+void open_request_fail(struct open_request *request, const char *code, size_t size_bytes)
+{
+    size_t length = 0;
+
+    if (request->is_error)
+        return;
+    request->is_error = true;
+    while (length < size_bytes && length < sizeof(request->status) - 1 &&
+           ((code[length] >= 'A' && code[length] <= 'Z') ||
+            (code[length] >= '0' && code[length] <= '9'))) {
+        request->status[length] = code[length];
+        length++;
+    }
+    request->status[length] = '\0';
+    if (length < 2)
+        strcpy(request->status, "ERROR");
+}
+
+void dialogue_keep(struct dialogue_side *side, const void *data, size_t size_bytes,
+                   size_t most_bytes)
+{
+    struct kept_bytes *kept = &side->kept;
+
+    if (kept->size_bytes >= most_bytes)
+        return;
+    size_bytes = min_u64(size_bytes, most_bytes - kept->size_bytes);
+    if (!size_bytes ||
+        ARRAY_RESERVE(kept->data, kept->capacity_bytes, kept->size_bytes + size_bytes))
+        return;
+    memcpy(kept->data + kept->size_bytes, data, size_bytes);
+    kept->size_bytes += size_bytes;
+}
