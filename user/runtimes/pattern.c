@@ -1,11 +1,16 @@
 #include "runtimes/pattern.h"
 
-#include <stdlib.h>
+#include <stdbool.h>
+
+static bool digit_matches(char digit, unsigned value)
+{
+    return digit == '.' || digit == "0123456789abcdef"[value];
+}
 
 size_t pattern_match(const uint8_t *code, size_t size_bytes, const char *pattern)
 {
     for (size_t at = 0; at < size_bytes; at++, pattern += 3) {
-        if (pattern[0] != '.' && strtoul(pattern, NULL, 16) != code[at])
+        if (!digit_matches(pattern[0], code[at] >> 4) || !digit_matches(pattern[1], code[at] & 15))
             break;
         if (!pattern[2])
             return at + 1;

@@ -1,4 +1,4 @@
-/* Matches machine code against text such as "48 83 ec ..", in which ".." is any byte. */
+/* Matches machine code against text such as "48 83 ec ..", in which "." is any digit. */
 #pragma once
 
 #include <stddef.h>

@@ -80,3 +80,10 @@ bool peek_expect(struct peek *peek, bool holds)
         peek->error = -EINVAL;
     return !peek->error;
 }
+
+bool peek_has_ended(const struct process_memory *memory, uint64_t address)
+{
+    uint8_t byte;
+
+    return process_memory_read_bulk(memory, address, &byte, 1) == -ESRCH;
+}

@@ -32,3 +32,5 @@ static inline uint64_t peek_word(struct peek *peek, uint64_t address)
 
 /* Records that what was read makes no sense, unless `holds`. Returns whether all is well. */
 bool peek_expect(struct peek *peek, bool holds);
+/* Whether reads fail because the process has ended. `address` is any that it had mapped. */
+bool peek_has_ended(const struct process_memory *memory, uint64_t address);

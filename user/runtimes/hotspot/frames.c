@@ -105,15 +105,15 @@ static void add_frame(const struct hotspot_step *step, const char *name, struct 
         *frame = (struct runtime_frame){
             .kind = kind,
             .runtime = "java",
-            .function = name ? name : intern_get(step->vm->kept, scope.name, NULL),
-            .file = scope.line ? intern_get(step->vm->kept, scope.file, NULL) : NULL,
+            .function = name ? name : intern_get(step->vm->memo.kept, scope.name, NULL),
+            .file = scope.line ? intern_get(step->vm->memo.kept, scope.file, NULL) : NULL,
             .line = scope.line};
 }
 
 static void add_scopes(const struct hotspot_step *step, const struct hotspot_site *site)
 {
     size_t size_bytes;
-    const struct hotspot_scope *scopes = intern_get(step->vm->kept, site->scopes, &size_bytes);
+    const struct hotspot_scope *scopes = intern_get(step->vm->memo.kept, site->scopes, &size_bytes);
 
     for (size_t i = 0, count = size_bytes / sizeof(*scopes); i < count; i++)
         add_frame(step, NULL, scopes[i],
@@ -272,7 +272,7 @@ static bool leave_indirect_call(const struct hotspot_step *step)
 
 static bool step_stub(const struct hotspot_step *step, const struct hotspot_site *site)
 {
-    const struct hotspot_scope *scope = intern_get(step->vm->kept, site->scopes, NULL);
+    const struct hotspot_scope *scope = intern_get(step->vm->memo.kept, site->scopes, NULL);
     struct hotspot_place sized = caller_at(step, step->now.sp + site->frame_bytes, true);
     uint64_t routine = 0;
     bool has_left;

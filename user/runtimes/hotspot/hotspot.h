@@ -1,13 +1,16 @@
 /* What the files of this folder share: one JVM, and what has been learnt of its code. */
 #pragma once
 
-#include "core/intern.h"
-#include "core/table.h"
 #include "runtimes/hotspot/layout.h"
+#include "runtimes/memo.h"
 #include "runtimes/runtime.h"
 
-/* What was read is believed for this long. Code and classes are not freed so soon after use. */
-#define HOTSPOT_TRUST_NS NS_PER_SEC
+enum hotspot_table {
+    HOTSPOT_SITES,   /* a pc, and whether it was interrupted -> struct hotspot_site */
+    HOTSPOT_METHODS, /* a Method * -> struct hotspot_method */
+    HOTSPOT_THREADS, /* a TID -> struct hotspot_thread */
+    HOTSPOT_TABLE_COUNT,
+};
 
 struct hotspot {
     const struct runtime_host *host;
@@ -15,12 +18,7 @@ struct hotspot {
     struct hotspot_layout *layout; /* NULL until it has been read */
     bool is_unreadable;
     unsigned failures;
-    uint64_t now_ns; /* of the sample in hand */
-
-    struct table *sites;   /* a pc, and whether it was interrupted -> struct hotspot_site */
-    struct table *methods; /* a Method * -> struct hotspot_method */
-    struct table *threads; /* a TID -> its name */
-    struct intern *kept;   /* texts, and lists of struct hotspot_scope */
+    struct memo memo;
 
     /* For the walk in hand. */
     uint64_t thread, thread_sp;
@@ -31,7 +29,7 @@ struct hotspot {
     } name_fields;
 };
 
-/* Texts are numbers in `kept`. */
+/* Texts are numbers in the memo. */
 struct hotspot_scope {
     uint32_t name, file, line;
 };
@@ -114,6 +112,11 @@ struct hotspot_interruption hotspot_read_interruption(const struct hotspot *vm, 
 
 /* The walk is at an address in the code cache. False if it cannot go on. */
 bool hotspot_step(struct hotspot *vm, struct unwind_walk *walk, struct runtime_stack *stack);
-struct table *hotspot_threads_new(void);
+
+struct hotspot_thread {
+    uint64_t checked_ns;
+    uint32_t name;
+};
+
 /* The sampled thread's full name, or NULL. */
 const char *hotspot_thread_name(struct hotspot *vm, pid_t tid);

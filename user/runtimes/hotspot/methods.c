@@ -80,8 +80,9 @@ static void read_method(struct hotspot *vm, struct peek *peek, struct hotspot_me
     if (file && vm->host->wants_lines)
         hotspot_pool_symbol(layout, peek, pool, file, &file_name);
     if (!peek->error) {
-        method->name = intern_string(vm->kept, out_string(&name));
-        method->file = file_name.size_bytes ? intern_string(vm->kept, out_string(&file_name)) : 0;
+        method->name = intern_string(vm->memo.kept, out_string(&name));
+        method->file =
+            file_name.size_bytes ? intern_string(vm->memo.kept, out_string(&file_name)) : 0;
     }
     peek_expect(peek, method->name);
     out_free(&name);
@@ -90,23 +91,23 @@ static void read_method(struct hotspot *vm, struct peek *peek, struct hotspot_me
 
 bool hotspot_method_find(struct hotspot *vm, uint64_t address, struct hotspot_method *method)
 {
-    struct hotspot_method *known = table_find(vm->methods, &address);
+    struct hotspot_method *known = table_find(vm->memo.tables[HOTSPOT_METHODS], &address);
     struct peek peek = {.memory = &vm->target->memory};
 
-    if (known && vm->now_ns < known->checked_ns + HOTSPOT_TRUST_NS) {
+    if (known && memo_is_fresh(&vm->memo, known->checked_ns)) {
         *method = *known;
         return true;
     }
     /* An unloaded class's memory goes to another, with the same addresses as like as not. */
     *method = (struct hotspot_method){.constant =
                                           hotspot_get(&peek, address, vm->layout->method_constant),
-                                      .checked_ns = vm->now_ns};
+                                      .checked_ns = vm->memo.now_ns};
     read_method(vm, &peek, method);
     if (known && peek.error == -ESRCH) {
         *method = *known;
         return true;
     }
-    known = peek.error ? NULL : table_insert(vm->methods, &address);
+    known = peek.error ? NULL : table_insert(vm->memo.tables[HOTSPOT_METHODS], &address);
     if (known)
         *known = *method;
     return !peek.error;

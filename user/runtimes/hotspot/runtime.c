@@ -6,38 +6,15 @@
 
 #include "runtimes/hotspot/hotspot.h"
 
-#define MAX_CACHED_ENTRIES 49000
-#define MAX_KEPT_BYTES (8 * MIB)
 #define MAX_FAILURES 8
 /* r15 holds the JavaThread in all generated code. */
 #define THREAD_REGISTER 15
 
-static void forget(struct hotspot *vm)
-{
-    table_free(vm->sites);
-    table_free(vm->methods);
-    table_free(vm->threads);
-    intern_free(vm->kept);
-    vm->sites = vm->methods = vm->threads = NULL;
-    vm->kept = NULL;
-}
-
-/* Between samples, since a stack borrows its texts. */
-static bool make_room(struct hotspot *vm)
-{
-    if (vm->kept && intern_memory_bytes(vm->kept) < MAX_KEPT_BYTES &&
-        table_count(vm->sites) + table_count(vm->methods) + table_count(vm->threads) <
-            MAX_CACHED_ENTRIES)
-        return true;
-    forget(vm);
-    vm->sites = table_new(sizeof(uint64_t), sizeof(struct hotspot_site));
-    vm->methods = table_new(sizeof(uint64_t), sizeof(struct hotspot_method));
-    vm->threads = hotspot_threads_new();
-    vm->kept = intern_new();
-    if (!vm->sites || !vm->methods || !vm->threads || !vm->kept)
-        forget(vm);
-    return vm->kept;
-}
+static const size_t value_bytes[HOTSPOT_TABLE_COUNT] = {
+    [HOTSPOT_SITES] = sizeof(struct hotspot_site),
+    [HOTSPOT_METHODS] = sizeof(struct hotspot_method),
+    [HOTSPOT_THREADS] = sizeof(struct hotspot_thread),
+};
 
 static void give_up(struct hotspot *vm, const char *why, const char *detail)
 {
@@ -98,7 +75,7 @@ static void detach(void *state)
 {
     struct hotspot *vm = state;
 
-    forget(vm);
+    memo_forget(&vm->memo);
     free(vm->layout);
     free(vm);
 }
@@ -112,15 +89,16 @@ static bool step(void *state, const struct runtime_sample *sample, struct unwind
         !hotspot_is_in_code_cache(vm->layout, walk->pc))
         return false;
     if (!vm->thread_sp) {
-        if (!make_room(vm))
+        if (!memo_begin(&vm->memo, value_bytes, HOTSPOT_TABLE_COUNT, sample->mono_ns))
             return false;
-        vm->now_ns = sample->mono_ns;
         vm->thread = walk->now.values[THREAD_REGISTER];
         vm->thread_sp = walk->sp;
     }
     if (!hotspot_step(vm, walk, stack)) {
         unwind_finish(walk, UNWIND_JIT);
-        stack->truncation = "in unreadable Java frames";
+        stack->truncation = peek_has_ended(&vm->target->memory, walk->pc)
+                                ? "of processes that ended before they were read"
+                                : "in unreadable Java frames";
     }
     return true;
 }
@@ -129,7 +107,7 @@ static void splice(void *state, const struct runtime_sample *sample, struct runt
 {
     struct hotspot *vm = state;
 
-    if (vm->kept)
+    if (vm->memo.kept)
         stack->thread_name = hotspot_thread_name(vm, sample->tid);
     vm->thread = vm->thread_sp = 0;
     vm->left_safepoint = false;

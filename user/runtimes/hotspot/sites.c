@@ -132,7 +132,7 @@ static uint32_t read_scopes(struct hotspot *vm, struct peek *peek, uint64_t blob
         add_scope(vm, peek, method, (int32_t)(hotspot_stream_next(&stream) - 1), &scopes[count++]);
     }
     return peek_expect(peek, method == own_method)
-               ? intern_bytes(vm->kept, scopes, count * sizeof(scopes[0]))
+               ? intern_bytes(vm->memo.kept, scopes, count * sizeof(scopes[0]))
                : 0;
 }
 
@@ -167,7 +167,7 @@ static void read_stub(struct hotspot *vm, const char *name, bool was_interrupted
                       struct hotspot_site *site)
 {
     static const char *const dispatchers[] = {"vtable chunks", "adapters", "InlineCacheBuffer"};
-    struct hotspot_scope scope = {.name = intern_string(vm->kept, name)};
+    struct hotspot_scope scope = {.name = intern_string(vm->memo.kept, name)};
 
     site->kind = strcmp(name, "SafepointBlob") != 0 ? HOTSPOT_STUB : HOTSPOT_SAFEPOINT;
     for (size_t i = 0; i < ARRAY_LEN(dispatchers); i++)
@@ -176,7 +176,7 @@ static void read_stub(struct hotspot *vm, const char *name, bool was_interrupted
     /* A stub's size of frame holds only where it calls the JVM. */
     if (was_interrupted)
         site->frame_bytes = 0;
-    site->scopes = intern_bytes(vm->kept, &scope, sizeof(scope));
+    site->scopes = intern_bytes(vm->memo.kept, &scope, sizeof(scope));
 }
 
 static void read_site(struct hotspot *vm, struct peek *peek, uint64_t pc, bool was_interrupted,
@@ -205,11 +205,11 @@ static bool is_still_true(struct hotspot *vm, struct hotspot_site *site, bool wa
 {
     struct peek peek = {.memory = &vm->target->memory};
 
-    if (vm->now_ns < site->checked_ns + HOTSPOT_TRUST_NS && !(was_interrupted && site->compile_id))
+    if (memo_is_fresh(&vm->memo, site->checked_ns) && !(was_interrupted && site->compile_id))
         return true;
 
     uint32_t id = (uint32_t)hotspot_get(&peek, site->blob.start, vm->layout->code_id);
-    site->checked_ns = vm->now_ns;
+    site->checked_ns = vm->memo.now_ns;
     return peek.error == -ESRCH || (id && id == site->compile_id);
 }
 
@@ -217,7 +217,7 @@ bool hotspot_site_find(struct hotspot *vm, uint64_t pc, bool was_interrupted,
                        struct hotspot_site *site)
 {
     uint64_t key = pc << 1 | was_interrupted;
-    struct hotspot_site *known = table_find(vm->sites, &key);
+    struct hotspot_site *known = table_find(vm->memo.tables[HOTSPOT_SITES], &key);
     struct peek peek = {.memory = &vm->target->memory};
 
     if (known && is_still_true(vm, known, was_interrupted)) {
@@ -225,12 +225,12 @@ bool hotspot_site_find(struct hotspot *vm, uint64_t pc, bool was_interrupted,
         return true;
     }
     read_site(vm, &peek, pc, was_interrupted, site);
-    site->checked_ns = vm->now_ns;
+    site->checked_ns = vm->memo.now_ns;
     if (peek.error) {
-        table_remove(vm->sites, &key);
+        table_remove(vm->memo.tables[HOTSPOT_SITES], &key);
         return false;
     }
-    known = table_insert(vm->sites, &key);
+    known = table_insert(vm->memo.tables[HOTSPOT_SITES], &key);
     if (known)
         *known = *site;
     return true;

@@ -23,11 +23,6 @@ struct hotspot_class_field {
     uint32_t name, offset, access;
 };
 
-struct hotspot_thread {
-    uint64_t checked_ns;
-    uint32_t name;
-};
-
 static struct hotspot_class_field next_field(struct hotspot_stream *stream, bool is_packed)
 {
     struct hotspot_class_field field;
@@ -134,28 +129,23 @@ static uint32_t read_name(struct hotspot *vm, struct peek *peek)
                     min_u64(count >> (is_utf16 && fields->string_coder), MAX_NAME_CHARACTERS),
                     is_utf16, &text);
 
-    uint32_t name = text.size_bytes ? intern_string(vm->kept, out_string(&text)) : 0;
+    uint32_t name = text.size_bytes ? intern_string(vm->memo.kept, out_string(&text)) : 0;
     out_free(&text);
     return name;
 }
 
-struct table *hotspot_threads_new(void)
-{
-    return table_new(sizeof(pid_t), sizeof(struct hotspot_thread));
-}
-
 const char *hotspot_thread_name(struct hotspot *vm, pid_t tid)
 {
-    struct hotspot_thread *known =
-        vm->thread ? table_insert(vm->threads, &tid) : table_find(vm->threads, &tid);
+    uint64_t key = (uint64_t)tid;
+    struct hotspot_thread *known = vm->thread ? table_insert(vm->memo.tables[HOTSPOT_THREADS], &key)
+                                              : table_find(vm->memo.tables[HOTSPOT_THREADS], &key);
     struct peek peek = {.memory = &vm->target->memory};
 
-    if (known && vm->thread &&
-        (!known->name || vm->now_ns > known->checked_ns + HOTSPOT_TRUST_NS)) {
+    if (known && vm->thread && (!known->name || !memo_is_fresh(&vm->memo, known->checked_ns))) {
         uint32_t name = read_name(vm, &peek);
 
         if (name)
-            *known = (struct hotspot_thread){vm->now_ns, name};
+            *known = (struct hotspot_thread){vm->memo.now_ns, name};
     }
-    return known && known->name ? intern_get(vm->kept, known->name, NULL) : NULL;
+    return known && known->name ? intern_get(vm->memo.kept, known->name, NULL) : NULL;
 }
