@@ -143,9 +143,9 @@ class Truncation(StackTest):
         self.assertTrue(explained, profile.log)
         self.assertGreaterEqual(int(explained.group(1)), 0.9 * profile.count("hot"))
 
-    def test_no_rules(self):
+    def test_no_rules_and_no_return(self):
         harness.need_x86("other processors keep frame pointers")
-        self.check(self.sample([CASES + "_no_rules", "callback", 100]), "without unwind rules")
+        self.check(self.sample([CASES + "_no_rules", "noreturn", 100]), "without unwind rules")
 
     def test_more_frames_than_the_limit(self):
         profile = self.sample([CASES, "deep", 200, 2100], hertz=199)

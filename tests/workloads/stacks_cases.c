@@ -298,17 +298,23 @@ static KEEP void generated(void)
         continue;
 }
 
+static KEEP void never_returns(void)
+{
+    hot(milliseconds);
+    exit(0);
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
         const char *name;
         void (*run)(void);
-    } cases[] = {{"plain", plain},       {"callback", callback},  {"large", large_frame},
-                 {"deep", deep},         {"short", short_lives},  {"split", split},
-                 {"signal", in_signal},  {"vdso", in_vdso},       {"plt", in_plt},
-                 {"distinct", distinct}, {"inlined", inlined},    {"rust", rust_new},
-                 {"plugins", plugins},   {"thread", in_thread},   {"renamed", renamed},
-                 {"cue", on_cue},        {"generated", generated}};
+    } cases[] = {{"plain", plain},       {"callback", callback},   {"large", large_frame},
+                 {"deep", deep},         {"short", short_lives},   {"split", split},
+                 {"signal", in_signal},  {"vdso", in_vdso},        {"plt", in_plt},
+                 {"distinct", distinct}, {"inlined", inlined},     {"rust", rust_new},
+                 {"plugins", plugins},   {"thread", in_thread},    {"renamed", renamed},
+                 {"cue", on_cue},        {"generated", generated}, {"noreturn", never_returns}};
 
     for (size_t i = 0; argc >= 3 && i < sizeof(cases) / sizeof(cases[0]); i++) {
         if (strcmp(argv[1], cases[i].name) != 0)

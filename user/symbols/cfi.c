@@ -10,11 +10,15 @@
 #include "symbols/debugfile.h"
 #include "symbols/debuginfo.h"
 #include "symbols/gotable.h"
+#include "symbols/infer.h"
 
 #define MAX_CACHED_ADDRESSES 24000
 #define MAX_INFLATED_BYTES (16 * MIB)
 /* The dynamic linker's entry point has no rules, and is shorter than this. */
 #define ENTRY_CODE_BYTES 96
+/* Marks on an address in the cache. */
+#define INFERRED (UINT64_C(2) << 62)
+#define INFERRED_AFTER_CALL (UINT64_C(3) << 62)
 
 struct cfi {
     const struct arch *arch; /* NULL if the code is for another processor */
@@ -272,26 +276,53 @@ static void read_rule(struct cfi *cfi, uint64_t address, struct rule *rule)
         rule->kind = RULE_OUTERMOST;
 }
 
+static const struct rule unknown_rule = {.kind = RULE_UNKNOWN};
+
+static const struct rule *find_cached(const struct cfi *cfi, uint64_t key)
+{
+    const uint32_t *number = cfi->by_address ? table_find(cfi->by_address, &key) : NULL;
+
+    return number && *number ? intern_get(cfi->rules, *number, NULL) : NULL;
+}
+
+static const struct rule *cache(struct cfi *cfi, uint64_t key, const struct rule *rule)
+{
+    if (cfi->by_address && table_count(cfi->by_address) >= MAX_CACHED_ADDRESSES)
+        forget_rules(cfi);
+    if (!cfi->by_address)
+        cfi->by_address = table_new(sizeof(key), sizeof(uint32_t));
+    if (!cfi->rules)
+        cfi->rules = intern_new();
+
+    uint32_t *number = cfi->by_address && cfi->rules ? table_insert(cfi->by_address, &key) : NULL;
+    if (number)
+        *number = intern_bytes(cfi->rules, rule,
+                               offsetof(struct rule, ops) + rule->op_count * sizeof(rule->ops[0]));
+    return number && *number ? intern_get(cfi->rules, *number, NULL) : &unknown_rule;
+}
+
 const struct rule *cfi_rule(struct cfi *cfi, uint64_t address)
 {
-    static const struct rule unknown = {.kind = RULE_UNKNOWN};
-    uint32_t *number = cfi->by_address ? table_find(cfi->by_address, &address) : NULL;
+    const struct rule *known = find_cached(cfi, address);
+    struct rule rule;
 
-    if (!number) {
-        struct rule rule;
+    if (known)
+        return known;
+    read_rule(cfi, address, &rule);
+    return cache(cfi, address, &rule);
+}
 
-        if (cfi->by_address && table_count(cfi->by_address) >= MAX_CACHED_ADDRESSES)
-            forget_rules(cfi);
-        if (!cfi->by_address)
-            cfi->by_address = table_new(sizeof(address), sizeof(*number));
-        if (!cfi->rules)
-            cfi->rules = intern_new();
-        number = cfi->by_address && cfi->rules ? table_insert(cfi->by_address, &address) : NULL;
-        if (!number)
-            return &unknown;
-        read_rule(cfi, address, &rule);
-        *number = intern_bytes(cfi->rules, &rule,
-                               offsetof(struct rule, ops) + rule.op_count * sizeof(rule.ops[0]));
-    }
-    return *number ? intern_get(cfi->rules, *number, NULL) : &unknown;
+const struct rule *cfi_infer(struct cfi *cfi, uint64_t address, bool follows_call)
+{
+    uint64_t key = address | (follows_call ? INFERRED_AFTER_CALL : INFERRED);
+    const struct rule *known = find_cached(cfi, key);
+    struct rule rule;
+
+    if (known)
+        return known;
+    rule.kind = RULE_UNKNOWN;
+    rule.op_count = 0;
+    if (cfi->arch == &arch_x86_64 && !image_has_changed(cfi->image))
+        infer_rule(cfi->image, address, follows_call, &rule);
+    return cache(cfi, key, &rule);
 }

@@ -15,3 +15,5 @@ void cfi_free(struct cfi *cfi);
 
 /* Never NULL. The rule lasts until the next call. */
 const struct rule *cfi_rule(struct cfi *cfi, uint64_t address);
+/* The same, for code that has none: see infer.h. */
+const struct rule *cfi_infer(struct cfi *cfi, uint64_t address, bool follows_call);

@@ -201,9 +201,14 @@ static bool step_by_frame_pointer(struct unwind_walk *walk, bool may_change_stac
     return true;
 }
 
-static bool step_by_inferred_rule(struct unwind_walk *walk, const struct rule *rule)
+static bool step_by_inferred_rule(struct unwind_walk *walk)
 {
-    if (rule_apply(rule, walk->arch, &walk->input->stack, &walk->now, &walk->caller) != RULE_DONE ||
+    const struct rule *rule =
+        cfi_infer(object_cfi(walk->code.object), walk->code.address + !walk->was_interrupted,
+                  !walk->was_interrupted);
+
+    if (rule->kind != RULE_INFERRED ||
+        rule_apply(rule, walk->arch, &walk->input->stack, &walk->now, &walk->caller) != RULE_DONE ||
         walk->caller.values[walk->arch->sp] <= walk->sp ||
         !may_return_to(walk, walk->caller.values[REGISTER_PC]))
         return false;
@@ -265,10 +270,34 @@ static bool step_in_object(struct unwind_walk *walk)
         unwind_finish(walk, UNWIND_WHOLE);
     else if (has_rule)
         step_by_rule(walk, rule);
-    else if (!(kind == RULE_INFERRED && step_by_inferred_rule(walk, rule)) &&
+    else if (!(kind == RULE_UNKNOWN && step_by_inferred_rule(walk)) &&
              !step_without_rule(walk, kind))
         unwind_finish(walk, kind == RULE_STACK_SWITCH ? UNWIND_NO_MEMORY : UNWIND_NO_RULE);
     return kind == RULE_SIGNAL;
+}
+
+/*
+ * We have no copy of the 32-bit vDSO. Its functions keep frame pointers, except for the one that
+ * makes all system calls, which pushes three registers and is reached by call *%gs:16 or call
+ * *slot.
+ */
+static bool step_out_of_32_bit_syscall(struct unwind_walk *walk)
+{
+    static const uint8_t call[] = {0xff, 0x15};
+    uint64_t sp = walk->now.values[walk->arch->sp], fp = walk->now.values[walk->arch->fp], pc;
+    struct code code;
+
+    for (uint64_t pushed = 4; pushed--;) {
+        if (!stack_copy_read(&walk->input->stack, sp + 4 * pushed, &pc) ||
+            !walk->input->locate(walk->input->context, pc - 1, &code) || !code.object ||
+            !code_is(&code, -5, call, sizeof(call)))
+            continue;
+        if (pushed == 3)
+            stack_copy_read(&walk->input->stack, sp, &fp);
+        unwind_move(walk, pc, sp + 4 * pushed + 4, fp);
+        return true;
+    }
+    return false;
 }
 
 /* The kernel keeps a 32-bit program's registers in the low halves of x86-64's. */
@@ -322,7 +351,8 @@ void unwind_step(struct unwind_walk *walk)
     bool was_interrupted = walk->was_interrupted;
 
     if (!walk->code.object) {
-        if (!step_by_frame_pointer(walk, false))
+        if (!(walk->input->is_32_bit && was_interrupted && step_out_of_32_bit_syscall(walk)) &&
+            !step_by_frame_pointer(walk, false))
             unwind_finish(walk, walk->code.is_generated ? UNWIND_JIT : UNWIND_NO_FILE);
     } else if (step_in_object(walk) && !was_interrupted) {
         walk->pc++;

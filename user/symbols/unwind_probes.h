@@ -7,22 +7,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define UNWIND_PROBE_RETURNS 4
+#include "bpf/core/uprobes.h"
 
 struct unwind_walk;
-
-/* All zero for a thread that has never met a probe. */
-struct unwind_probes {
-    uint64_t trampoline;
-    /* While an instruction is stepped: where it belongs, and where its copy is. */
-    uint64_t stepped_pc, slot;
-    /* The innermost return probes: the true address, and sp at the function's entry. */
-    struct {
-        uint64_t pc, sp;
-    } returns[UNWIND_PROBE_RETURNS];
-    /* Whether the process has a breakpoint in the byte before the pc, and at the pc. */
-    bool follows_breakpoint, is_at_breakpoint;
-};
 
 /* Moves a new walk from the kernel's code back to the program's. */
 void unwind_probes_leave(struct unwind_walk *walk);
