@@ -4,15 +4,10 @@
 
 #include "core/util.h"
 #include "symbols/cfi.h"
+#include "symbols/unwind_probes.h"
 
 /* A frame of a function that never returns is looked through for this many words. */
 #define LAST_FRAME_WORDS 48
-
-void unwind_finish(struct unwind_walk *walk, enum unwind_end end)
-{
-    walk->has_ended = true;
-    walk->end = end;
-}
 
 static void advance(struct unwind_walk *walk, bool was_interrupted, bool sp_is_a_guess)
 {
@@ -34,22 +29,6 @@ static enum rule_kind kind_at(const struct code *code)
     return cfi_rule(object_cfi(code->object), code->address)->kind;
 }
 
-static bool follows_call(const struct unwind_walk *walk, const struct code *call_end)
-{
-    const uint8_t *code =
-        object_code(call_end->object, call_end->address + 1 - ARCH_CALL_BYTES, ARCH_CALL_BYTES);
-
-    return code && walk->arch->ends_in_call(code);
-}
-
-bool unwind_is_return_address(const struct unwind_walk *walk, uint64_t pc)
-{
-    struct code code;
-
-    return walk->input->locate(walk->input->context, pc - 1, &code) && code.object &&
-           follows_call(walk, &code);
-}
-
 /* musl, Go and arm64's vDSO give this code no rules. */
 static bool is_sigreturn(const struct unwind_walk *walk, const struct code *code, int64_t offset)
 {
@@ -64,7 +43,7 @@ static bool is_fiber_exit(const struct unwind_walk *walk, const struct code *cod
     /* It may begin with a mark for branch protection. */
     return (code_is(code, 1, arch->fiber_exit_code, arch->fiber_exit_bytes) ||
             code_is(code, 5, arch->fiber_exit_code, arch->fiber_exit_bytes)) &&
-           !follows_call(walk, code);
+           !unwind_follows_call(walk, code);
 }
 
 /* musl starts a thread with xor %ebp, %ebp; pop %rdi; call *%r9. */
@@ -82,7 +61,7 @@ static bool may_return_to(const struct unwind_walk *walk, uint64_t pc)
 
     if (!walk->input->locate(walk->input->context, pc - 1, &code))
         return unwind_probes_is_kernels(&walk->input->probes, pc);
-    return !code.object || follows_call(walk, &code) || is_sigreturn(walk, &code, 1) ||
+    return !code.object || unwind_follows_call(walk, &code) || is_sigreturn(walk, &code, 1) ||
            is_fiber_exit(walk, &code) || kind_at(&code) == RULE_SIGNAL || object_is_go(code.object);
 }
 
@@ -176,7 +155,7 @@ static bool step_out_of_leaf(struct unwind_walk *walk)
     /* A link register may be left over from a call that this code itself made. */
     struct code caller;
     if (!walk->input->locate(walk->input->context, *pc - 1, &caller) || !caller.object ||
-        kind_at(&caller) == RULE_UNKNOWN || !follows_call(walk, &caller))
+        kind_at(&caller) == RULE_UNKNOWN || !unwind_follows_call(walk, &caller))
         return false;
     /* With a link register, the code may have moved sp without our being able to tell. */
     advance(walk, false, !walk->arch->call_pushes_bytes);
@@ -232,7 +211,7 @@ static bool step_to_outermost(struct unwind_walk *walk)
             continue;
         if (!code.object)
             return false;
-        if (!follows_call(walk, &code))
+        if (!unwind_follows_call(walk, &code))
             continue;
         if (kind_at(&code) != RULE_OUTERMOST && !is_thread_start(&code))
             return false;
@@ -358,15 +337,6 @@ void unwind_step(struct unwind_walk *walk)
         walk->pc++;
         walk->code.address++;
     }
-}
-
-void unwind_move(struct unwind_walk *walk, uint64_t pc, uint64_t sp, uint64_t fp)
-{
-    walk->caller = walk->now;
-    walk->caller.values[REGISTER_PC] = pc;
-    walk->caller.values[walk->arch->sp] = sp;
-    walk->caller.values[walk->arch->fp] = fp;
-    advance(walk, false, false);
 }
 
 size_t unwind(struct unwind_input *input, uint64_t *pcs, size_t capacity, enum unwind_end *end)

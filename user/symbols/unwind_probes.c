@@ -1,7 +1,5 @@
 #include "symbols/unwind_probes.h"
 
-#include "symbols/unwind.h"
-
 #define SLOT_BYTES 16
 #define TRAMPOLINE_BYTES 32
 /* From Linux 6.11, x86-64's trampoline pushes three registers and makes a system call. */

@@ -4,12 +4,7 @@
  */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
-
-#include "bpf/core/uprobes.h"
-
-struct unwind_walk;
+#include "symbols/unwind_walk.h"
 
 /* Moves a new walk from the kernel's code back to the program's. */
 void unwind_probes_leave(struct unwind_walk *walk);

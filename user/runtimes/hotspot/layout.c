@@ -108,7 +108,7 @@ static int read_with(struct hotspot_layout *layout, struct peek *peek,
     layout->version =
         layout->only_heap.size_bytes ? 8 : (unsigned)hotspot_get(peek, 0, layout->major_version);
     layout->call_stub_return_pc = hotspot_get(peek, 0, layout->call_stub_return);
-    vmstructs_read_flags(structs, peek, &layout->flags);
+    layout->compresses_pointers = vmstructs_flag_is_set(structs, peek, "UseCompressedOops");
     find_routines(layout, structs);
     read_heaps(layout, peek);
     read_interpreter(layout, peek);

@@ -80,7 +80,7 @@ static uint64_t field_offset(const struct hotspot_layout *layout, struct peek *p
 static uint64_t reference_at(const struct hotspot_layout *layout, struct peek *peek,
                              uint64_t address)
 {
-    if (!layout->flags.compresses_pointers)
+    if (!layout->compresses_pointers)
         return peek_word(peek, address);
     return hotspot_get(peek, 0, layout->object_base) +
            (peek_number(peek, address, sizeof(uint32_t))

@@ -144,8 +144,7 @@ const char *vmstructs_name(const struct vmstructs *structs, uint32_t number)
     return number <= intern_count(structs->names) ? intern_get(structs->names, number, NULL) : NULL;
 }
 
-bool vmstructs_read_flags(const struct vmstructs *structs, struct peek *peek,
-                          struct hotspot_flags *flags)
+bool vmstructs_flag_is_set(const struct vmstructs *structs, struct peek *peek, const char *wanted)
 {
     uint64_t flag = hotspot_get(peek, 0, vmstructs_find(structs, "JVMFlag::flags Flag::flags"));
     uint64_t count =
@@ -153,24 +152,10 @@ bool vmstructs_read_flags(const struct vmstructs *structs, struct peek *peek,
     uint64_t stride = vmstructs_find(structs, "JVMFlag Flag").at;
     uint64_t name_at = vmstructs_find(structs, "JVMFlag::_name Flag::_name").at;
     uint64_t value_at = vmstructs_find(structs, "JVMFlag::_addr Flag::_addr").at;
-    const struct {
-        const char *name;
-        bool *setting, is_negated;
-    } wanted[] = {
-        {"DisableAttachMechanism", &flags->allows_attach, true},
-        {"ReduceSignalUsage", &flags->handles_quit, true},
-        {"PreserveFramePointer", &flags->preserves_frame_pointer, false},
-        {"UseCompressedOops", &flags->compresses_pointers, false},
-    };
     char name[NAME_BYTES];
 
-    *flags = (struct hotspot_flags){0};
-    for (uint64_t i = 0; i < min_u64(count, MAX_ROWS); i++, flag += stride) {
-        flags->has_perfmap |= !strcmp(text_at(peek, flag + name_at, name), "DumpPerfMapAtExit");
-        for (size_t j = 0; j < ARRAY_LEN(wanted); j++)
-            if (!strcmp(name, wanted[j].name))
-                *wanted[j].setting =
-                    !peek_number(peek, peek_word(peek, flag + value_at), 1) == wanted[j].is_negated;
-    }
-    return peek_expect(peek, count);
+    for (uint64_t i = 0; i < min_u64(count, MAX_ROWS); i++, flag += stride)
+        if (!strcmp(text_at(peek, flag + name_at, name), wanted))
+            return peek_number(peek, peek_word(peek, flag + value_at), 1);
+    return false;
 }

@@ -10,13 +10,6 @@ struct hotspot_field {
     uint32_t size_bytes;
 };
 
-struct hotspot_flags {
-    bool preserves_frame_pointer, compresses_pointers;
-    bool allows_attach; /* no -XX:+DisableAttachMechanism */
-    bool handles_quit;  /* no -Xrs */
-    bool has_perfmap;   /* JDK 16 or later */
-};
-
 struct vmstructs;
 
 bool vmstructs_are_in(struct object *object);
@@ -32,8 +25,7 @@ struct hotspot_field vmstructs_find(const struct vmstructs *structs, const char 
 /* For listing them: the name of entry `number`, counted from 1, or NULL after the last. */
 const char *vmstructs_name(const struct vmstructs *structs, uint32_t number);
 /* The command line would not do: flags also come from the environment, files and JNI. */
-bool vmstructs_read_flags(const struct vmstructs *structs, struct peek *peek,
-                          struct hotspot_flags *flags);
+bool vmstructs_flag_is_set(const struct vmstructs *structs, struct peek *peek, const char *wanted);
 
 /* A field of 4 bytes is signed. `base` is 0 for a static one. */
 static inline uint64_t hotspot_get(struct peek *peek, uint64_t base, struct hotspot_field field)
