@@ -55,8 +55,8 @@ struct stack_record {
 struct stack_config {
     __u64 tick_period_ns;
     __u64 start_ns; /* a little after the programs are attached */
-    __u32 max_pages, fault_hertz;
-    __u8 wants_user, wants_kernel, wants_idle;
+    __u32 max_pages, page_bytes, fault_hertz;
+    __u8 wants_user, wants_kernel;
     __u8 usercopy_can_hang;
 };
 

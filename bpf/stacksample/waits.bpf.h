@@ -8,12 +8,34 @@
  */
 #pragma once
 
-#include "bpf/stacksample/copy.bpf.h"
+#include "bpf/stacks/stacks.bpf.h"
+#include "bpf/stacksample/stacksample.h"
+#include "vmlinux/sched.h"
 
 #define MAX_GROUP_DEPTH 8
 
+const volatile struct wait_config wait_config;
+struct wait_state wait_state;
+
+/* A wait that has just ended on this CPU, and whose sample lacks only the user stack. */
+struct ended_wait {
+    u32 tid;
+    u64 parts_ns[WAIT_PARTS];
+    s64 kernel_bytes;
+    u64 kernel[STACK_KERNEL_DEPTH];
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, u32);
+    __type(value, struct ended_wait);
+} ended_waits SEC(".maps");
+
 struct waiter {
-    u64 since_ns; /* from when the wait is still to be reported; 0 on the CPU */
+    /* The switch writes the first and the scan the second: old arm64 has no atomic exchange. */
+    volatile u64 since_ns; /* 0 on the CPU */
+    volatile u64 reported_ns;
     u64 woken_ns; /* 0 until then */
     u64 throttled_before_ns;
     u64 switch_count; /* tells a wait whose start was missed from the one before it */
@@ -32,17 +54,21 @@ struct {
     __uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
     __type(key, u32);
     __type(value, u32);
-} doorbells SEC(".maps");
+} self_interrupts SEC(".maps");
 
-/* The scan can be preempted, and only one runs at a time. */
-struct sample_record scan_record;
+static __always_inline struct ended_wait *ended_wait(void)
+{
+    u32 zero = 0;
+
+    return bpf_map_lookup_elem(&ended_waits, &zero);
+}
 
 static __always_inline struct waiter *waiter_of(struct task_struct *task)
 {
     struct waiter *waiter = bpf_task_storage_get(&waiters, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
 
     if (!waiter)
-        __sync_fetch_and_add(&sample_state.skipped, 1);
+        atomic_add(&wait_state.skipped, 1);
     return waiter;
 }
 
@@ -60,7 +86,7 @@ static __always_inline u64 throttled_ns(struct task_struct *task)
     if (!bpf_core_field_exists(((struct cfs_bandwidth *)0)->throttled_time))
         return 0;
 
-    struct task_group *group = more_of(task)->sched_task_group;
+    struct task_group *group = ((struct task_struct___sampled *)task)->sched_task_group;
     for (int depth = 0; depth < MAX_GROUP_DEPTH && group; depth++, group = group->parent)
         total_ns += group->cfs_bandwidth.throttled_time;
     return total_ns;
@@ -110,11 +136,11 @@ static __always_inline void split_wait(struct task_struct *task, struct waiter *
  */
 static __always_inline bool weigh_wait(struct waiter *waiter, u64 *parts_ns)
 {
-    u64 period_ns = sample_config.period_ns, any_ns = 0;
+    u64 period_ns = wait_config.period_ns, any_ns = 0;
 
 #pragma unroll
     for (int part = 0; part < WAIT_PARTS; part++) {
-        if (!(sample_config.wait_parts & 1 << part)) {
+        if (!(wait_config.parts & 1 << part)) {
             parts_ns[part] = 0;
             continue;
         }
@@ -133,7 +159,14 @@ static __always_inline bool weigh_wait(struct waiter *waiter, u64 *parts_ns)
     return any_ns;
 }
 
-static __always_inline void end_wait(void *ctx, struct task_struct *task, struct cpu_state *cpu,
+static __always_inline u64 unreported_since(struct waiter *waiter, u64 since_ns)
+{
+    u64 reported_ns = waiter->reported_ns;
+
+    return reported_ns > since_ns ? reported_ns : since_ns;
+}
+
+static __always_inline void end_wait(void *ctx, struct task_struct *task, struct ended_wait *cpu,
                                      u64 now_ns)
 {
     struct waiter *waiter = waiter_of(task);
@@ -141,48 +174,52 @@ static __always_inline void end_wait(void *ctx, struct task_struct *task, struct
     if (!waiter)
         return;
 
-    u64 since_ns = __sync_lock_test_and_set(&waiter->since_ns, 0);
-    if (!since_ns || since_ns >= now_ns)
+    u64 since_ns = waiter->since_ns;
+    waiter->since_ns = 0;
+    if (!since_ns)
+        return;
+    since_ns = unreported_since(waiter, since_ns);
+    if (since_ns >= now_ns)
         return;
 
     /* Without the switch nothing is known of the wait; without the wake-up, only its length. */
     bool saw_switch = waiter->switch_count == switch_count(task);
     if (!saw_switch || !waiter->woken_ns)
-        __sync_fetch_and_add(&sample_state.skipped, 1);
+        atomic_add(&wait_state.skipped, 1);
     if (!saw_switch)
         return;
-    split_wait(task, waiter, since_ns, now_ns, cpu->wait_ns);
-    if (!weigh_wait(waiter, cpu->wait_ns))
+    split_wait(task, waiter, since_ns, now_ns, cpu->parts_ns);
+    if (!weigh_wait(waiter, cpu->parts_ns))
         return;
-    cpu->kernel_bytes = sample_config.wants_kernel
+    cpu->kernel_bytes = stack_config.wants_kernel
                             ? bpf_get_task_stack(task, cpu->kernel, sizeof(cpu->kernel), 0)
                             : 0;
-    cpu->owed_tid = task->pid;
-    bpf_perf_event_output(ctx, &doorbells, BPF_F_CURRENT_CPU, &cpu->owed_tid, sizeof(u32));
+    cpu->tid = task->pid;
+    bpf_perf_event_output(ctx, &self_interrupts, BPF_F_CURRENT_CPU, &cpu->tid, sizeof(u32));
 }
 
 /* Attached before the switch, which relies on it. */
-SEC(SELF_INTERRUPT_HOOK)
+SEC("?" SELF_INTERRUPT_HOOK)
 int wait_interrupt(void *ctx)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    struct cpu_state *cpu = this_cpu();
+    struct ended_wait *cpu = ended_wait();
 
-    if (!cpu || !cpu->owed_tid || cpu->owed_tid != (u32)task->pid)
+    if (!cpu || !cpu->tid || cpu->tid != (u32)task->pid)
         return 0;
-    cpu->owed_tid = 0;
+    cpu->tid = 0;
 
-    struct sample_record *sample = begin_sample(task, cpu, false);
-    if (!sample)
+    struct stack_record *stack = stack_begin(task, STACK_FOR_WAIT, RING_EVENT, false);
+    if (!stack)
         return 0;
-    __builtin_memcpy(sample->wait_ns, cpu->wait_ns, sizeof(sample->wait_ns));
-    sample->kernel_depth = cpu->kernel_bytes > 0 ? (u64)cpu->kernel_bytes / sizeof(u64) : 0;
-    bpf_probe_read_kernel(sample->kernel, sizeof(sample->kernel), cpu->kernel);
-    ring_submit(sample);
+    __builtin_memcpy(stack->values, cpu->parts_ns, sizeof(cpu->parts_ns));
+    stack_set_kernel_depth(stack, cpu->kernel_bytes);
+    bpf_probe_read_kernel(stack->kernel, sizeof(stack->kernel), cpu->kernel);
+    ring_submit(stack);
     return 0;
 }
 
-SEC("tp_btf/sched_wakeup")
+SEC("?tp_btf/sched_wakeup")
 int BPF_PROG(wait_wakeup, struct task_struct *task)
 {
     struct waiter *waiter = is_target(task) ? bpf_task_storage_get(&waiters, task, 0, 0) : NULL;
@@ -194,7 +231,7 @@ int BPF_PROG(wait_wakeup, struct task_struct *task)
     return 0;
 }
 
-SEC("tp_btf/sched_wakeup_new")
+SEC("?tp_btf/sched_wakeup_new")
 int BPF_PROG(wait_new_task, struct task_struct *task)
 {
     struct waiter *waiter = is_target(task) ? waiter_of(task) : NULL;
@@ -204,23 +241,23 @@ int BPF_PROG(wait_new_task, struct task_struct *task)
     return 0;
 }
 
-SEC("tp_btf/sched_switch")
+SEC("?tp_btf/sched_switch")
 int BPF_PROG(wait_switch, bool is_preempted, struct task_struct *previous, struct task_struct *next)
 {
     bool leaves = is_target(previous), enters = is_target(next);
 
-    if (!leaves && !enters)
+    if ((!leaves && !enters) || wait_state.end_ns)
         return 0;
 
-    struct cpu_state *cpu = this_cpu();
+    struct ended_wait *cpu = ended_wait();
     u64 now_ns = bpf_ktime_get_ns();
     u32 state = is_preempted ? TASK_RUNNING : previous->__state;
     if (!cpu)
         return 0;
     /* The interrupt never came, as on a CPU that has just come online. */
-    if (cpu->owed_tid) {
-        cpu->owed_tid = 0;
-        __sync_fetch_and_add(&sample_state.unanswered, 1);
+    if (cpu->tid) {
+        cpu->tid = 0;
+        atomic_add(&wait_state.unanswered, 1);
         ring_count_lost(RING_EVENT);
     }
 
@@ -232,59 +269,46 @@ int BPF_PROG(wait_switch, bool is_preempted, struct task_struct *previous, struc
     return 0;
 }
 
-static __always_inline void write_scan_record(struct seq_file *output, struct task_struct *task,
-                                              struct waiter *waiter, u64 now_ns)
-{
-    struct sample_record *sample = &scan_record;
-    u64 size_bytes = __builtin_offsetof(struct sample_record, stack_top);
-
-    describe(task, sample);
-    sample->header.mono_ns = now_ns;
-    sample->is_repeat = waiter->was_scanned;
-    waiter->was_scanned = true;
-    if (!sample->is_repeat) {
-        long kernel_bytes =
-            sample_config.wants_kernel
-                ? bpf_get_task_stack(task, sample->kernel, sizeof(sample->kernel), 0)
-                : 0;
-
-        sample->kernel_depth = kernel_bytes > 0 ? (u64)kernel_bytes / sizeof(u64) : 0;
-        sample->user_stack = BPF_CORE_READ_BITFIELD_PROBED(more_of(task), in_execve)
-                                 ? USER_NONE
-                                 : user_stack_of(task);
-        sample->stack_top = stack_top(task, USER_SP(user_registers(task)));
-        size_bytes = sizeof(*sample);
-    }
-    sample->scan_bytes = size_bytes;
-    if (bpf_seq_write(output, sample, size_bytes))
-        ring_count_lost(RING_EVENT);
-}
-
 /* Notes the threads that were already waiting, and reports the waits that last. */
-SEC("iter/task")
+SEC("?iter/task")
 int wait_scan(struct bpf_iter__task *ctx)
 {
     struct task_struct *task = ctx->task;
+    u64 end_ns = wait_state.end_ns, parts_ns[WAIT_PARTS];
 
-    if (!task || is_on_cpu(task) || task->exit_state || !is_target(task))
+    if (!task || (is_on_cpu(task) && !end_ns) || task->exit_state || !is_target(task))
         return 0;
 
     struct waiter *waiter = waiter_of(task);
     if (!waiter)
         return 0;
 
-    u64 since_ns = waiter->since_ns, now_ns = bpf_ktime_get_ns();
-    if (!since_ns || waiter->switch_count != switch_count(task)) {
-        if (!is_on_cpu(task))
+    u64 now_ns = end_ns ? end_ns : bpf_ktime_get_ns(), began_ns = waiter->since_ns;
+    if (!began_ns || waiter->switch_count != switch_count(task) || is_on_cpu(task)) {
+        if (end_ns && began_ns)
+            atomic_add(&wait_state.skipped, 1);
+        else if (!is_on_cpu(task))
             begin_wait(task, waiter, task->__state, now_ns);
         return 0;
     }
-    /* The thread may wake meanwhile. Whoever changes `since_ns` reports the time up to then. */
-    if (since_ns >= now_ns || now_ns - since_ns < sample_state.scan_least_ns ||
-        __sync_val_compare_and_swap(&waiter->since_ns, since_ns, now_ns) != since_ns)
+
+    u64 since_ns = unreported_since(waiter, began_ns);
+    if (since_ns >= now_ns || now_ns - since_ns < wait_state.scan_least_ns)
         return 0;
-    split_wait(task, waiter, since_ns, now_ns, scan_record.wait_ns);
-    if (weigh_wait(waiter, scan_record.wait_ns))
-        write_scan_record(ctx->meta->seq, task, waiter, now_ns);
+    /* If the thread woke just now, its switch may or may not have seen this. */
+    waiter->reported_ns = now_ns;
+    if (waiter->since_ns != began_ns) {
+        atomic_add(&wait_state.skipped, 1);
+        return 0;
+    }
+    split_wait(task, waiter, since_ns, now_ns, parts_ns);
+    if (!weigh_wait(waiter, parts_ns))
+        return 0;
+
+    struct stack_record *stack = stack_describe_asleep(task, STACK_FOR_WAIT);
+    stack->header.mono_ns = now_ns;
+    __builtin_memcpy(stack->values, parts_ns, sizeof(parts_ns));
+    stack_write_asleep(ctx->meta->seq, task, stack, waiter->was_scanned);
+    waiter->was_scanned = true;
     return 0;
 }

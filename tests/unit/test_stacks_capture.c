@@ -2,13 +2,15 @@
 #include "tests/unit/support/seeded.h"
 
 #include <malloc.h>
+#include <pthread.h>
 #include <stdio.h>
+#include <sys/resource.h>
 
-#include "stacksample/capture/namer.h"
-#include "stacksample/capture/processes.h"
-#include "stacksample/capture/space.h"
-#include "stacksample/capture/trace.h"
-#include "stacksample/capture/usercopy.h"
+#include "process/space.h"
+#include "stacks/kernel_names.h"
+#include "stacks/namer.h"
+#include "stacks/unwinder.h"
+#include "stacks/usercopy.h"
 
 /* Above any real PID, so that nothing is found in /proc. */
 #define FIRST_PID 5000000
@@ -69,11 +71,12 @@ static void a_space_agrees_with_a_plain_array(void **state)
     for (uint64_t round = 1; round <= 2000; round++) {
         uint64_t start = seeded_below(&seed, 200), end = start + 1 + seeded_below(&seed, 50);
 
-        assert_int_equal(space_add(&space, (struct region){start, end, round * 1000, NULL}), 0);
+        assert_int_equal(
+            space_add(&space, (struct code_region){start, end, round * 1000, NULL, false}), 0);
         for (uint64_t at = start; at < end; at++)
             offsets[at] = round * 1000 + at - start;
         for (uint64_t at = 0; at < ARRAY_LEN(offsets); at++) {
-            const struct region *region = space_find(&space, at);
+            const struct code_region *region = space_find(&space, at);
 
             assert_int_equal(region ? region->offset + at - region->start : 0, offsets[at]);
         }
@@ -83,54 +86,70 @@ static void a_space_agrees_with_a_plain_array(void **state)
 
 struct machine {
     struct queue *queue;
-    struct processes *processes;
+    struct unwinder *unwinder;
     struct namer *namer;
-    struct sampler_options options;
+    struct stack_pipeline_options options;
     uint64_t sample_count, last_serial;
 };
 
-static void check_sample(void *context, const struct sample *sample)
+static void check_sample(void *context, struct named_stack *sample)
 {
     struct machine *machine = context;
     struct stacks *stacks = machine->options.stacks;
-    size_t count;
-    const uint32_t *frames = stacks_stack(stacks, sample->stack, &count);
 
-    assert_int_equal(count, 2);
-    assert_string_equal(stacks_name(stacks, stacks_frame(stacks, frames[1])->name), "[app]");
+    assert_int_equal(sample->frame_count, 2);
+    assert_string_equal(stacks_name(stacks, stacks_frame(stacks, sample->frames[1])->name),
+                        "[app]");
     assert_string_equal(sample->process->cmdline, "app -v");
     assert_true(sample->process->serial > machine->last_serial);
     machine->last_serial = sample->process->serial;
     machine->sample_count++;
 }
 
+static void give_record(struct machine *machine, uint8_t type, const void *record,
+                        size_t size_bytes)
+{
+    struct record_message *message = calloc(1, sizeof(*message) + size_bytes);
+
+    message->header.type = MESSAGE_RECORD;
+    memcpy((char *)message + offsetof(struct record_message, record), record, size_bytes);
+    message->record.type = type;
+    unwinder_take(machine->unwinder, &message->header);
+    free(message);
+}
+
+static void give(struct machine *machine, enum message_type type, struct mapping_message message)
+{
+    message.header.type = type;
+    unwinder_take(machine->unwinder, &message.header);
+}
+
 /* A child of FIRST_PID runs a file that none ran before, is sampled once, and exits. */
 static void live_and_die(struct machine *machine, uint32_t number)
 {
-    static struct trace trace;
-    struct record header = {.pid = FIRST_PID + number, .tid = FIRST_PID + number};
-    struct process_identity identity = {number, 1, 1};
-    struct sample_record sample = {.header = header,
-                                   .identity = identity,
-                                   .user_stack = USER_READABLE,
-                                   .registers[REGISTER_PC] = 0x1800};
-    struct exec_record exec = {{header, identity, 0}, "app\0-v"};
-    struct mapping mapping = {.start = 0x1000, .end = 0x2000, .inode = number, .path = "/no/app"};
+    pid_t pid = FIRST_PID + (pid_t)number;
+    struct record header = {.pid = (uint32_t)pid, .tid = (uint32_t)pid};
+    struct process_identity identity = {.start_ns = number, .exec_count = 1, .start_stack = 1};
+    struct stack_record sample = {.header = header,
+                                  .identity = identity,
+                                  .user_stack = USER_STACK_READABLE,
+                                  .registers[REGISTER_PC] = 0x1800};
+    struct process_record fork = {{.pid = FIRST_PID, .tid = FIRST_PID, .detail = header.pid},
+                                  {.start_ns = 1, .start_stack = 1},
+                                  number};
+    struct process_exec_record exec = {{header, identity, 0}, "app\0-v"};
+    struct mapping_message mapped = {
+        .pid = pid,
+        .tid = pid,
+        .mapping = {.start = 0x1000, .end = 0x2000, .inode = number, .path = "/no/app"}};
 
     exec.process.header.detail = 7;
-    processes_note_fork(
-        machine->processes,
-        &(struct process_record){
-            {.pid = FIRST_PID, .tid = FIRST_PID, .detail = header.pid}, {1, 0, 1}, number});
-    processes_begin_exec(machine->processes, (pid_t)header.pid);
-    processes_add_mapping(machine->processes, (pid_t)header.pid, (pid_t)header.tid, &mapping);
-    processes_note_exec(machine->processes, &exec);
-
-    struct process *process = processes_for_sample(machine->processes, &sample, 0);
-    trace_build(&trace, process, &sample, (struct stack_copy){0});
-    assert_int_equal(trace.end, UNWIND_NO_FILE);
-    assert_true(trace_send(&trace, process, &sample, 0, machine->queue));
-    processes_note_exit(machine->processes, &exec.process);
+    give_record(machine, RECORD_PROCESS_FORK, &fork, sizeof(fork));
+    give(machine, MESSAGE_EXEC, mapped);
+    give(machine, MESSAGE_MAPPING, mapped);
+    give_record(machine, RECORD_PROCESS_EXEC, &exec, sizeof(exec));
+    give_record(machine, RECORD_STACK, &sample, sizeof(sample));
+    give_record(machine, RECORD_PROCESS_EXIT, &exec.process, sizeof(exec.process));
 }
 
 static size_t heap_bytes(void)
@@ -142,21 +161,18 @@ static size_t heap_bytes(void)
 
 static void processes_that_come_and_go_leave_nothing(void **state)
 {
-    struct machine machine = {.queue = queue_new()};
+    struct machine machine = {.queue = queue_new(1)};
     size_t early_bytes = 0;
 
     (void)state;
-    machine.options = (struct sampler_options){.modes = 1 << MODE_CPU,
-                                               .hertz = 99,
-                                               .stacks = stacks_new(),
-                                               .context = &machine,
-                                               .sample = check_sample};
-    machine.processes = processes_new(machine.queue, true);
+    machine.options = (struct stack_pipeline_options){
+        .stacks = stacks_new(), .context = &machine, .stack = check_sample};
+    machine.unwinder = unwinder_new(&machine.options, 1, machine.queue);
     machine.namer = namer_new(machine.queue, &machine.options);
     for (uint32_t number = 1; number <= 5000; number++) {
         live_and_die(&machine, number);
         if (number % 20 == 0) {
-            processes_sweep(machine.processes);
+            give(&machine, MESSAGE_SECOND, (struct mapping_message){0});
             queue_publish(machine.queue);
             namer_run(machine.namer);
         }
@@ -164,13 +180,81 @@ static void processes_that_come_and_go_leave_nothing(void **state)
             early_bytes = heap_bytes();
     }
     assert_int_equal(machine.sample_count, 5000);
+    assert_string_equal(namer_counts(machine.namer)->reasons[0].text, "in unreadable files");
+    assert_int_equal(namer_counts(machine.namer)->reasons[0].count, 5000);
     assert_in_range(heap_bytes(), 0, early_bytes + 32 * KIB);
-    processes_free(machine.processes);
+    unwinder_free(machine.unwinder);
     queue_close(machine.queue);
     namer_discard(machine.namer);
     namer_free(machine.namer);
     queue_free(machine.queue);
     stacks_free(machine.options.stacks);
+}
+
+#define QUEUED_COUNT 20000
+
+static void *write_numbered(void *queue)
+{
+    uint64_t seed = 3;
+
+    for (uint32_t number = 0; number < QUEUED_COUNT; number++) {
+        size_t size_bytes = 16 + seeded_below(&seed, number % 100 ? 2000 : 200000);
+        uint8_t *message = queue_add(queue, number, size_bytes);
+
+        message[size_bytes - 1] = (uint8_t)number;
+        if (number % 7 == 0)
+            queue_publish(queue);
+    }
+    queue_close(queue);
+    return NULL;
+}
+
+static void a_small_queue_keeps_order_and_contents(void **state)
+{
+    struct queue *queue = queue_new(1);
+    uint64_t seed = 3;
+    uint32_t number = 0;
+    pthread_t writer;
+
+    (void)state;
+    queue_limit(queue, 100 * KIB);
+    pthread_create(&writer, NULL, write_numbered, queue);
+    for (bool is_open = true; is_open;) {
+        queue_wait(queue, 1000);
+        is_open = queue_fetch(queue);
+        for (const struct queue_entry *entry; (entry = queue_peek(queue)); number++) {
+            size_t size_bytes = 16 + seeded_below(&seed, number % 100 ? 2000 : 200000);
+
+            assert_int_equal(entry->type, number);
+            assert_int_equal(((const uint8_t *)entry)[size_bytes - 1], (uint8_t)number);
+            queue_pop(queue);
+        }
+    }
+    pthread_join(writer, NULL);
+    assert_int_equal(number, QUEUED_COUNT);
+    queue_free(queue);
+}
+
+static void a_queue_works_again_after_memory_was_short(void **state)
+{
+    struct queue *queue = queue_new(1);
+    struct rlimit before;
+
+    (void)state;
+#ifndef __SANITIZE_ADDRESS__
+    getrlimit(RLIMIT_AS, &before);
+    setrlimit(RLIMIT_AS, &(struct rlimit){MIB, before.rlim_max});
+
+    void *refused = queue_add(queue, 1, GIB);
+    setrlimit(RLIMIT_AS, &before);
+    assert_null(refused);
+#endif
+    (void)before;
+    assert_non_null(queue_add(queue, 2, MIB));
+    queue_close(queue);
+    queue_fetch(queue);
+    assert_int_equal(queue_peek(queue)->type, 2);
+    queue_free(queue);
 }
 
 int main(void)
@@ -180,6 +264,8 @@ int main(void)
         cmocka_unit_test(kernel_and_module_names),
         cmocka_unit_test(a_space_agrees_with_a_plain_array),
         cmocka_unit_test(processes_that_come_and_go_leave_nothing),
+        cmocka_unit_test(a_small_queue_keeps_order_and_contents),
+        cmocka_unit_test(a_queue_works_again_after_memory_was_short),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

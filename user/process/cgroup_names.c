@@ -99,11 +99,11 @@ const char *cgroup_names_find(struct cgroup_names *names, uint64_t id, pid_t mem
     if (known && *known)
         return *known;
 
-    const char *path = read_by_id(names, id);
+    const char *path = id ? read_by_id(names, id) : NULL;
     if (!path)
         path = read_from_member(names, member);
-    if (!path)
-        return "";
+    if (!path || !id)
+        return path ? path : "";
     if (table_count(names->by_id) >= MAX_NAMES)
         forget_all(names);
     known = table_insert(names->by_id, &id);

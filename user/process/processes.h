@@ -9,9 +9,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "bpf/core/core.h"
 #include "core/table.h"
-
-#define PROCESS_NAME_BYTES 16
 
 /* Its user may set all but `pid`, `serial`, `cmdline` and the last three. */
 struct process {

@@ -4,9 +4,11 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "core/tracer.h"
-#include "profile/sample.h"
-#include "profile/stacks.h"
+#include "stacks/options.h"
+
+#define SAMPLER_MAX_ADDONS (STACK_MAX_ADDONS - 2)
+
+struct stacksample_bpf;
 
 struct sampler_options {
     struct target_options *targets;
@@ -14,13 +16,18 @@ struct sampler_options {
     unsigned hertz;
     uint64_t duration_ns; /* 0 for no limit */
     uint64_t ring_bytes;  /* 0 for the default */
-    bool user_only, kernel_only, no_jvm_attach;
+    bool user_only, kernel_only, wants_lines, no_runtimes, no_jvm_attach;
     bool command_stdout_to_stderr;
-    struct stacks *stacks; /* borrowed */
+    struct stacks *stacks;                                /* borrowed */
+    const struct stack_addon *addons[SAMPLER_MAX_ADDONS]; /* borrowed; any may be NULL */
 
     void *context;
     void (*sample)(void *context, const struct sample *sample);
-    /* These two may be NULL. A warning has already gone to stderr. */
+    /* The rest may be NULL. This one sets globals before the load. */
+    void (*configure)(void *context, struct stacksample_bpf *skeleton);
+    /* Every stack, whatever its purpose, before the samples that are made of it. */
+    void (*stack)(void *context, const struct named_stack *stack);
+    /* A warning has already gone to stderr. */
     void (*lost)(void *context, uint64_t count, int64_t unix_ns);
     void (*warning)(void *context, const char *text);
 };

@@ -34,15 +34,16 @@ static bool take_number(char **at, int base, char separator, uint64_t *value)
     return true;
 }
 
-bool maps_parse_line(char *line, struct mapping *mapping)
+static bool parse_any_line(char *line, struct mapping *mapping)
 {
     uint64_t major, minor;
     char *at = line;
 
     *mapping = (struct mapping){0};
     if (!take_number(&at, 16, '-', &mapping->start) || !take_number(&at, 16, ' ', &mapping->end) ||
-        strnlen(at, 5) < 5 || at[2] != 'x')
+        strnlen(at, 5) < 5)
         return false;
+    mapping->is_data = at[2] != 'x';
     at += 5;
     if (!take_number(&at, 16, ' ', &mapping->offset) || !take_number(&at, 16, ':', &major) ||
         !take_number(&at, 16, ' ', &minor))
@@ -54,6 +55,22 @@ bool maps_parse_line(char *line, struct mapping *mapping)
     maps_trim_deleted(at);
     mapping->path = at;
     return mapping->start < mapping->end;
+}
+
+bool maps_parse_line(char *line, struct mapping *mapping)
+{
+    return parse_any_line(line, mapping) && !mapping->is_data;
+}
+
+int maps_parse_all(char *text, mapping_visitor *visit, void *context)
+{
+    struct mapping mapping;
+    int result = 0;
+
+    for (char *line; !result && (line = strsep(&text, "\n"));)
+        if (parse_any_line(line, &mapping))
+            result = visit(context, &mapping);
+    return result;
 }
 
 int maps_read(pid_t pid, mapping_visitor *visit, void *context)

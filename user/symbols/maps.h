@@ -10,6 +10,7 @@ struct mapping {
     uint64_t device, inode;
     uint64_t generation; /* tells apart the files that had one inode; 0 if it is not known */
     const char *path;    /* with no " (deleted)"; "[vdso]" and the like; "" if anonymous */
+    bool is_data;        /* not executable */
 };
 
 /* The mapping lasts until it returns. Anything but 0 ends the walk and becomes its result. */
@@ -22,6 +23,8 @@ int maps_read(pid_t pid, mapping_visitor *visit, void *context);
  * of the PID moves it, so this goes after whatever was read there.
  */
 bool maps_is_same_program(pid_t pid, uint64_t start_stack);
+/* Visits every mapping in the text of such a file, which it changes. The mappings last with it. */
+int maps_parse_all(char *text, mapping_visitor *visit, void *context);
 /* False if the line is malformed or not executable. The mapping points into the changed line. */
 bool maps_parse_line(char *line, struct mapping *mapping);
 void maps_trim_deleted(char *path);

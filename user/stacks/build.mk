@@ -1,0 +1,2 @@
+stacks_USES := process profile runtimes symbols
+$(eval $(call module,stacks))

@@ -1,0 +1,123 @@
+#include "stacks/sleepers.h"
+
+#include <stdlib.h>
+
+#define SWEEPS_KEPT 4
+/* Most stacks fit, and reading more would map pages that the thread never touched. */
+#define FIRST_PAGES 16
+
+struct sleeper {
+    struct stack_message *message; /* it holds its binaries */
+    uint64_t switch_count;
+    unsigned idle_sweeps;
+};
+
+struct sleepers {
+    struct stack_walker *walker;
+    struct table *by_tid;
+    struct stack_page pages[STACK_MAX_PAGES];
+    uint8_t bytes[FIRST_PAGES][STACK_PAGE_BYTES];
+};
+
+struct sleepers *sleepers_new(struct stack_walker *walker)
+{
+    struct sleepers *sleepers = calloc(1, sizeof(*sleepers));
+
+    if (!sleepers)
+        return NULL;
+    sleepers->walker = walker;
+    sleepers->by_tid = table_new(sizeof(uint32_t), sizeof(struct sleeper));
+    if (sleepers->by_tid)
+        return sleepers;
+    free(sleepers);
+    return NULL;
+}
+
+static void each_binary(const struct stack_message *message, void (*act)(struct binary *binary))
+{
+    for (size_t i = 0; message && i < message->frame_count; i++)
+        if (message->frames[i].binary)
+            act(message->frames[i].binary);
+}
+
+static void keep(struct sleeper *sleeper, const struct stack_message *message)
+{
+    struct stack_message *copy = message ? malloc(message->header.size_bytes) : NULL;
+
+    if (copy)
+        each_binary(memcpy(copy, message, message->header.size_bytes), binary_hold);
+    each_binary(sleeper->message, binary_release);
+    free(sleeper->message);
+    sleeper->message = copy;
+}
+
+void sleepers_free(struct sleepers *sleepers)
+{
+    if (!sleepers)
+        return;
+    for (struct table_cursor at = {0}; table_next(sleepers->by_tid, &at);)
+        keep(at.value, NULL);
+    table_free(sleepers->by_tid);
+    free(sleepers);
+}
+
+/* Extends the copy to at most `most_pages`. */
+static void copy_stack(struct sleepers *sleepers, struct walk_input *input, size_t most_pages)
+{
+    const struct stack_record *record = input->record;
+    struct process_memory memory = process_memory_of(input->process);
+    uint64_t start = record->registers[ARCH_NATIVE->sp] & ~(uint64_t)(STACK_PAGE_BYTES - 1);
+    size_t wanted = min_u64(most_pages, (record->stack_top - start) / STACK_PAGE_BYTES + 1);
+    size_t *count = &input->pages.page_count;
+
+    input->pages.pages = sleepers->pages;
+    for (ssize_t got = sizeof(sleepers->bytes);
+         *count < wanted && got == sizeof(sleepers->bytes);) {
+        got = process_memory_read_bulk(&memory, start + *count * STACK_PAGE_BYTES, sleepers->bytes,
+                                       min_u64(FIRST_PAGES, wanted - *count) * STACK_PAGE_BYTES);
+        for (ssize_t i = 0; i < got / STACK_PAGE_BYTES; i++, ++*count) {
+            sleepers->pages[*count].address = start + *count * STACK_PAGE_BYTES;
+            memcpy(sleepers->pages[*count].bytes, sleepers->bytes[i], STACK_PAGE_BYTES);
+        }
+    }
+}
+
+static struct stack_message *copy_and_walk(struct sleepers *sleepers, struct walk_input *input)
+{
+    if (input->record->user_stack == USER_STACK_READABLE)
+        copy_stack(sleepers, input, FIRST_PAGES);
+
+    struct stack_message *message = stack_walker_run(sleepers->walker, input);
+    if (!message || !message->truncation || input->pages.page_count < FIRST_PAGES)
+        return message;
+    copy_stack(sleepers, input, STACK_MAX_PAGES);
+    return stack_walker_run(sleepers->walker, input);
+}
+
+struct stack_message *sleepers_walk(struct sleepers *sleepers, struct walk_input input)
+{
+    const struct stack_record *record = input.record;
+    struct sleeper *sleeper = table_insert(sleepers->by_tid, &record->header.tid);
+
+    if (!sleeper)
+        return NULL;
+    sleeper->idle_sweeps = 0;
+    if (record->is_repeat)
+        return sleeper->switch_count == record->switch_count ? sleeper->message : NULL;
+    input.is_asleep = true;
+    keep(sleeper, copy_and_walk(sleepers, &input));
+    sleeper->switch_count = record->switch_count;
+    return sleeper->message;
+}
+
+void sleepers_sweep(struct sleepers *sleepers)
+{
+    for (struct table_cursor at = {0}; table_next(sleepers->by_tid, &at);) {
+        struct sleeper *sleeper = at.value;
+
+        if (++sleeper->idle_sweeps > SWEEPS_KEPT) {
+            keep(sleeper, NULL);
+            table_remove(sleepers->by_tid, at.key);
+        }
+    }
+}
