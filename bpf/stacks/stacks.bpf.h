@@ -5,6 +5,7 @@
 #pragma once
 
 #include "bpf/stacks/copy.bpf.h"
+#include "bpf/stacks/uprobes.bpf.h"
 
 #if __has_include("bpf/runtimes/runtimes.bpf.h")
 #include "bpf/runtimes/runtimes.bpf.h"
@@ -69,6 +70,7 @@ static __always_inline void stack_describe(struct task_struct *task, struct stac
     stack->is_32_bit = USER_IS_32_BIT(user_registers(task));
     stack->is_repeat = false;
     stack->kernel_depth = 0;
+    __builtin_memset(&stack->probes, 0, sizeof(stack->probes));
     stack->thread_pointer = THREAD_POINTER(task);
     read_registers(user_registers(task), stack->registers);
 }
@@ -108,6 +110,8 @@ static __always_inline struct stack_record *stack_begin(struct task_struct *task
     stack->id = sender.id;
     stack->runtime_token = runtime_token;
     stack->user_stack = user_stack;
+    if (user_stack == USER_STACK_READABLE)
+        read_uprobes(task, stack->registers[STACK_REGISTERS - 1], &stack->probes);
 
     /* A process that is older than the trace must be read from /proc before it ends. */
     u32 tgid = task->tgid, *slot = &stack_seen_tgids[tgid % STACK_SEEN_SLOTS];

@@ -1,6 +1,7 @@
 /* The records of stacks.bpf.h. */
 #pragma once
 
+#include "bpf/core/uprobes.h"
 #include "bpf/process/process.h"
 
 #define STACK_COPY_PAGE_BYTES 4096
@@ -48,6 +49,7 @@ struct stack_record {
     __u16 kernel_depth;
     __u16 size_bytes; /* of a record from an iterator */
     __u64 stack_top, thread_pointer;
+    struct unwind_probes probes;
     __u64 registers[STACK_REGISTERS];
     __u64 kernel[STACK_KERNEL_DEPTH];
 };

@@ -17,6 +17,8 @@
 /* A new program maps its libraries at once, and they are best opened while it lives. */
 #define AFTER_EXEC_NS (10 * NS_PER_MS)
 #define AFTER_EXEC_POLL_MS 2
+#define HURRY_NS (200 * NS_PER_MS)
+#define HURRIED_POLL_MS 20
 #define CPU_CHECK_NS (250 * NS_PER_MS)
 #define LAST_SECOND_PATIENCE_NS (250 * NS_PER_MS)
 
@@ -33,6 +35,7 @@ struct drain {
     pthread_t thread;
     bool has_thread;
     atomic_bool is_interrupted;
+    _Atomic uint64_t hurried_ns;
     int interrupt_fd;
 };
 
@@ -246,7 +249,9 @@ static void *run(void *context)
         sideband_deliver(drain->sideband, tracer_horizon_ns(drain->tracer));
         do_chores(drain, now_ns);
         queue_publish(drain->queue);
-        timeout_ms = now_ns < drain->last_exec_ns + AFTER_EXEC_NS ? AFTER_EXEC_POLL_MS : POLL_MS;
+        timeout_ms = now_ns < drain->last_exec_ns + AFTER_EXEC_NS ? AFTER_EXEC_POLL_MS
+                     : now_ns < drain->hurried_ns + HURRY_NS      ? HURRIED_POLL_MS
+                                                                  : POLL_MS;
     }
     await_last_second(drain);
     tracer_stop(drain->tracer);
@@ -266,6 +271,11 @@ int drain_start(struct drain *drain)
     int error = thread_start_worker(&drain->thread, run, drain);
     drain->has_thread = !error;
     return error;
+}
+
+void drain_hurry(struct drain *drain, uint64_t mono_ns)
+{
+    drain->hurried_ns = mono_ns;
 }
 
 void drain_interrupt(struct drain *drain)

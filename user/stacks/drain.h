@@ -21,6 +21,8 @@ struct merge_sink drain_sink(struct drain *drain);
 /* It supplies the sideband and the callback itself. These two explain a failure on stderr. */
 int drain_open_events(struct drain *drain, struct cpu_events_options options);
 int drain_start(struct drain *drain);
+/* Any thread: has it read the rings more often, until a little after this time. */
+void drain_hurry(struct drain *drain, uint64_t mono_ns);
 /* Asks the thread to end. */
 void drain_interrupt(struct drain *drain);
 /* Once the queue is closed. */

@@ -172,6 +172,14 @@ void hosted_free(struct hosted *list)
     }
 }
 
+bool hosted_is_urgent(const struct hosted *list)
+{
+    for (; list; list = list->next)
+        if (list->state && list->runtime->step)
+            return true;
+    return false;
+}
+
 bool hosted_is_readable(const struct hosted *list)
 {
     for (; list; list = list->next)

@@ -25,6 +25,8 @@ void hosting_forget_binary(struct hosting *hosting, const struct binary *binary)
 void hosting_update(struct hosting *hosting, struct process *process, struct hosted **list);
 void hosted_free(struct hosted *list);
 
+/* Whether one of them names its frames from the live process, whose objects may move. */
+bool hosted_is_urgent(const struct hosted *list);
 bool hosted_is_readable(const struct hosted *list);
 bool hosted_step(const struct hosted *list, const struct runtime_sample *sample,
                  struct unwind_walk *walk, struct runtime_stack *stack);

@@ -245,6 +245,7 @@ static void *run_unwinder(void *context)
             if (message->type == MESSAGE_LAST_SECOND)
                 sem_post(&pipeline->last_second_is_done);
         }
+        drain_hurry(pipeline->drain, unwinder_last_urgent_ns(pipeline->unwinder));
     }
     for (size_t i = 0; i < STACK_MAX_ADDONS; i++)
         if (pipeline->options.addons[i] && pipeline->options.addons[i]->finish)

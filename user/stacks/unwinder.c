@@ -35,6 +35,7 @@ struct unwinder {
     struct table *programs; /* a serial -> struct running_program */
     struct memory_losses losses;
     int64_t origin_ns;
+    uint64_t last_urgent_ns;
 };
 
 static void warn(void *context, const char *text)
@@ -168,6 +169,8 @@ static bool send_stack(struct unwinder *unwinder, const struct stack_record *rec
 
     if (!program || !announce(unwinder, process, program))
         return false;
+    if (!is_asleep && hosted_is_urgent(program->runtimes))
+        unwinder->last_urgent_ns = record->header.mono_ns;
 
     struct walk_input input = {
         .record = record, .pages = pages, .process = process, .runtimes = program->runtimes};
@@ -341,6 +344,11 @@ struct hosting *unwinder_hosting(const struct unwinder *unwinder)
 struct process_tracker *unwinder_tracker(const struct unwinder *unwinder)
 {
     return unwinder->tracker;
+}
+
+uint64_t unwinder_last_urgent_ns(const struct unwinder *unwinder)
+{
+    return unwinder->last_urgent_ns;
 }
 
 uint64_t unwinder_lost_for_memory(const struct unwinder *unwinder)

@@ -16,6 +16,8 @@ void unwinder_free(struct unwinder *unwinder);
 struct hosting *unwinder_hosting(const struct unwinder *unwinder);
 struct process_tracker *unwinder_tracker(const struct unwinder *unwinder);
 uint64_t unwinder_lost_for_memory(const struct unwinder *unwinder);
+/* The stamp of the last stack that had better been unwound at once. */
+uint64_t unwinder_last_urgent_ns(const struct unwinder *unwinder);
 
 /* Until a message gives a newer one. */
 void unwinder_set_origin(struct unwinder *unwinder, int64_t origin_ns);

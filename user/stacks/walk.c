@@ -95,7 +95,8 @@ static void walk_user_stack(struct stack_walker *walker, const struct walk_input
     struct unwind_input input = {.stack = in->pages,
                                  .locate = locate,
                                  .context = in->process,
-                                 .is_32_bit = record->is_32_bit};
+                                 .is_32_bit = record->is_32_bit,
+                                 .probes = record->probes};
     struct runtime_sample sample = {.tid = (pid_t)record->header.tid,
                                     .own_tid = (pid_t)record->own_tid,
                                     .mono_ns = record->header.mono_ns,

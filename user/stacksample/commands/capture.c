@@ -5,8 +5,13 @@
 #include "stacksample/commands/output.h"
 #include "stacksample/commands/sampling.h"
 
+enum {
+    OPTION_PER_PID = FIRST_OWN_OPTION,
+};
+
 static const struct cli_option options[] = {
-    SAMPLING_CLI_OPTIONS("MODE", "cpu (default), offcpu, stall or wall"),
+    SAMPLING_CLI_OPTIONS("MODE", "cpu (default), offcpu, stall, wall or faults"),
+    {OPTION_PER_PID, "per-pid", NULL, "begin each stack with NAME-PID"},
     OUTPUT_CLI_OPTIONS(ALL_FORMATS),
     {0},
 };
@@ -38,13 +43,22 @@ struct capture {
     bool is_incomplete;
 };
 
+static int take_option(struct capture *capture, struct cli *cli, int id)
+{
+    if (id == OPTION_PER_PID) {
+        capture->sampling.names_pids = true;
+        return 0;
+    }
+    return output_has_option(id) ? output_take_option(&capture->output, cli, id)
+                                 : sampling_take_option(&capture->sampling, cli, id);
+}
+
 static int parse_options(struct capture *capture, struct cli *cli)
 {
     int id;
 
     while ((id = cli_next(cli)) >= 0)
-        if (output_has_option(id) ? output_take_option(&capture->output, cli, id)
-                                  : sampling_take_option(&capture->sampling, cli, id))
+        if (take_option(capture, cli, id))
             return -EINVAL;
     if (id == CLI_EXIT)
         return -EINVAL;
@@ -72,7 +86,7 @@ static void add_to_profile(void *context, const struct sample *sample)
     uint32_t thread_name = stacks_add_name(profile->stacks, sample->thread_name);
 
     if (!thread_name || profile_add(profile, thread_name, sample->stack,
-                                    (double)sample->weight_ns / (double)profile->unit_ns)) {
+                                    (double)sample->weight / (double)profile->unit_weight)) {
         if (!capture->is_incomplete)
             log_no_memory();
         capture->is_incomplete = true;

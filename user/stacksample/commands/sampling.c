@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -54,6 +55,12 @@ int sampling_take_option(struct sampling *sampling, struct cli *cli, int id)
     case 'K':
         options->kernel_only = true;
         return 0;
+    case OPTION_LINES:
+        options->wants_lines = true;
+        return 0;
+    case OPTION_NO_RUNTIMES:
+        options->no_runtimes = true;
+        return 0;
     case OPTION_BUFFER:
         return cli_size(cli, 16 * KIB, GIB, &options->ring_bytes);
     case OPTION_NO_JVM_ATTACH:
@@ -96,7 +103,15 @@ struct store_options sampling_store_options(const struct sampling *sampling)
 static void take_sample(void *context, const struct sample *sample)
 {
     struct sampling *sampling = context;
+    struct sample renamed;
+    char name[96];
 
+    if (sampling->names_pids) {
+        snprintf(name, sizeof(name), "%s-%" PRIu32, sample->thread_name, sample->process->pid);
+        renamed = *sample;
+        renamed.thread_name = name;
+        sample = &renamed;
+    }
     sampling->sample_count++;
     if (sampling->recorder)
         recorder_take_sample(sampling->recorder, sample);

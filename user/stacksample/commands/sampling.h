@@ -13,6 +13,8 @@
     {OPTION_MODE, "mode", mode_argument, mode_help}, \
     {'U', "user-only", NULL, "leave out kernel frames"}, \
     {'K', "kernel-only", NULL, "leave out user frames"}, \
+    {OPTION_LINES, "lines", NULL, "give each frame its file and line"}, \
+    {OPTION_NO_RUNTIMES, "no-runtimes", NULL, "show interpreters' own frames, not the scripts'"}, \
     {OPTION_BUFFER, "buffer", "SIZE", "the ring's size on each CPU"}, \
     {OPTION_NO_JVM_ATTACH, "no-jvm-attach", NULL, "never ask a JVM for its method names"}
 /* clang-format on */
@@ -24,6 +26,7 @@ struct sampling {
     struct sampler *sampler;
     struct recorder *recorder; /* if there is one, it takes the samples */
     struct wallclock *clock;
+    bool names_pids;
     int exit_status; /* after a failure to start */
 
     uint64_t sample_count, started_ns;
