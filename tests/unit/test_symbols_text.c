@@ -7,6 +7,7 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "core/thread.h"
 #include "core/util.h"
 #include "symbols/jitmap.h"
 #include "symbols/jvm.h"
@@ -29,6 +30,9 @@ static void names_are_demangled(void **state)
         {"_ZN4core3fmt5write17h0123456789abcdefE", "core::fmt::write"},
         {"_ZN4core3fmt5write17h0123456789abcdefE.llvm.123", "core::fmt::write"},
         {"_RNvNtCs1234_4shop4cart8checkout", "shop::cart::checkout"},
+        {"_ZN4shop15gr$uf6$$udf$e_x17h0123456789abcdefE", "shop::größe_x"},
+        {"_ZN44_$LT$Gr$uf6$$udf$e$u20$as$u20$a..$u4e2d$$GT$1f17h0123456789abcdefE",
+         "<Größe as a::中>::f"},
         {"memcpy@GLIBC_2.2.5", "memcpy"},
         {"example.com/a@v1.(*T).Run", "example.com/a@v1.(*T).Run"},
         {"_Zzz", "_Zzz"},
@@ -53,6 +57,63 @@ static void a_name_that_explodes_is_cut(void **state)
     assert_int_equal(strlen(demangle(name, text)), NAME_MAX_BYTES - 1);
     assert_memory_equal(text, "f<A<int, int>", 13);
     assert_string_equal(text + NAME_MAX_BYTES - 4, "...");
+}
+
+/* Pipeline<Stage<Wide000>, ...>::METHOD, in which argument `odd` differs. */
+static void make_long_name(char name[8192], int count, int odd, const char *method)
+{
+    char *at = stpcpy(name, "_ZN8PipelineI");
+
+    for (int i = 0; i < count; i++)
+        at += snprintf(at, 64, "5StageI30%c%029dE", i == odd ? 'X' : 'W', i);
+    snprintf(at, 64, "E%sEv", method);
+}
+
+static void long_names_keep_their_method_and_stay_apart(void **state)
+{
+    static const char *const methods[][2] = {
+        {"6encode", ">::encode"}, {"6decode", ">::decode"}, {"ls", ">::operator<<"}};
+    char name[8192], text[NAME_MAX_BYTES], other[NAME_MAX_BYTES];
+
+    (void)state;
+    for (size_t i = 0; i < ARRAY_LEN(methods); i++) {
+        make_long_name(name, 100, -1, methods[i][0]);
+        demangle(name, text);
+        assert_memory_equal(text, "Pipeline<...#", 13);
+        assert_string_equal(text + 25, methods[i][1]);
+        make_long_name(name, 100, 70, methods[i][0]);
+        assert_string_not_equal(demangle(name, other), text);
+    }
+    make_long_name(name, 40, -1, "6encode");
+    assert_null(strchr(demangle(name, text), '#'));
+}
+
+static void *demangle_deep_names(void *unused)
+{
+    static char name[20000], text[NAME_MAX_BYTES], other[NAME_MAX_BYTES];
+
+    for (const char *letter = "PRFIZN"; *letter; letter++) {
+        for (size_t length = 8180; length < sizeof(name); length *= 2) {
+            memset(stpcpy(name, "_Z1fI"), *letter, length);
+            stpcpy(name + 5 + length, "iEvv");
+            demangle(name, text);
+            name[4000] = 'K';
+            if (!strstr(text, "iEvv") || !strcmp(text, demangle(name, other)))
+                return name;
+        }
+    }
+    return unused;
+}
+
+static void names_too_deep_to_demangle_keep_their_ends(void **state)
+{
+    pthread_t thread;
+    void *failed;
+
+    (void)state;
+    assert_int_equal(thread_start_worker(&thread, demangle_deep_names, NULL), 0);
+    pthread_join(thread, &failed);
+    assert_null(failed);
 }
 
 static void java_names_are_shortened(void **state)
@@ -151,6 +212,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(names_are_demangled),
         cmocka_unit_test(a_name_that_explodes_is_cut),
+        cmocka_unit_test(long_names_keep_their_method_and_stay_apart),
+        cmocka_unit_test(names_too_deep_to_demangle_keep_their_ends),
         cmocka_unit_test(java_names_are_shortened),
         cmocka_unit_test(lines_of_maps),
         cmocka_unit_test(map_file_however_it_was_saved),

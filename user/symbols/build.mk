@@ -1,2 +1,2 @@
-symbols_LIBS := -ldw -lelf -liberty -llzma -lz
+symbols_LIBS := -ldw -lelf -liberty -llzma -lz -lzstd $(if $(filter x86,$(ARCH)),-lcapstone)
 $(eval $(call module,symbols))

@@ -6,11 +6,8 @@
 
 #include <elf.h>
 
+#include "symbols/frame_index.h"
 #include "symbols/object.h"
-
-struct object_extent {
-    uint64_t start, end;
-};
 
 /* The program header at `index`. False past the last. */
 bool object_segment(const struct object *object, size_t index, Elf64_Phdr *header);

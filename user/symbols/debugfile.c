@@ -20,7 +20,7 @@
 struct wanted {
     const struct debug_search *search;
     const struct build_id *build_id;
-    bool has_checksum;
+    bool has_checksum, is_split;
     struct debug_file found;
 };
 
@@ -37,10 +37,11 @@ static bool try_path(struct wanted *wanted, int root_fd, const char *path, enum 
 
     bool has_ids = image && image->build_id.size_bytes && wanted->build_id->size_bytes;
     bool fits = has_ids ? build_id_matches(&image->build_id, wanted->build_id)
-                        : image && wanted->has_checksum;
+                        : image && (wanted->has_checksum || wanted->is_split);
     /* A link may name the stripped file itself. */
-    if (fits && (image_section(image, ".symtab", NULL).data ||
-                 image_section(image, ".debug_str", NULL).data)) {
+    if (fits &&
+        (image_section(image, ".symtab", NULL).data ||
+         image_section(image, wanted->is_split ? ".debug_info.dwo" : ".debug_str", NULL).data)) {
         wanted->found.image = image;
         wanted->found.needs_checksum = !has_ids;
     } else {
@@ -103,6 +104,22 @@ struct debug_file debugfile_find(const struct image *image, const struct debug_s
     return wanted.found;
 }
 
+struct image *debugfile_find_by_id(const struct build_id *id, const struct debug_search *search)
+{
+    struct wanted wanted = {.search = search, .build_id = id};
+
+    try_build_id(&wanted);
+    return wanted.found.image;
+}
+
+struct image *debugfile_open_split(const char *path, const struct debug_search *search)
+{
+    struct wanted wanted = {.search = search, .build_id = &(struct build_id){0}, .is_split = true};
+
+    try_both_roots(&wanted, path, FOREIGN_LINKS_IN_ROOT);
+    return wanted.found.image;
+}
+
 bool debugfile_verify(const struct debug_file *file)
 {
     const struct image *image = file->image;
@@ -120,18 +137,28 @@ bool debugfile_verify(const struct debug_file *file)
     return sum == file->checksum;
 }
 
-struct image *debugfile_find_shared(const struct image *image, const struct debug_search *search)
+bool debugfile_shared_id(const struct image *image, struct build_id *id)
 {
     struct bytes link = image_section(image, ".gnu_debugaltlink", NULL);
     const char *name = bytes_string(link, 0);
     size_t id_bytes = name ? link.size_bytes - strlen(name) - 1 : 0;
-    struct build_id id = {.size_bytes = (uint8_t)id_bytes};
+
+    if (!id_bytes || id_bytes > BUILD_ID_MAX_BYTES)
+        return false;
+    *id = (struct build_id){.size_bytes = (uint8_t)id_bytes};
+    memcpy(id->bytes, link.data + link.size_bytes - id_bytes, id_bytes);
+    return true;
+}
+
+struct image *debugfile_find_shared(const struct image *image, const struct debug_search *search)
+{
+    const char *name = bytes_string(image_section(image, ".gnu_debugaltlink", NULL), 0);
+    struct build_id id;
     struct wanted wanted = {.search = search, .build_id = &id};
     char path[PATH_MAX];
 
-    if (!id_bytes || id_bytes > BUILD_ID_MAX_BYTES)
+    if (!name || !debugfile_shared_id(image, &id))
         return NULL;
-    memcpy(id.bytes, link.data + link.size_bytes - id_bytes, id_bytes);
 
     /* A relative link climbs from the debug file to a folder at the top of the debug tree. */
     const char *in_tree = strstr(name, ".dwz/");

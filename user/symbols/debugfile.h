@@ -17,9 +17,14 @@ struct debug_file {
 
 /* By build ID, then by .gnu_debuglink. */
 struct debug_file debugfile_find(const struct image *image, const struct debug_search *search);
+struct image *debugfile_find_by_id(const struct build_id *id, const struct debug_search *search);
+/* The .dwo file at a path. Its unit's ID tells whether it is the right one. */
+struct image *debugfile_open_split(const char *path, const struct debug_search *search);
 /* It may read the whole file. Any thread may call it. */
 bool debugfile_verify(const struct debug_file *file);
 /* The file into which dwz moved what several debug files have in common. */
 struct image *debugfile_find_shared(const struct image *image, const struct debug_search *search);
+/* The build ID of that file; false if there is no link to one. */
+bool debugfile_shared_id(const struct image *image, struct build_id *id);
 /* MiniDebugInfo: a compressed symbol table in .gnu_debugdata. */
 struct image *debugfile_unpack_mini(const struct image *image);

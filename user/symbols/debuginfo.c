@@ -7,6 +7,7 @@
 #include "core/array.h"
 #include "core/table.h"
 #include "core/util.h"
+#include "symbols/split_dwarf.h"
 
 #define MAX_DEPTH 64
 #define MAX_RANGES (1U << 20)
@@ -21,6 +22,7 @@ struct range {
 };
 
 struct ranges {
+    Dwarf *dwarf; /* which holds the entries */
     struct range *items;
     size_t count, capacity;
 };
@@ -28,6 +30,7 @@ struct ranges {
 struct debuginfo {
     struct image *view, *shared_view;
     Dwarf *dwarf, *shared;
+    const struct debug_search *search;
     struct ranges units;
     struct table *functions; /* a unit's offset -> struct ranges */
     size_t memory_bytes;
@@ -84,24 +87,24 @@ static void sort_ranges(struct debuginfo *info, struct ranges *ranges)
     info->memory_bytes += ranges->capacity * sizeof(*ranges->items);
 }
 
-static bool find_entry(struct debuginfo *info, const struct ranges *ranges, uint64_t address,
-                       Dwarf_Die *entry)
+static bool find_entry(const struct ranges *ranges, uint64_t address, Dwarf_Die *entry)
 {
     size_t low = ARRAY_FIRST_ABOVE(ranges->items, ranges->count, start, address);
 
     return low && address < ranges->items[low - 1].end &&
-           dwarf_offdie(info->dwarf, ranges->items[low - 1].entry, entry);
+           dwarf_offdie(ranges->dwarf, ranges->items[low - 1].entry, entry);
 }
 
-/* Clang writes no .debug_aranges. Split units are left out: libdw would open the path they name. */
+/* Clang writes no .debug_aranges. */
 static void index_units(struct debuginfo *info, const struct image *image)
 {
     Dwarf_CU *unit = NULL;
     Dwarf_Die entry;
     uint8_t type;
 
+    info->units.dwarf = info->dwarf;
     for (size_t i = 1; !dwarf_get_units(info->dwarf, unit, &unit, NULL, &type, &entry, NULL); i++) {
-        if (type == DW_UT_compile)
+        if (type == DW_UT_compile || type == DW_UT_skeleton)
             add_ranges(&info->units, &entry);
         info->memory_bytes += UNIT_BYTES;
         if (i % UNITS_PER_DROP == 0)
@@ -120,8 +123,9 @@ static bool links_to_shared(Dwarf *dwarf)
     return dwelf_dwarf_gnu_debugaltlink(dwarf, &path, &build_id) > 0;
 }
 
-static Dwarf *begin(const struct image *view)
+static Dwarf *begin(struct image *view)
 {
+    image_inflate(view);
     return view ? dwarf_begin_elf(view->elf, DWARF_C_READ, NULL) : NULL;
 }
 
@@ -141,6 +145,7 @@ struct debuginfo *debuginfo_new(const struct image *image, const struct image *s
         wanted[count++] = "loc";
         wanted[count++] = "loclists";
     }
+    info->search = request->search;
     info->view = image_view(image, wanted);
     info->shared_view = image_view(shared, wanted);
     info->memory_bytes =
@@ -189,6 +194,7 @@ static void index_functions(struct ranges *functions, Dwarf_Die *unit)
     int depth = dwarf_child(unit, &path[0]) ? -1 : 0;
     Dwarf_Off reached = 0;
 
+    functions->dwarf = dwarf_cu_getdwarf(unit->cu);
     /* Offsets only rise in a sound file; sibling links that overlap could take for ever. */
     while (depth >= 0 && dwarf_dieoffset(&path[depth]) > reached) {
         int tag = dwarf_tag(&path[depth]);
@@ -208,9 +214,9 @@ static void index_functions(struct ranges *functions, Dwarf_Die *unit)
 
 bool debuginfo_function(struct debuginfo *info, uint64_t address, Dwarf_Die *function)
 {
-    Dwarf_Die unit;
+    Dwarf_Die unit, split;
 
-    if (!find_entry(info, &info->units, address, &unit))
+    if (!find_entry(&info->units, address, &unit))
         return false;
 
     Dwarf_Off offset = dwarf_dieoffset(&unit);
@@ -219,11 +225,13 @@ bool debuginfo_function(struct debuginfo *info, uint64_t address, Dwarf_Die *fun
         functions = table_insert(info->functions, &offset);
         if (!functions)
             return false;
-        index_functions(functions, &unit);
+        bool is_split =
+            split_dwarf_unit(info->view, info->search, &unit, &split, &info->memory_bytes);
+        index_functions(functions, is_split ? &split : &unit);
         sort_ranges(info, functions);
         info->memory_bytes += READ_UNIT_BYTES;
     }
-    return find_entry(info, functions, address, function);
+    return find_entry(functions, address, function);
 }
 
 static bool enter_scope(Dwarf_Die *scope, uint64_t address)
@@ -254,32 +262,85 @@ static const char *name_of(Dwarf_Die *entry)
     return dwarf_formstring(dwarf_attr_integrate(entry, DW_AT_name, &attribute));
 }
 
-size_t debuginfo_inlined(struct debuginfo *info, uint64_t address, const char **names,
-                         size_t capacity)
+static Dwarf_Word number_in(Dwarf_Attribute *attribute)
 {
-    Dwarf_Die scope;
+    Dwarf_Word value = 0;
+
+    dwarf_formudata(attribute, &value);
+    return value;
+}
+
+/* The file that an attribute gives by number. A split unit uses its skeleton's table. */
+static const char *file_of(Dwarf_Die *unit, Dwarf_Attribute *attribute)
+{
+    Dwarf_Files *files;
+    Dwarf_Die own;
+    uint8_t type;
+    size_t count;
+
+    if (!attribute || dwarf_cu_info(attribute->cu, NULL, &type, &own, NULL, NULL, NULL, NULL) ||
+        dwarf_getsrcfiles(type == DW_UT_split_compile ? unit : &own, &files, &count))
+        return NULL;
+    return dwarf_filesrc(files, number_in(attribute), NULL, NULL);
+}
+
+static struct source_line line_at(Dwarf_Die *unit, uint64_t address)
+{
+    Dwarf_Line *row = dwarf_getsrc_die(unit, address);
+    int number = 0;
+
+    dwarf_lineno(row, &number);
+    return (struct source_line){dwarf_linesrc(row, NULL, NULL), (unsigned)number};
+}
+
+static struct source_line line_of_call(Dwarf_Die *unit, Dwarf_Die *call)
+{
+    Dwarf_Attribute file, line;
+
+    return (struct source_line){file_of(unit, dwarf_attr(call, DW_AT_call_file, &file)),
+                                (unsigned)number_in(dwarf_attr(call, DW_AT_call_line, &line))};
+}
+
+size_t debuginfo_inlined(struct debuginfo *info, uint64_t address, const char **names,
+                         struct source_line *lines, size_t capacity)
+{
+    Dwarf_Die unit, scope;
     size_t count = 0;
 
-    if (!debuginfo_function(info, address, &scope))
+    if (!find_entry(&info->units, address, &unit))
         return 0;
-    for (int depth = 0; depth < 4 * MAX_DEPTH && count < capacity && enter_scope(&scope, address);
+
+    bool has_function = debuginfo_function(info, address, &scope);
+    for (int depth = 0; has_function && depth < 4 * MAX_DEPTH && enter_scope(&scope, address);
          depth++) {
         const char *name = dwarf_tag(&scope) == DW_TAG_inlined_subroutine ? name_of(&scope) : NULL;
 
-        if (name)
-            names[count++] = name;
+        if (!name)
+            continue;
+        if (lines)
+            lines[count] = line_of_call(&unit, &scope);
+        if (count == capacity)
+            return count;
+        names[count++] = name;
     }
+    if (lines)
+        lines[count] = line_at(&unit, address);
     return count;
 }
 
 const char *debuginfo_source_file(struct debuginfo *info, uint64_t address)
 {
-    Dwarf_Die entry;
-    const char *file = debuginfo_function(info, address, &entry) ? dwarf_decl_file(&entry) : NULL;
+    Dwarf_Attribute attribute;
+    Dwarf_Die unit, function;
 
-    if (file || !find_entry(info, &info->units, address, &entry))
-        return file;
-    return dwarf_linesrc(dwarf_getsrc_die(&entry, address), NULL, NULL);
+    if (!find_entry(&info->units, address, &unit))
+        return NULL;
+
+    const char *file =
+        debuginfo_function(info, address, &function)
+            ? file_of(&unit, dwarf_attr_integrate(&function, DW_AT_decl_file, &attribute))
+            : NULL;
+    return file ? file : line_at(&unit, address).file;
 }
 
 size_t debuginfo_memory_bytes(const struct debuginfo *info)

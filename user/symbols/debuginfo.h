@@ -3,7 +3,8 @@
 
 #include <elfutils/libdw.h>
 
-#include "symbols/image.h"
+#include "symbols/debugfile.h"
+#include "symbols/source_line.h"
 
 struct debuginfo;
 
@@ -16,7 +17,8 @@ enum debuginfo_part {
 struct debuginfo_request {
     uint64_t most_bytes; /* for inflated sections */
     unsigned parts;
-    bool is_too_large; /* an answer */
+    const struct debug_search *search; /* for split units; borrowed */
+    bool is_too_large;                 /* an answer */
 };
 
 /* The heap that opening the image's DWARF takes, since compressed sections are inflated whole. */
@@ -29,9 +31,9 @@ void debuginfo_free(struct debuginfo *info);
 
 /* The entry of the function that holds an address. */
 bool debuginfo_function(struct debuginfo *info, uint64_t address, Dwarf_Die *function);
-/* The raw names of the calls that were inlined at an address, outermost first. */
+/* As object_inlined_at(). `lines` may be NULL. */
 size_t debuginfo_inlined(struct debuginfo *info, uint64_t address, const char **names,
-                         size_t capacity);
+                         struct source_line *lines, size_t capacity);
 const char *debuginfo_source_file(struct debuginfo *info, uint64_t address);
 /* An estimate. */
 size_t debuginfo_memory_bytes(const struct debuginfo *info);

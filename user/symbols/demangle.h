@@ -1,6 +1,9 @@
 #pragma once
 
-/* A longer name is cut, and ends in "...". */
+/*
+ * A longer name loses its innermost template arguments, or else its middle. A hash of the whole
+ * name takes their place, so different names stay different: "Pipeline<...#3fa4c1d2e5b6>::encode".
+ */
 #define NAME_MAX_BYTES 2048
 
 /*

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
+#include <zstd.h>
 
 #include "core/table.h"
 #include "core/util.h"
@@ -16,6 +17,13 @@
 /* libelf allocates some hundred bytes for each section that the header claims. */
 #define MAX_SECTIONS 65000
 #define MAX_SEGMENTS 256
+/* ELFCOMPRESS_ZSTD, which older headers lack. */
+#define COMPRESSED_WITH_ZSTD 2
+
+struct inflated_section {
+    struct inflated_section *next;
+    uint8_t bytes[];
+};
 
 /* No mapped byte is read while this is held, so the signal handler may take it. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -226,6 +234,40 @@ struct image *image_view(const struct image *image, const char *const *sections)
     return view;
 }
 
+static void inflate_section(struct image *view, Elf_Scn *section, GElf_Shdr *header,
+                            uint64_t size_bytes)
+{
+    size_t skipped = gelf_fsize(view->elf, ELF_T_CHDR, 1, EV_CURRENT);
+    struct bytes packed = image_range(view, header->sh_offset + skipped, header->sh_size - skipped);
+    Elf_Data *data = packed.data && size_bytes < 1024 * GIB ? elf_getdata(section, NULL) : NULL;
+    struct inflated_section *inflated = data ? malloc(sizeof(*inflated) + size_bytes) : NULL;
+
+    if (!inflated || ZSTD_decompress(inflated->bytes, size_bytes, packed.data, packed.size_bytes) !=
+                         size_bytes) {
+        free(inflated);
+        return;
+    }
+    inflated->next = view->inflated;
+    view->inflated = inflated;
+    data->d_buf = inflated->bytes;
+    data->d_size = size_bytes;
+    data->d_type = ELF_T_BYTE;
+    header->sh_flags &= ~(GElf_Xword)SHF_COMPRESSED;
+    gelf_update_shdr(section, header);
+}
+
+void image_inflate(struct image *view)
+{
+    GElf_Shdr header;
+    GElf_Chdr packing;
+
+    for (Elf_Scn *section = NULL; view && (section = elf_nextscn(view->elf, section));)
+        if (gelf_getshdr(section, &header) && header.sh_type != SHT_NOBITS &&
+            (header.sh_flags & SHF_COMPRESSED) && gelf_getchdr(section, &packing) &&
+            packing.ch_type == COMPRESSED_WITH_ZSTD)
+            inflate_section(view, section, &header, packing.ch_size);
+}
+
 struct image *image_adopt(void *data, size_t size_bytes)
 {
     struct image *image = is_plausible(data, size_bytes) ? calloc(1, sizeof(*image)) : NULL;
@@ -252,6 +294,10 @@ void image_free(struct image *image)
     elf_end(image->elf);
     if (image->fd >= 0)
         close(image->fd);
+    for (struct inflated_section *next; image->inflated; image->inflated = next) {
+        next = image->inflated->next;
+        free(image->inflated);
+    }
     free(image->heap_copy);
     free(image);
 }
@@ -281,6 +327,32 @@ struct bytes image_section(const struct image *image, const char *name, GElf_Shd
         return image_range(image, found.sh_offset, found.sh_size);
     }
     return (struct bytes){0};
+}
+
+bool image_segment(const struct image *image, size_t index, Elf64_Phdr *header)
+{
+    struct bytes bytes =
+        image_range(image, image->header.e_phoff + index * sizeof(*header), sizeof(*header));
+
+    if (image->header.e_ident[EI_CLASS] != ELFCLASS64 || index >= image->header.e_phnum ||
+        !bytes.data)
+        return false;
+    memcpy(header, bytes.data, sizeof(*header));
+    return true;
+}
+
+const uint8_t *image_data(const struct image *image, uint64_t address, uint64_t size_bytes)
+{
+    Elf64_Phdr header;
+
+    for (size_t i = 0; image_segment(image, i, &header); i++) {
+        uint64_t offset = address - header.p_vaddr;
+
+        if (header.p_type == PT_LOAD && offset < header.p_filesz &&
+            size_bytes <= header.p_filesz - offset)
+            return image_range(image, header.p_offset + offset, size_bytes).data;
+    }
+    return NULL;
 }
 
 bool image_has_dwarf(const struct image *image)

@@ -21,6 +21,7 @@ struct image {
     struct build_id build_id;
     uint64_t fingerprint;
     void *heap_copy;
+    struct inflated_section *inflated;
     int fd; /* kept only if there is DWARF; else -1 */
     struct image *next, *previous;
 };
@@ -35,12 +36,17 @@ struct image *image_adopt(void *data, size_t size_bytes);
  * that it sees, so the view hides all of DWARF but `sections`: "info" and the like, and a NULL.
  */
 struct image *image_view(const struct image *image, const char *const *sections);
+/* Before libdw is given a view: inflates its zstd sections, which libelf may not know. */
+void image_inflate(struct image *view);
 void image_free(struct image *image);
 
 /* Empty if the range is not wholly in the file. */
 struct bytes image_range(const struct image *image, uint64_t offset, uint64_t size_bytes);
 /* The bytes of a section as they are stored, or nothing. `image` and `header` may be NULL. */
 struct bytes image_section(const struct image *image, const char *name, GElf_Shdr *header);
+/* As object_segment() and object_data(). */
+bool image_segment(const struct image *image, size_t index, Elf64_Phdr *header);
+const uint8_t *image_data(const struct image *image, uint64_t address, uint64_t size_bytes);
 bool image_has_dwarf(const struct image *image);
 /* Whether the file was overwritten since it was opened. */
 bool image_has_changed(const struct image *image);

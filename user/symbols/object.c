@@ -1,17 +1,22 @@
 #include "symbols/object.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "core/util.h"
 #include "symbols/cfi.h"
+#include "symbols/debug_server.h"
 #include "symbols/debugfile.h"
 #include "symbols/debuginfo.h"
+#include "symbols/frame_index.h"
 #include "symbols/gotable.h"
 #include "symbols/plt.h"
 #include "symbols/symtab.h"
+#include "symbols/unsized.h"
 
 #define MAX_SEGMENTS 16
 
@@ -28,11 +33,13 @@ struct object {
     struct gotable go;
     struct cfi *cfi;
 
-    struct image *mini;
+    struct debug_search search; /* it owns the descriptor */
+    struct image *mini, *fetched;
     struct symtab *symtab;
     struct debuginfo *debuginfo;
     struct debuginfo_request dwarf;
     bool checked_debug_file, debug_file_is_right, tried_dwarf;
+    bool has_asked_server, is_fetch_over;
 };
 
 static void read_segments(struct object *object)
@@ -56,7 +63,8 @@ static struct object *wrap(struct image *image, const char *path)
     }
     object->image = image;
     object->path = strdup(path);
-    object->dwarf.most_bytes = GIB;
+    object->search.root_fd = -1;
+    object->dwarf = (struct debuginfo_request){.most_bytes = GIB, .search = &object->search};
     read_segments(object);
     gotable_find_in(&object->go, image);
     return object;
@@ -70,6 +78,12 @@ static struct object *finish(struct object *object, const struct debug_search *s
         object->debug = debugfile_find(object->image, search);
     object->shared =
         debugfile_find_shared(has_own_dwarf ? object->image : object->debug.image, search);
+    object->search = (struct debug_search){object->path, -1, search->owner};
+    /* Only split DWARF is looked for later, and an open root keeps a container's mounts. */
+    if (search->root_fd >= 0 &&
+        image_section(has_own_dwarf ? object->image : object->debug.image, ".debug_addr", NULL)
+            .data)
+        object->search.root_fd = fcntl(search->root_fd, F_DUPFD_CLOEXEC, 0);
     object->cfi = cfi_new(object->image, &object->debug, &object->go);
     image_drop_pages(object->image);
     image_drop_pages(object->debug.image);
@@ -109,6 +123,9 @@ void object_free(struct object *object)
         return;
     object_forget_names(object);
     cfi_free(object->cfi);
+    if (object->search.root_fd >= 0)
+        close(object->search.root_fd);
+    image_free(object->fetched);
     image_free(object->shared);
     image_free(object->debug.image);
     image_free(object->image);
@@ -119,6 +136,11 @@ void object_free(struct object *object)
 const char *object_path(const struct object *object)
 {
     return object->path;
+}
+
+const struct build_id *object_build_id(const struct object *object)
+{
+    return &object->image->build_id;
 }
 
 unsigned object_machine(const struct object *object)
@@ -185,6 +207,8 @@ struct cfi *object_cfi(const struct object *object)
 
 static const struct image *debug_image(struct object *object)
 {
+    if (object->fetched)
+        return object->fetched;
     if (!object->checked_debug_file)
         object->debug_file_is_right = debugfile_verify(&object->debug);
     object->checked_debug_file = true;
@@ -228,6 +252,26 @@ int object_each_function(struct object *object, symbol_visitor *visit, void *con
     return result;
 }
 
+/* Where only exported functions have symbols, the room after one may hold others. */
+static bool find_unsized(const struct object *object, uint64_t address, struct symbol *symbol)
+{
+    struct object_extent extent;
+
+    if (!symtab_lookup_unsized(object->symtab, address, symbol))
+        return false;
+    if (frame_index_find(object->image, symbol->address, &extent)) {
+        symbol->size_bytes = min_u64(symbol->size_bytes, extent.end - symbol->address);
+    } else if (frame_index_find(object->image, address, &extent)) {
+        return false;
+    } else if (!symtab_is_complete(object->symtab)) {
+        struct bytes code = {object_code(object, symbol->address, symbol->size_bytes),
+                             symbol->size_bytes};
+
+        symbol->size_bytes = code.data ? unsized_function_bytes(object->image, code) : 0;
+    }
+    return address - symbol->address < symbol->size_bytes;
+}
+
 bool object_find_function(struct object *object, uint64_t address, struct symbol *symbol)
 {
     struct go_function function;
@@ -239,7 +283,8 @@ bool object_find_function(struct object *object, uint64_t address, struct symbol
     }
 
     const struct symtab *symtab = symtab_of(object);
-    return symtab && symtab_lookup(symtab, address, symbol);
+    return symtab &&
+           (symtab_lookup(symtab, address, symbol) || find_unsized(object, address, symbol));
 }
 
 const char *object_plt_target(struct object *object, uint64_t address)
@@ -275,7 +320,16 @@ size_t object_inlined(struct object *object, uint64_t address, const char **name
 {
     struct debuginfo *info = object_debuginfo(object, 0);
 
-    return info ? debuginfo_inlined(info, address, names, capacity) : 0;
+    return info ? debuginfo_inlined(info, address, names, NULL, capacity) : 0;
+}
+
+size_t object_inlined_at(struct object *object, uint64_t address, const char **names,
+                         struct source_line *lines, size_t capacity)
+{
+    struct debuginfo *info = object_debuginfo(object, DEBUGINFO_LINES);
+
+    lines[0] = (struct source_line){0};
+    return info ? debuginfo_inlined(info, address, names, lines, capacity) : 0;
 }
 
 const char *object_source_file(struct object *object, uint64_t address)
@@ -283,6 +337,35 @@ const char *object_source_file(struct object *object, uint64_t address)
     struct debuginfo *info = object_debuginfo(object, DEBUGINFO_LINES);
 
     return info ? debuginfo_source_file(info, address) : NULL;
+}
+
+/* Returns whether it has just come. */
+static bool fetch(struct object *object, const struct build_id *id, uint64_t patience_ns,
+                  struct image **image)
+{
+    int error = debug_server_fetch(id, object->path, patience_ns, image);
+
+    object->is_fetch_over = error != -EAGAIN;
+    return !error;
+}
+
+bool object_fetch_debug_file(struct object *object, uint64_t patience_ns)
+{
+    struct build_id shared_id;
+    bool is_new = false;
+
+    if (object->is_fetch_over || image_has_dwarf(object->image) ||
+        (!object->fetched && image_has_dwarf(debug_image(object))))
+        return false;
+    patience_ns = object->has_asked_server ? 0 : patience_ns;
+    object->has_asked_server = true;
+    if (!object->fetched)
+        is_new = fetch(object, &object->image->build_id, patience_ns, &object->fetched);
+    if (!object->shared && debugfile_shared_id(object->fetched, &shared_id))
+        is_new |= fetch(object, &shared_id, patience_ns, &object->shared);
+    if (is_new)
+        object_forget_names(object);
+    return is_new;
 }
 
 void object_limit_dwarf(struct object *object, uint64_t most_bytes)

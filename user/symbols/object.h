@@ -12,6 +12,7 @@
 #include <stdint.h>
 
 #include "symbols/build_id.h"
+#include "symbols/source_line.h"
 
 struct cfi;
 struct debuginfo;
@@ -38,6 +39,7 @@ struct object *object_open_vdso(void);
 void object_free(struct object *object);
 
 const char *object_path(const struct object *object);
+const struct build_id *object_build_id(const struct object *object);
 /* EM_X86_64 and the like. */
 unsigned object_machine(const struct object *object);
 bool object_is_go(const struct object *object);
@@ -69,10 +71,22 @@ const char *object_plt_target(struct object *object, uint64_t address);
 uint64_t object_find_export(struct object *object, const char *name);
 /* The raw names of the calls that were inlined at an address, outermost first. */
 size_t object_inlined(struct object *object, uint64_t address, const char **names, size_t capacity);
+/*
+ * The same, with `capacity` + 1 lines: the first is where the function itself is at, and the others
+ * belong to the names. Its first call ends earlier inlined names.
+ */
+size_t object_inlined_at(struct object *object, uint64_t address, const char **names,
+                         struct source_line *lines, size_t capacity);
 /* The file in which a function was written, or NULL. Its first call ends earlier inlined names. */
 const char *object_source_file(struct object *object, uint64_t address);
 /* For this module's other files. A new enum debuginfo_part ends earlier inlined names. */
 struct debuginfo *object_debuginfo(struct object *object, unsigned parts);
+
+/*
+ * Asks debuginfod for the DWARF that the object lacks, if DEBUGINFOD_URLS is set. Only the first
+ * call waits. True once the file has come, which ends earlier names.
+ */
+bool object_fetch_debug_file(struct object *object, uint64_t patience_ns);
 
 /* Compressed DWARF that would take more heap than this is not used. The default is 1 GiB. */
 void object_limit_dwarf(struct object *object, uint64_t most_bytes);

@@ -14,6 +14,7 @@
 #define MAX_ALIASES 64
 
 struct source {
+    const struct image *image;
     struct bytes symbols, names;
     bool is_wide;
 };
@@ -29,6 +30,7 @@ struct symtab {
     size_t source_count;
     struct entry *entries;
     size_t count, capacity;
+    bool is_complete;
 };
 
 static bool find_source(const struct image *image, unsigned type, struct source *source)
@@ -39,7 +41,7 @@ static bool find_source(const struct image *image, unsigned type, struct source 
         if (!gelf_getshdr(section, &header) || header.sh_type != type ||
             !gelf_getshdr(elf_getscn(image->elf, header.sh_link), &names))
             continue;
-        *source = (struct source){image_range(image, header.sh_offset, header.sh_size),
+        *source = (struct source){image, image_range(image, header.sh_offset, header.sh_size),
                                   image_range(image, names.sh_offset, names.sh_size),
                                   image->header.e_ident[EI_CLASS] == ELFCLASS64};
         return source->symbols.data && source->names.data;
@@ -80,6 +82,7 @@ static void add_source(struct symtab *symtab, const struct image *image, unsigne
         if ((kind != STT_FUNC && kind != STT_GNU_IFUNC) || symbol.st_shndx == SHN_UNDEF ||
             symbol.st_size > UINT32_MAX)
             continue;
+        symtab->is_complete |= ELF64_ST_BIND(symbol.st_info) == STB_LOCAL;
         if (symtab->count == symtab->capacity) {
             /* Sized once and not cleared, so that the unused part never becomes resident. */
             size_t capacity = symtab->count + source->symbols.size_bytes / sizeof(Elf32_Sym);
@@ -171,6 +174,36 @@ bool symtab_lookup(const struct symtab *symtab, uint64_t address, struct symbol 
         }
     }
     return best >= 0;
+}
+
+bool symtab_lookup_unsized(const struct symtab *symtab, uint64_t address, struct symbol *symbol)
+{
+    size_t next = ARRAY_FIRST_ABOVE(symtab->entries, symtab->count, address, address);
+    const struct entry *entry = next ? &symtab->entries[next - 1] : NULL;
+    GElf_Shdr section;
+    Elf64_Sym raw;
+
+    for (size_t i = next;
+         i && next - i < MAX_ALIASES && symtab->entries[i - 1].address == entry->address; i--)
+        if (symtab->entries[i - 1].size_bytes)
+            return false;
+    if (!entry || !symtab_lookup(symtab, entry->address, symbol) || symbol->size_bytes)
+        return false;
+
+    const struct source *source = &symtab->sources[entry->source];
+    if (!read_symbol(source, entry->index, &raw) ||
+        !gelf_getshdr(elf_getscn(source->image->elf, raw.st_shndx), &section))
+        return false;
+
+    uint64_t end = min_u64(section.sh_addr + section.sh_size,
+                           next < symtab->count ? symtab->entries[next].address : UINT64_MAX);
+    symbol->size_bytes = end - symbol->address;
+    return address < end;
+}
+
+bool symtab_is_complete(const struct symtab *symtab)
+{
+    return symtab->is_complete;
 }
 
 static bool repeats_earlier(const struct symtab *symtab, size_t index, const struct symbol *symbol)

@@ -1,0 +1,13 @@
+/* The extents of functions, from the index of .eh_frame, which stripping leaves in place. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct image;
+
+struct object_extent {
+    uint64_t start, end;
+};
+
+bool frame_index_find(const struct image *image, uint64_t address, struct object_extent *extent);
