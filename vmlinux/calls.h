@@ -24,6 +24,24 @@ struct gendisk___queued {
     struct request_queue___multiqueue *queue;
 } KERNEL_TYPE;
 
+struct sockaddr_un {
+    unsigned short sun_family;
+} KERNEL_TYPE;
+
+struct unix_address {
+    int len;
+    struct sockaddr_un name[0];
+} KERNEL_TYPE;
+
+struct unix_sock {
+    struct unix_address *addr;
+    struct sock *peer;
+} KERNEL_TYPE;
+
+struct task_struct___placed {
+    int wake_cpu;
+} KERNEL_TYPE;
+
 struct linux_binprm {
     const char *filename;
 } KERNEL_TYPE;

@@ -1,10 +1,12 @@
-/* Records syscalls as calls_config plans. The command hooks on_syscall_entry and _exit. */
+/* A traced thread, and the capture of a syscall's arguments as calls_config plans it. */
 #pragma once
 
 #include "bpf/calls/capture.bpf.h"
 #include "bpf/calls/frames.bpf.h"
 #include "bpf/core/ring.bpf.h"
 #include "bpf/core/syscall_hooks.bpf.h"
+
+#define STASH_BYTES 384
 
 struct traced_thread {
     u64 last_ns;
@@ -14,9 +16,15 @@ struct traced_thread {
     u32 number;
     u16 index;
     u8 has_faulted, is_syncing;
+    u8 is_deferred, must_send;
+    u16 entered_cpu;
+    u64 found_ns; /* `entered_ns`, once a scan has reported the call */
+    u64 name[THREAD_NAME_BYTES / 8];
     u64 interpreter;
     u64 named_files[NAMED_FILES];
     struct watched_frames watched;
+    u64 stash_bytes;
+    u8 stash[STASH_BYTES]; /* the items of a deferred call with PLAN_STASHES */
 };
 
 struct {
@@ -28,18 +36,6 @@ struct {
 
 /* How many targets are inside a selected fsync or the like. */
 __u32 syncing_threads;
-
-static __always_inline struct traced_thread *thread_of(struct task_struct *task)
-{
-    struct traced_thread *thread =
-        bpf_task_storage_get(&traced_threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
-
-    if (thread && !thread->tid) {
-        thread->pid = task_pid(task);
-        thread->tid = task_tid(task);
-    }
-    return thread;
-}
 
 static __always_inline struct record header_for(const struct traced_thread *thread, u8 type,
                                                 u32 detail)
@@ -69,6 +65,45 @@ static __always_inline void sign(struct record *record, struct traced_thread *th
     struct record header = header_for(thread, record->type, detail);
 
     sign_as(record, &header, &thread->last_ns);
+}
+
+/* If the record does not fit, the next event tries again. */
+__noinline int send_thread_name(struct traced_thread *thread)
+{
+    struct thread_name *record =
+        thread ? ring_reserve(RECORD_THREAD_NAME, sizeof(*record), RING_PART) : NULL;
+
+    if (!record)
+        return 0;
+    sign(&record->header, thread, 0);
+    bpf_probe_read_kernel(thread->name, sizeof(thread->name), bpf_get_current_task_btf()->comm);
+    __builtin_memcpy(record->words, thread->name, sizeof(record->words));
+    ring_submit(record);
+    return 0;
+}
+
+static __always_inline void follow_name(struct task_struct *current, struct traced_thread *thread)
+{
+    const u64 *name = (const u64 *)current->comm;
+
+    if ((name[0] ^ thread->name[0]) | (name[1] ^ thread->name[1]))
+        send_thread_name(thread);
+}
+
+/* `current` is the running task. */
+static __always_inline struct traced_thread *thread_of(struct task_struct *current)
+{
+    struct traced_thread *thread =
+        bpf_task_storage_get(&traced_threads, current, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+
+    if (!thread)
+        return NULL;
+    if (!thread->tid) {
+        thread->pid = task_pid(current);
+        thread->tid = task_tid(current);
+    }
+    follow_name(current, thread);
+    return thread;
 }
 
 #define SEND_IN_ROOM(room_bytes)                                                                   \
@@ -208,160 +243,31 @@ static __always_inline const volatile struct call_plan *plan_of(u32 index)
     return &calls_config.plans[at_most(index, CALL_INDEXES - 1)];
 }
 
-__noinline int run_plan(u32 id, u32 is_entry, struct traced_thread *thread)
-{
-    if (!thread)
-        return 0;
-
-    const volatile struct call_plan *plan = plan_of(thread->index);
-    if (is_entry)
-        run_steps(id, plan->on_entry, ENTRY_STEPS, thread->index, thread);
-    else
-        run_steps(id, plan->on_exit, EXIT_STEPS, thread->index, thread);
-    return 0;
-}
-
-/* Where the thread is, and above any frame that it is known to have left. */
-__noinline int locate_call(struct stack_point *point, struct traced_thread *thread)
-{
-    struct task_struct *task = bpf_get_current_task_btf();
-
-    if (!point || !thread)
-        return 0;
-    find_stack_point(point, task, (struct pt_regs *)bpf_task_pt_regs(task));
-
-    u64 dead_to = point->goroutine ? 0 : drop_dead_frames(&thread->watched, point->position - 1);
-    if (dead_to)
-        point->position = dead_to + 1;
-    return 0;
-}
-
-/* Sends the arguments that are in the scratch buffer. Returns the stamp, or 0 if it was lost. */
-__noinline long send_arguments(u32 id, struct traced_thread *thread)
+__noinline int capture_other_file(u32 id, u32 op, u32 arg, u64 files)
 {
     struct scratch *scratch = scratch_of(id);
-    bool is_entry = id == SCRATCH_ENTRY;
+    struct fdtable *table = BPF_CORE_READ((struct files_struct *)files, fdt);
+    u64 file = 0;
 
-    if (!scratch || !thread)
+    if (!scratch || (op != CAPTURE_FILE && op != CAPTURE_FILE_CHANGING))
         return 0;
-    scratch->used_bytes = scratch->has_faulted = 0;
-    run_plan(id, true, thread);
-    thread->has_faulted = scratch->has_faulted;
 
-    struct call_entry entry = {
-        .header =
-            header_for(thread, is_entry ? RECORD_CALL_ENTRY : RECORD_CALL_AGAIN, thread->index),
-        .item_bytes = scratch->used_bytes,
-        .number = thread->number,
-    };
-    __builtin_memcpy(entry.args, scratch->values, sizeof(entry.args));
-    if (calls_config.wants_stack_point)
-        locate_call(&entry.point, thread);
-    if (send_with_items(&entry.header, sizeof(entry), scratch, is_entry ? RING_EVENT : RING_PART,
-                        &thread->last_ns))
-        return thread->last_ns;
-    if (scratch->used_bytes)
-        forget_names(thread);
-    return 0;
+    u32 fd = scratch->values[arg & 7];
+    if (fd < BPF_CORE_READ(table, max_fds))
+        bpf_probe_read_kernel(&file, sizeof(file), BPF_CORE_READ(table, fd) + fd);
+    return (int)fd >= 0 && capture_file(id, arg, fd, file);
 }
 
-__noinline int send_result(long result, struct traced_thread *thread)
+/* Fills a scratch buffer for the call that another task is in. Its memory is out of reach. */
+static __always_inline void capture_other_task(u32 id, struct scratch *scratch,
+                                               struct task_struct *task, u32 index)
 {
-    struct scratch *scratch = scratch_of(SCRATCH_EXIT);
+    const volatile struct capture_step *step = plan_of(index)->on_entry;
 
-    if (!scratch || !thread)
-        return 0;
-    thread->sequence++;
-
-    struct call_exit exit = {header_for(thread, RECORD_CALL_EXIT, thread->index), result,
-                             thread->entered_ns, scratch->used_bytes, thread->number};
-    if (!send_with_items(&exit.header, sizeof(exit), scratch, RING_EVENT, &thread->last_ns) &&
-        scratch->used_bytes)
-        forget_names(thread);
-    return 0;
-}
-
-static __always_inline void on_syscall_entry(struct task_struct *task, struct pt_regs *regs,
-                                             long number)
-{
-    u32 index = index_of(task, number);
-    u8 flags = plan_of(index)->flags;
-
-    if (!(flags & PLAN_SELECTED))
-        return;
-
-    struct traced_thread *thread = thread_of(task);
-    struct scratch *scratch = scratch_of(SCRATCH_ENTRY);
-    if (!thread || !scratch) {
-        ring_count_lost(RING_EVENT);
-        return;
-    }
-    if ((flags & PLAN_SYNCS) && !thread->is_syncing) {
-        thread->is_syncing = true;
-        __sync_fetch_and_add(&syncing_threads, 1);
-    }
-    thread->sequence++;
-    thread->index = index;
-    thread->number = number;
-    arch_syscall_args(regs, index >= CALL_NUMBERS, scratch->values);
-    scratch->values[CALL_RESULT] = ~0ULL;
-    thread->entered_ns = send_arguments(SCRATCH_ENTRY, thread) ?: bpf_ktime_get_ns();
-}
-
-/* Whether a return whose entry we did not see is of a selected call. Notes the call if so. */
-static __always_inline bool adopt_call(struct task_struct *task, struct traced_thread **thread,
-                                       long number, long result)
-{
-    u32 index = index_of(task, number);
-    u8 flags = plan_of(index)->flags;
-
-    /* The number is -1 after sigreturn, and a new task returns from a call that it never made. */
-    if (!(flags & PLAN_SELECTED) || number < 0 || ((flags & PLAN_FORKS) && !result))
-        return false;
-    *thread = thread_of(task);
-    if (!*thread) {
-        ring_count_lost(RING_EVENT);
-        return false;
-    }
-    (*thread)->index = index;
-    (*thread)->number = number;
-    /* Makes the exit send the arguments, which are still in the registers. */
-    (*thread)->has_faulted = true;
-    return true;
-}
-
-static __always_inline void on_syscall_exit(struct task_struct *task, struct pt_regs *regs,
-                                            long result)
-{
-    struct traced_thread *thread = bpf_task_storage_get(&traced_threads, task, NULL, 0);
-
-    if ((!thread || !thread->entered_ns) &&
-        !adopt_call(task, &thread, arch_syscall_number(regs), result))
-        return;
-
-    struct scratch *scratch = scratch_of(SCRATCH_EXIT);
-    if (!scratch)
-        return;
-
-    u32 index = thread->index;
-    const volatile struct call_plan *plan = plan_of(index);
-    if (index >= CALL_NUMBERS && (u32)result >= (u32)-4095)
-        result = (int)result;
-    if (thread->has_faulted || plan->on_exit[0].op) {
-        arch_syscall_args(regs, index >= CALL_NUMBERS, scratch->values);
-        scratch->values[CALL_RESULT] = ~0ULL;
-    }
-    /* By now the kernel has brought in the pages that the call read. */
-    if (thread->has_faulted && !((plan->flags & PLAN_EXECS) && !result))
-        send_arguments(SCRATCH_EXIT, thread);
+    arch_syscall_args((struct pt_regs *)bpf_task_pt_regs(task), index >= CALL_NUMBERS,
+                      scratch->values);
     scratch->used_bytes = 0;
-    scratch->values[CALL_RESULT] = result;
-    if (result >= 0 && plan->on_exit[0].op)
-        run_plan(SCRATCH_EXIT, false, thread);
-    send_result(result, thread);
-    thread->entered_ns = 0;
-    if (thread->is_syncing) {
-        thread->is_syncing = false;
-        __sync_fetch_and_add(&syncing_threads, -1);
-    }
+    scratch->other_fs = task->fs;
+    for (int i = 0; i < ENTRY_STEPS; i++)
+        capture_other_file(id, step[i].op, step[i].arg, (u64)BPF_CORE_READ(task, files));
 }

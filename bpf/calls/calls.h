@@ -42,6 +42,8 @@ enum plan_flag {
     PLAN_FORKS = 1 << 1, /* returns in a new task too */
     PLAN_SYNCS = 1 << 2,
     PLAN_EXECS = 1 << 3,
+    PLAN_DEFERS = 1 << 4,  /* nothing is sent before its exit shows that it is wanted */
+    PLAN_STASHES = 1 << 5, /* it changes what its arguments name, so they are read on entry */
 };
 
 struct call_plan {
@@ -50,8 +52,16 @@ struct call_plan {
     struct capture_step on_exit[EXIT_STEPS]; /* only after success */
 };
 
+/* What becomes of a deferred call. */
+struct call_deferral {
+    __u64 send_ns; /* it is sent if it took this long, and until then a scan passes over it */
+    __u64 sum_ns;  /* otherwise it is summed if it took this long */
+    __u8 is_on, wants_sums, wants_failures_only;
+};
+
 struct calls_config {
     struct call_plan plans[CALL_INDEXES];
+    struct call_deferral deferral;
     __u32 data_bytes;
     __u8 wants_stack_point;
     __u8 follows_goroutines;
@@ -79,7 +89,8 @@ struct item {
 /* A thread remembers this many descriptors that it has named, by descriptor modulo the count. */
 #define NAMED_FILES 32
 
-/* The data of a CAPTURE_FILE item. The path's components follow, last first, each with a NUL. */
+/* The data of a CAPTURE_FILE item. The path's components follow, last first, each with a NUL; or
+ * a Unix socket's address. */
 struct file_item {
     __u64 inode;
     __u32 magic;
@@ -99,8 +110,10 @@ struct call_entry {
     struct record header;
     __u64 args[CALL_ARGS];
     struct stack_point point;
-    __u32 item_bytes;
+    __u16 item_bytes;
+    __u16 entered_cpu;
     __u32 number;
+    __u64 entered_ns; /* of a late or found call; 0 if it began before the trace */
 };
 
 struct call_exit {
@@ -109,6 +122,37 @@ struct call_exit {
     __u64 entered_ns; /* 0 if the call began before the trace */
     __u32 item_bytes;
     __u32 number;
+};
+
+#define THREAD_NAME_BYTES 16
+
+struct thread_name {
+    struct record header;
+    __u64 words[THREAD_NAME_BYTES / 8];
+};
+
+/* The entries and exits that one CPU did not send. Each program has its own count. */
+struct unsent_calls {
+    __s64 on_entry, on_exit;
+};
+
+/* Calls of about one duration, by core/histogram.c's buckets. */
+struct call_sum_key {
+    __u16 index, bucket;
+};
+
+struct call_sum {
+    __u64 count, errors, total_ns, most_ns;
+};
+
+/*
+ * A scan writes a RECORD_CALL_FOUND for each call, with items for its descriptors only. Its
+ * `sequence` is 1 if the call has not been reported before. A RECORD_THREAD_NAME comes first.
+ */
+enum call_scan {
+    SCAN_OLDER_THAN_TRACE,
+    SCAN_SLOW,
+    SCAN_ALL,
 };
 
 /* Items: CAPTURE_STRING, the file as execve was given it; CAPTURE_TEXT, the arguments. */

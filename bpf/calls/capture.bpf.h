@@ -14,6 +14,7 @@
 #include "vmlinux/net.h"
 
 #define SOCKFS_MAGIC 0x534F434B
+#define AF_UNIX 1
 #define AF_INET 2
 #define AF_INET6 10
 #define NAME_BYTES 256
@@ -26,6 +27,8 @@ enum scratch_id {
     SCRATCH_ENTRY,
     SCRATCH_EXIT,
     SCRATCH_EXEC,
+    SCRATCH_SCAN,
+    SCRATCH_WAKE,
     SCRATCH_COUNT,
 };
 
@@ -40,6 +43,7 @@ struct scratch {
         struct dentry *dentry;
     } root;
     u64 path_bytes;
+    struct fs_struct *other_fs; /* where the task is not the running one */
     u8 items[ITEMS_START_BYTES + CAPTURE_ITEM_BYTES + 1024];
 };
 
@@ -229,7 +233,30 @@ __noinline int walk_path(u32 id)
     return parent == dentry ? WALK_DONE : WALK_ON;
 }
 
-static __always_inline void describe_socket(struct file_item *data, struct file *file)
+/* A client has no address of its own, and its peer has the server's. Returns the length. */
+static __always_inline u64 copy_unix_address(void *to, struct unix_sock *sock)
+{
+    struct unix_address *address = NULL;
+
+    if (!bpf_core_type_exists(struct unix_sock))
+        return 0;
+    address = BPF_CORE_READ(sock, addr);
+    if (!address) {
+        sock = (struct unix_sock *)BPF_CORE_READ(sock, peer);
+        address = BPF_CORE_READ(sock, addr);
+    }
+    if (!address)
+        return 0;
+
+    u64 size_bytes = at_most((u32)BPF_CORE_READ(address, len), SOCKADDR_BYTES);
+    return bpf_probe_read_kernel(to, size_bytes,
+                                 (void *)address + bpf_core_field_offset(address->name))
+               ? 0
+               : size_bytes;
+}
+
+/* Returns the length of what it put after `data`. */
+static __always_inline u64 describe_socket(struct file_item *data, struct file *file)
 {
     struct socket *socket = BPF_CORE_READ(file, private_data);
     struct sock *sock = BPF_CORE_READ(socket, sk);
@@ -245,6 +272,7 @@ static __always_inline void describe_socket(struct file_item *data, struct file 
         bpf_core_read(data->local_address, 16, &sock->__sk_common.skc_v6_rcv_saddr);
         bpf_core_read(data->remote_address, 16, &sock->__sk_common.skc_v6_daddr);
     }
+    return data->family == AF_UNIX ? copy_unix_address(data + 1, (struct unix_sock *)sock) : 0;
 }
 
 /* A descriptor that is not open gives an item with no magic. Returns whether there was room. */
@@ -264,14 +292,15 @@ __noinline int capture_file(u32 id, u32 arg, int fd, u64 file_address)
                                .magic = BPF_CORE_READ(inode, i_sb, s_magic)};
     scratch->path_bytes = 0;
     if (data->magic == SOCKFS_MAGIC) {
-        describe_socket(data, file);
+        scratch->path_bytes = describe_socket(data, file);
     } else if (file) {
-        struct fs_struct *fs = bpf_get_current_task_btf()->fs;
+        struct fs_struct *fs = scratch->other_fs;
         struct dentry *dentry = BPF_CORE_READ(file, f_path.dentry);
         int outcome = WALK_ON;
 
-        scratch->root.mount = fs->root.mnt;
-        scratch->root.dentry = fs->root.dentry;
+        if (!fs)
+            fs = BPF_CORE_READ((struct task_struct *)bpf_get_current_task(), fs);
+        bpf_core_read(&scratch->root, sizeof(scratch->root), &fs->root);
         scratch->mount = BPF_CORE_READ(file, f_path.mnt);
         scratch->dentry = dentry;
         if (!BPF_CORE_READ((struct dentry___hashed *)dentry, d_hash.pprev) &&

@@ -1,5 +1,6 @@
 #include "calls/constants.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <netinet/in.h>
@@ -167,10 +168,12 @@ void write_constant(struct out *out, enum arg_type type, uint64_t value)
 
 void write_signal(struct out *out, uint64_t number)
 {
-    const char *name = number < KERNEL_SIGRTMIN ? sigabbrev_np((int)number) : NULL;
+    static const char *const names[KERNEL_SIGRTMIN] = {
+#include "signal_names.h"
+    };
 
-    if (name)
-        out_printf(out, "SIG%s", number == SIGIO ? "IO" : name);
+    if (number < KERNEL_SIGRTMIN && names[number])
+        out_str(out, names[number]);
     else if (number >= KERNEL_SIGRTMIN && number < NSIG)
         out_printf(out, "SIGRT_%d", (int)number - KERNEL_SIGRTMIN);
     else
@@ -192,10 +195,14 @@ static const char *restart_code(int error)
 
 const char *errno_name(int error)
 {
-    return restart_code(error) ? restart_code(error) : strerrorname_np(error);
+    static const char *const names[] = {
+#include "errno_names.h"
+    };
+
+    return (unsigned)error < ARRAY_LEN(names) ? names[error] : restart_code(error);
 }
 
 const char *errno_description(int error)
 {
-    return restart_code(error) ? "Interrupted by a signal" : strerrordesc_np(error);
+    return restart_code(error) ? "Interrupted by a signal" : strerror(error);
 }

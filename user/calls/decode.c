@@ -13,13 +13,14 @@ struct decoder {
     struct items items;
     const __u64 *values;
     bool is_compat;
-    bool path_is_directory; /* `text->path` is a directory that a relative path may follow */
-    bool has_subject;
+    struct out *directory; /* the subject that a relative path may follow, or NULL */
+    unsigned subject_count;
 };
 
 void call_text_clear(struct call_text *text)
 {
     text->args.size_bytes = text->path.size_bytes = text->address.size_bytes = 0;
+    text->other_path.size_bytes = 0;
     text->fd = -1;
     text->disk = 0;
     text->is_incomplete = false;
@@ -29,6 +30,7 @@ void call_text_free(struct call_text *text)
 {
     out_free(&text->args);
     out_free(&text->path);
+    out_free(&text->other_path);
     out_free(&text->address);
 }
 
@@ -87,6 +89,17 @@ static const struct descriptor *write_descriptor(struct out *out, struct descrip
     return descriptor;
 }
 
+/* Where the name of the next thing that the call acts on goes. NULL after the second. */
+static struct out *next_subject(struct decoder *decoder)
+{
+    struct out *subjects[] = {&decoder->text->path, &decoder->text->other_path};
+
+    if (decoder->subject_count == ARRAY_LEN(subjects))
+        return NULL;
+    subjects[decoder->subject_count]->size_bytes = 0;
+    return subjects[decoder->subject_count++];
+}
+
 static void decode_descriptor(struct decoder *decoder, enum arg_type type, unsigned arg)
 {
     struct call_text *text = decoder->text;
@@ -99,28 +112,29 @@ static void decode_descriptor(struct decoder *decoder, enum arg_type type, unsig
 
     const struct descriptor *descriptor =
         write_descriptor(&text->args, decoder->descriptors, &decoder->items, arg, fd);
-    if (decoder->has_subject || fd < 0)
-        return;
-    decoder->has_subject = true;
-    decoder->path_is_directory = type == A_DIRFD;
-    text->fd = fd;
-    if (descriptor)
-        out_bytes(&text->path, descriptor->path.data, descriptor->path.size_bytes);
+    struct out *subject = fd < 0 ? NULL : next_subject(decoder);
+    decoder->directory = type == A_DIRFD ? subject : NULL;
+    if (subject == &text->path)
+        text->fd = fd;
+    if (subject && descriptor)
+        out_bytes(subject, descriptor->path.data, descriptor->path.size_bytes);
+    if (subject == &text->path && descriptor)
+        out_bytes(&text->other_path, descriptor->socket_path.data,
+                  descriptor->socket_path.size_bytes);
 }
 
 static void note_path(struct decoder *decoder, const char *name, size_t size_bytes)
 {
-    struct out *path = &decoder->text->path;
+    struct out *path = decoder->directory ? decoder->directory : next_subject(decoder);
 
-    if (decoder->has_subject && !decoder->path_is_directory)
+    decoder->directory = NULL;
+    if (!path)
         return;
     if (size_bytes && name[0] == '/')
         path->size_bytes = 0;
     if (size_bytes && path->size_bytes && path->data[path->size_bytes - 1] != '/')
         out_char(path, '/');
     out_bytes(path, name, size_bytes);
-    decoder->has_subject = true;
-    decoder->path_is_directory = false;
 }
 
 static void decode_string(struct decoder *decoder, enum arg_type type, unsigned arg)
@@ -134,8 +148,8 @@ static void decode_string(struct decoder *decoder, enum arg_type type, unsigned 
     if (type != A_PATH)
         return;
     /* Without the name, the directory alone would pass for the file. */
-    if (!item && decoder->values[arg] && decoder->path_is_directory)
-        decoder->text->path.size_bytes = 0;
+    if (!item && decoder->values[arg] && decoder->directory)
+        decoder->directory->size_bytes = 0;
     note_path(decoder, item ? item_data(item) : "", item ? string_bytes(item) : 0);
 }
 
@@ -171,6 +185,8 @@ static void decode_struct(struct decoder *decoder, enum arg_type type, unsigned 
         write_pointer(out, decoder->values[arg]);
     } else if (type == A_ADDRESS) {
         write_struct(&decoder->text->address, type, item);
+        if (!decoder->text->other_path.size_bytes)
+            write_socket_path(&decoder->text->other_path, item_data(item), item->size_bytes);
     }
 }
 

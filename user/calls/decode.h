@@ -11,22 +11,27 @@
 
 /* Start it as CALL_TEXT_EMPTY. It owns its buffers, and can be used again and again. */
 struct call_text {
-    struct out args;    /* escaped, without the brackets */
-    struct out path;    /* what the call acts on, unescaped; may be empty */
-    struct out address; /* the socket address that the call was given, escaped; may be empty */
-    int fd;             /* its first descriptor, or -1 */
-    uint32_t disk;      /* what a sync call waits for; 0 if that could be any disk */
+    struct out args;       /* escaped, without the brackets */
+    struct out path;       /* what the call acts on, unescaped; may be empty */
+    struct out other_path; /* the same: the second file of a rename, say, or a socket's path */
+    struct out address;    /* the socket address that the call was given, escaped; may be empty */
+    int fd;                /* its first descriptor, or -1 */
+    uint32_t disk;         /* what a sync call waits for; 0 if that could be any disk */
     /* Some memory was not there. A RECORD_CALL_AGAIN or a RECORD_EXEC will follow, if it fits. */
     bool is_incomplete;
 };
 
 #define CALL_TEXT_EMPTY                                                                            \
-    ((struct call_text){.args = OUT_MEMORY, .path = OUT_MEMORY, .address = OUT_MEMORY, .fd = -1})
+    ((struct call_text){.args = OUT_MEMORY,                                                        \
+                        .path = OUT_MEMORY,                                                        \
+                        .other_path = OUT_MEMORY,                                                  \
+                        .address = OUT_MEMORY,                                                     \
+                        .fd = -1})
 
 void call_text_clear(struct call_text *text);
 void call_text_free(struct call_text *text);
 
-/* For RECORD_CALL_ENTRY and RECORD_CALL_AGAIN. */
+/* For any record that is a struct call_entry. */
 void decode_entry(struct call_text *text, struct descriptors *descriptors,
                   const struct call_entry *entry, size_t size_bytes);
 

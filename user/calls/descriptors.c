@@ -67,6 +67,10 @@ static void write_label(struct descriptor *descriptor, const struct item *item,
             write_endpoint(label, file->family, file->remote_address, file->remote_port);
         }
         out_char(label, ']');
+    } else if (descriptor->socket_path.size_bytes) {
+        out_str(label, "UNIX:[");
+        escape_text(label, descriptor->socket_path.data, descriptor->socket_path.size_bytes);
+        out_char(label, ']');
     } else {
         escape_text(label, descriptor->path.data, descriptor->path.size_bytes);
     }
@@ -85,13 +89,17 @@ void descriptors_learn(struct descriptors *descriptors, const struct item *item)
         *slot = malloc(sizeof(**slot));
         if (!*slot)
             return;
-        **slot = (struct descriptor){.path = OUT_MEMORY, .label = OUT_MEMORY};
+        **slot =
+            (struct descriptor){.path = OUT_MEMORY, .socket_path = OUT_MEMORY, .label = OUT_MEMORY};
     }
 
     struct descriptor *descriptor = *slot;
     descriptor->fd = file->magic ? file->fd : -1;
     descriptor->path.size_bytes = descriptor->label.size_bytes = 0;
+    descriptor->socket_path.size_bytes = 0;
     write_path(&descriptor->path, item, file);
+    if (file->magic == SOCKFS_MAGIC)
+        write_socket_path(&descriptor->socket_path, file + 1, item->size_bytes - sizeof(*file));
     write_label(descriptor, item, file);
 }
 
@@ -109,6 +117,7 @@ void descriptors_clear(struct descriptors *descriptors)
 
         if (descriptor) {
             out_free(&descriptor->path);
+            out_free(&descriptor->socket_path);
             out_free(&descriptor->label);
             free(descriptor);
         }

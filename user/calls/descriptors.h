@@ -9,9 +9,10 @@
 
 struct descriptor {
     int fd;
-    struct out path; /* as /proc/PID/fd would give it, unescaped */
-    struct out
-        label; /* for people, escaped: "3</data/a.db>", "4<TCP:[10.0.0.1:40->10.0.0.5:22]>" */
+    struct out path;        /* as /proc/PID/fd would give it, unescaped */
+    struct out socket_path; /* of a Unix socket or its peer, unescaped; may be empty */
+    /* For people, escaped: "3</data/a.db>", "4<TCP:[10.0.0.1:40->10.0.0.5:22]>". */
+    struct out label;
 };
 
 /* Start it as zeroes. */

@@ -41,6 +41,7 @@ static bool apply_word(struct call_selection *selection, const char *word, size_
 
         if (is_all || (call->traits & class) || is_word(word, length, call->name)) {
             selection->has_syscall[index] = is_on;
+            selection->is_named[index] = is_on && !is_all && !class;
             is_known = true;
         }
     }
@@ -75,6 +76,26 @@ bool call_selection_has_block(const struct call_selection *selection)
 bool call_selection_has_syscalls(const struct call_selection *selection)
 {
     return !selection->is_narrowed || memchr(selection->has_syscall, true, CALL_INDEXES);
+}
+
+static bool takes_any(const struct syscall *call, enum arg_type first, enum arg_type last)
+{
+    for (unsigned i = 0; i < CALL_ARGS; i++)
+        if (call->args[i] >= first && call->args[i] <= last)
+            return true;
+    return false;
+}
+
+void call_selection_keep_paths(struct call_selection *selection)
+{
+    if (!selection->is_narrowed)
+        call_selection_apply(selection, "all");
+    for (unsigned index = 0; index < CALL_INDEXES; index++) {
+        const struct syscall *call = syscall_at(index);
+
+        if (!takes_any(call, A_FD, A_PATH) && !(call->traits & CALL_RETURNS_FD))
+            selection->has_syscall[index] = false;
+    }
 }
 
 struct planner {
@@ -178,5 +199,27 @@ void calls_plan(struct calls_config *config, const struct call_selection *select
                       (call->traits & CALL_EXECS ? PLAN_EXECS : 0);
         if (detail == CALL_DETAIL_ARGUMENTS)
             plan_captures(plan, call, data_bytes > 0);
+    }
+}
+
+/* A timeout is overwritten with what is left of it. */
+static bool changes_arguments(const struct syscall *call)
+{
+    return (call->traits & CALL_CLOSES) || takes_any(call, A_SOCKET, A_SOCKET) ||
+           takes_any(call, A_TIMESPEC, A_TIMEVAL);
+}
+
+void calls_defer(struct calls_config *config, struct call_deferral deferral)
+{
+    config->deferral = deferral;
+    config->deferral.is_on = true;
+    for (unsigned index = 0; index < CALL_INDEXES; index++) {
+        const struct syscall *call = syscall_at(index);
+        struct call_plan *plan = &config->plans[index];
+
+        /* Others' requests hang under a sync, and an exec takes its arguments with it. */
+        if (!(call->traits & (CALL_SYNCS | CALL_EXECS | CALL_SETS_CLOCK)))
+            plan->flags |=
+                PLAN_DEFERS | (plan->on_entry[0].op && changes_arguments(call) ? PLAN_STASHES : 0);
     }
 }

@@ -106,6 +106,7 @@ enum call_trait {
     CALL_FORKS = 1 << 6,
     CALL_EXECS = 1 << 7,
     CALL_SETS_CLOCK = 1 << 8,
+    CALL_CLOSES = 1 << 9,
 };
 
 struct call_spec {

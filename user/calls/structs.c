@@ -31,6 +31,20 @@ static void write_unix_address(struct out *out, const char *path, size_t size_by
     }
 }
 
+void write_socket_path(struct out *out, const void *address, size_t size_bytes)
+{
+    const struct sockaddr_un *local = address;
+
+    if (size_bytes <= sizeof(local->sun_family) || local->sun_family != AF_UNIX)
+        return;
+
+    const char *path = (const char *)address + sizeof(local->sun_family);
+    size_t is_abstract = !path[0];
+    out_str(out, is_abstract ? "@" : "");
+    out_bytes(out, path + is_abstract,
+              strnlen(path + is_abstract, size_bytes - sizeof(local->sun_family) - is_abstract));
+}
+
 static void write_address(struct out *out, const void *data, size_t size_bytes)
 {
     const struct sockaddr_in *four = data;

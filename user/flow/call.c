@@ -14,6 +14,7 @@ struct call *call_new(struct call_pool *pool, enum call_kind kind, struct call *
             return NULL;
         call->text = CALL_TEXT_EMPTY;
         call->json = OUT_MEMORY;
+        call->explanation = NULL;
     }
     memset(call, 0, offsetof(struct call, text));
     call_text_clear(&call->text);
@@ -45,8 +46,19 @@ void call_pool_clear(struct call_pool *pool)
         pool->unused = call->caller;
         call_text_free(&call->text);
         out_free(&call->json);
+        explanation_free(call->explanation);
         free(call);
     }
+}
+
+struct explanation *call_explain(struct call *call)
+{
+    if (!call->explanation)
+        call->explanation = explanation_new();
+    else if (!call->has_explanation)
+        explanation_clear(call->explanation);
+    call->has_explanation = call->explanation != NULL;
+    return call->explanation;
 }
 
 const char *call_kind_name(enum call_kind kind)

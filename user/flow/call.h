@@ -3,6 +3,7 @@
 
 #include "bpf/flow/flow.h"
 #include "calls/decode.h"
+#include "flow/explanation.h"
 
 enum call_kind {
     KIND_SYSCALL,
@@ -35,7 +36,12 @@ struct call {
     bool is_open;
     bool will_repeat;          /* it is about to jump to its own first instruction */
     bool was_shown_incomplete; /* its entry was printed before its path could be read */
+    bool is_entry_hidden;      /* by -Z or -P */
+    bool has_explanation;
     struct stack_point point;
+    uint64_t found_ns;        /* when a scan first saw it, if it began before the trace */
+    uint64_t seen_open_ns;    /* when a scan last saw it */
+    uint64_t probe_ns;        /* what the probes on it and under it have cost so far */
     uint64_t start_ns;        /* 0 if that was not seen */
     uint64_t inner_ns;        /* spent in the calls that it made */
     uint64_t disk_busy_to_ns; /* the last completion among its block requests */
@@ -45,6 +51,7 @@ struct call {
     struct call_text text;
     struct out json; /* output/json.c's fields that entry and exit share */
     struct block_request request;
+    struct explanation *explanation; /* may be NULL; valid if `has_explanation` */
 };
 
 /* Start it as zeroes. */
@@ -63,5 +70,8 @@ static inline struct call *call_retain(struct call *call)
         call->references++;
     return call;
 }
+
+/* The call's explanation, empty the first time. NULL when memory is short. */
+struct explanation *call_explain(struct call *call);
 
 const char *call_kind_name(enum call_kind kind);

@@ -32,12 +32,19 @@ struct holdback *holdback_new(struct call_pool *pool, uint64_t least_ns, struct 
     return holdback;
 }
 
+static void release_data(const struct event *event)
+{
+    if (event->type == EVENT_PLUGIN)
+        event->plugin->release(event->data);
+}
+
 static void drop(struct holdback *holdback, struct held_event *held)
 {
     held->previous->next = held->next;
     held->next->previous = held->previous;
     if (held->event.type == EVENT_ENTER)
         held->event.call->held = NULL;
+    release_data(&held->event);
     call_release(holdback->pool, held->event.call);
     held->next = holdback->unused;
     holdback->unused = held;
@@ -116,8 +123,8 @@ static bool hold(struct holdback *holdback, const struct event *event)
 /* An entry that has been printed keeps its exit, however fast. */
 static bool hide_if_fast(struct holdback *holdback, const struct event *end)
 {
-    if (!(end->flags & HAS_DURATION) || end->duration_ns >= holdback->least_ns ||
-        !(end->call->held || (end->flags & BEGAN_EARLIER)))
+    if (!end->call || !(end->flags & HAS_DURATION) || end->duration_ns >= holdback->least_ns ||
+        !(end->call->held || (end->flags & (BEGAN_EARLIER | ENTRY_IS_HIDDEN))))
         return false;
     holdback->hidden_count += (end->type == EVENT_EXIT) + (end->call->held != NULL);
     if (end->call->held)
@@ -139,6 +146,7 @@ void holdback_take(void *context, const struct event *event)
     while (holdback->count)
         release_oldest(holdback);
     holdback->sink.take(holdback->sink.context, event);
+    release_data(event);
 }
 
 uint64_t holdback_hidden_count(const struct holdback *holdback)

@@ -1,5 +1,6 @@
 #include "flow/options.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 #include "core/array.h"
@@ -22,8 +23,11 @@ static const struct cli_option option_table[] = {
     {'e', "events", "NAMES", "syscalls, or io, file, net, block, none; !NAME excludes"},
     {'f', "function", "[OBJECT:]GLOB", "trace these functions too; may be repeated"},
     {OPTION_LANGUAGE, "lang", "python|perl", "trace the interpreter's functions too"},
+    FUNCTION_CLI_OPTIONS,
     {'s', "string-size", "BYTES", "show this much of the data read and written"},
     {OPTION_MIN, "min", "DURATION", "keep only the calls that took this long"},
+    {'Z', "failed", NULL, "keep only the calls that failed"},
+    {'P', "path", "GLOB", "keep only the calls on these paths; may be repeated"},
     {'c', "summary", NULL, "print a table at the end, and no events"},
     {OPTION_BY, "by", "call|process", "what the rows of -c are (default: call)"},
     {OPTION_TIME, "time", "wall|mono|relative|delta", "the TIME column (default: wall)"},
@@ -42,6 +46,7 @@ static const struct cli_command command = {
     .options = option_table,
     .examples = "flow -p 812                        every syscall and disk request\n"
                 "flow -p 812 --min 10ms             only what was slow\n"
+                "flow -Z -P '*.conf' -- nginx -t    which file is missing\n"
                 "flow -e file,net -- curl localhost files and sockets of a command\n"
                 "flow -f 'load_*' -e io,block -p 812\n"
                 "                                   functions, their I/O and the disk under it\n"
@@ -60,16 +65,16 @@ static int take_events(struct flow_options *options, struct cli *cli)
                            (int)strcspn(unknown, ","), unknown);
 }
 
-static int take_pattern(struct flow_options *options, struct cli *cli)
+static int take_glob(const char ***globs, size_t *count, size_t *capacity, struct cli *cli,
+                     const char *if_empty)
 {
     if (!*cli->value)
-        return cli_usage_error(cli,
-                               "-f needs the name of a function, or a pattern such as 'load_*'");
-    if (ARRAY_RESERVE(options->patterns, options->pattern_capacity, options->pattern_count + 1)) {
+        return cli_usage_error(cli, "%s", if_empty);
+    if (ARRAY_RESERVE(*globs, *capacity, *count + 1)) {
         cli->exit_status = EXIT_FAILURE;
         return log_no_memory();
     }
-    options->patterns[options->pattern_count++] = cli->value;
+    (*globs)[(*count)++] = cli->value;
     return 0;
 }
 
@@ -88,7 +93,14 @@ static int take_option(struct flow_options *options, struct choices *choices, st
     case 'e':
         return take_events(options, cli);
     case 'f':
-        return take_pattern(options, cli);
+        return take_glob(&options->patterns, &options->pattern_count, &options->pattern_capacity,
+                         cli, "-f needs the name of a function, or a pattern such as 'load_*'");
+    case 'P':
+        return take_glob(&options->paths, &options->path_count, &options->path_capacity, cli,
+                         "-P needs a path, or a pattern such as '*.conf'");
+    case 'Z':
+        options->wants_failures_only = true;
+        return 0;
     case 's':
         return cli_size(cli, 0, CAPTURE_ITEM_BYTES, &options->data_bytes);
     case 'c':
@@ -113,6 +125,11 @@ static int take_option(struct flow_options *options, struct choices *choices, st
         return 0;
     case OPTION_BUFFER:
         return cli_size(cli, RING_LEAST_BYTES, RING_MOST_BYTES, &options->ring_bytes);
+    case OPTION_ARGS:
+    case OPTION_USDT:
+    case OPTION_MAX_OVERHEAD:
+    case OPTION_RETURNS:
+        return function_options_take(&options->functions, cli, id);
     default:
         return target_options_take(&options->targets, cli, id);
     }
@@ -129,6 +146,15 @@ static int check(struct flow_options *options, const struct choices *choices, st
         return cli_usage_error(cli, "-c prints text or JSON, not --format chrome");
     if (options->report == REPORT_BY_PROCESS && (options->pattern_count || options->language))
         return cli_usage_error(cli, "--by process shows no calls, so -f and --lang do not apply");
+    if (options->report == REPORT_BY_PROCESS &&
+        (options->wants_failures_only || options->path_count || options->functions.usdt_count))
+        return cli_usage_error(cli,
+                               "--by process shows no calls, so -Z, -P and --usdt do not apply");
+    if (function_options_finish(&options->functions, cli, options->pattern_count,
+                                options->language))
+        return -EINVAL;
+    if (options->path_count)
+        call_selection_keep_paths(&options->selection);
     if (options->language && !cli->command && !options->targets.pid_count)
         return cli_usage_error(cli, "--lang needs -p or -- CMD");
     return target_options_finish(&options->targets, cli);
@@ -158,5 +184,7 @@ bool flow_options_parse(struct flow_options *options, int argc, char **argv, int
 void flow_options_free(struct flow_options *options)
 {
     target_options_free(&options->targets);
+    function_options_free(&options->functions);
     free(options->patterns);
+    free(options->paths);
 }

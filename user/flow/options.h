@@ -3,6 +3,7 @@
 
 #include "calls/plan.h"
 #include "core/target_options.h"
+#include "flow/functions/options.h"
 #include "flow/output/writer.h"
 
 enum flow_format {
@@ -29,6 +30,10 @@ struct flow_options {
     const char **patterns; /* of -f; the array is owned */
     size_t pattern_count, pattern_capacity;
     enum flow_language language;
+    struct function_options functions;
+    const char **paths; /* of -P; the array is owned */
+    size_t path_count, path_capacity;
+    bool wants_failures_only;
     enum flow_format format;
     enum flow_report report;
     enum time_style time_style;

@@ -1,7 +1,11 @@
 /* Threads and their lives, and the way from a record to the file that handles its kind. */
+#include "flow/tree.h"
+
 #include <stdlib.h>
 
+#include "flow/tree_blocks.h"
 #include "flow/tree_internal.h"
+#include "flow/tree_syscalls.h"
 
 struct tree *tree_new(struct call_pool *pool, const struct function *functions,
                       size_t function_count, struct event_sink sink)
@@ -28,6 +32,11 @@ struct tree *tree_new(struct call_pool *pool, const struct function *functions,
     return tree;
 }
 
+void tree_use_catalog(struct tree *tree, struct catalog *catalog)
+{
+    tree->catalog = catalog;
+}
+
 static void discard(void *context, const struct event *event)
 {
     (void)context;
@@ -47,76 +56,6 @@ void tree_free(struct tree *tree)
     intern_free(tree->script_names);
     out_free(&tree->result);
     free(tree);
-}
-
-struct call *tree_new_call(struct tree *tree, enum call_kind kind, struct call *caller,
-                           const struct thread *thread)
-{
-    struct call *call = call_new(tree->pool, kind, caller);
-
-    if (!call) {
-        tree->is_out_of_memory = true;
-    } else if (thread) {
-        call->pid = thread->pid;
-        call->tid = thread->tid;
-        call->gaps_before = thread->gaps;
-        call->point.goroutine = thread->goroutine;
-    }
-    return call;
-}
-
-static void emit_for_call(struct tree *tree, struct call *call, const struct record *at,
-                          struct event *event)
-{
-    event->mono_ns = at->mono_ns;
-    event->cpu = at->cpu;
-    event->pid = call->pid;
-    event->tid = call->tid;
-    event->depth = call->depth;
-    event->call = call;
-    tree->sink.take(tree->sink.context, event);
-}
-
-void tree_enter(struct tree *tree, struct call *call, const struct record *at)
-{
-    call->start_ns = at->mono_ns;
-    tree->event_count++;
-    emit_for_call(tree, call, at, &(struct event){.type = EVENT_ENTER});
-}
-
-static void end_call(struct tree *tree, struct call *call, const struct record *at,
-                     struct event *end)
-{
-    if (call->start_ns) {
-        end->flags |= HAS_DURATION;
-        end->duration_ns = max_u64(at->mono_ns, call->start_ns) - call->start_ns;
-    }
-    if (call->caller && call->kind != KIND_BLOCK)
-        call->caller->inner_ns += end->duration_ns;
-    call->is_open = false;
-    emit_for_call(tree, call, at, end);
-}
-
-void tree_exit(struct tree *tree, struct call *call, const struct record *at, struct event *exit)
-{
-    exit->type = EVENT_EXIT;
-    tree->event_count++;
-    end_call(tree, call, at, exit);
-}
-
-void tree_abandon(struct tree *tree, struct call *call, const struct record *at)
-{
-    end_call(tree, call, at, &(struct event){.type = EVENT_ABANDON});
-}
-
-struct thread *tree_find_thread(struct tree *tree, uint32_t tid)
-{
-    if (!tree->latest || tree->latest->tid != tid) {
-        struct thread **found = table_find(tree->threads, &tid);
-
-        tree->latest = found ? *found : NULL;
-    }
-    return tree->latest;
 }
 
 static void drop_thread(struct tree *tree, struct thread *thread, const struct record *at,
@@ -159,26 +98,15 @@ static struct thread *thread_of(struct tree *tree, const struct record *record)
         }
     }
 
+    /* A scan makes these, and knows nothing of the sequence. */
+    if (record->type == RECORD_CALL_FOUND || record->type == RECORD_THREAD_NAME)
+        return thread;
+
     bool is_counted = record->type == RECORD_CALL_ENTRY || record->type == RECORD_CALL_EXIT ||
                       record->type == RECORD_FUNCTION || record->type == RECORD_SCRIPT;
     thread->gaps += record->sequence != thread->sequence + is_counted;
     thread->sequence = record->sequence;
     return thread;
-}
-
-static void emit_note(struct tree *tree, const struct thread *thread, const struct record *at,
-                      struct event note)
-{
-    const struct call *inner = !thread           ? NULL
-                               : thread->syscall ? thread->syscall
-                                                 : innermost_function(tree, thread);
-
-    note.mono_ns = at->mono_ns;
-    note.cpu = at->cpu;
-    note.pid = at->pid;
-    note.tid = at->tid;
-    note.depth = inner ? inner->depth + 1 : 0;
-    tree->sink.take(tree->sink.context, &note);
 }
 
 /* A thread that execs takes the ID of its process, whose other threads have all ended. */
@@ -212,7 +140,7 @@ static void take_exec(struct tree *tree, struct thread *thread, const struct exe
         complete_exec(&execve->text, &exec);
         execve->json.size_bytes = 0;
     }
-    emit_note(tree, thread, &record->header,
+    tree_note(tree, thread, &record->header,
               (struct event){.type = EVENT_EXEC,
                              .flags = exec.is_cut ? IS_CUT : 0,
                              .text = exec.words,
@@ -243,17 +171,23 @@ static void take_thread_exit(struct tree *tree, struct thread *thread,
     drop_thread(tree, thread, at, true);
     if (process_has_ended(tree, exit))
         return;
-    emit_note(tree, NULL, at,
+    tree_note(tree, NULL, at,
               (struct event){.type = EVENT_THREAD_EXIT, .duration_ns = exit->cpu_ns});
     if (!exit->is_last)
         return;
     tree->recent_exits[tree->exit_count++ % RECENT_EXITS] =
         (struct process_identity){at->pid, exit->process_start_ns};
     close_goroutines(tree, at, true);
-    emit_note(tree, NULL, at,
+    tree_note(tree, NULL, at,
               (struct event){.type = EVENT_PROCESS_EXIT,
                              .value = at->detail,
                              .duration_ns = at->mono_ns - exit->process_start_ns});
+}
+
+static void take_name(struct thread *thread, const struct thread_name *name)
+{
+    memset(thread->comm, 0, sizeof(thread->comm));
+    memcpy(thread->comm, name->words, strnlen((const char *)name->words, sizeof(thread->comm) - 1));
 }
 
 static void take_thread_record(struct tree *tree, const struct record *record, size_t size_bytes)
@@ -267,7 +201,14 @@ static void take_thread_record(struct tree *tree, const struct record *record, s
         return;
     switch (record->type) {
     case RECORD_CALL_ENTRY:
+    case RECORD_CALL_LATE:
         take_syscall_entry(tree, thread, data, size_bytes);
+        break;
+    case RECORD_CALL_FOUND:
+        take_syscall_found(tree, thread, data, size_bytes);
+        break;
+    case RECORD_THREAD_NAME:
+        take_name(thread, data);
         break;
     case RECORD_CALL_AGAIN:
         take_syscall_again(tree, thread, data, size_bytes);
@@ -288,10 +229,19 @@ static void take_thread_record(struct tree *tree, const struct record *record, s
         take_thread_exit(tree, thread, data);
         break;
     default:
-        emit_note(tree, thread, record,
+        tree_note(tree, thread, record,
                   (struct event){.type = record->type == RECORD_FORK ? EVENT_FORK : EVENT_SIGNAL,
                                  .value = record->detail});
     }
+}
+
+static void take_probes_off(struct tree *tree, const struct probes_off_record *record)
+{
+    if (record->header.detail < tree->function_count)
+        tree_note(tree, NULL, &record->header,
+                  (struct event){.type = EVENT_PROBES_OFF,
+                                 .name = tree->functions[record->header.detail].name,
+                                 .value = (int64_t)record->cpu_percent});
 }
 
 void tree_take(struct tree *tree, const struct record *record, size_t size_bytes)
@@ -300,6 +250,9 @@ void tree_take(struct tree *tree, const struct record *record, size_t size_bytes
         [RECORD_CALL_ENTRY] = sizeof(struct call_entry),
         [RECORD_CALL_AGAIN] = sizeof(struct call_entry),
         [RECORD_CALL_EXIT] = sizeof(struct call_exit),
+        [RECORD_CALL_LATE] = sizeof(struct call_entry),
+        [RECORD_CALL_FOUND] = sizeof(struct call_entry),
+        [RECORD_THREAD_NAME] = sizeof(struct thread_name),
         [RECORD_FORK] = sizeof(struct record),
         [RECORD_EXEC] = sizeof(struct exec_record),
         [RECORD_THREAD_EXIT] = sizeof(struct thread_exit),
@@ -309,18 +262,22 @@ void tree_take(struct tree *tree, const struct record *record, size_t size_bytes
         [RECORD_FUNCTION] = sizeof(struct function_record),
         [RECORD_SCRIPT] = sizeof(struct script_record),
         [RECORD_IO_WAIT] = sizeof(struct io_wait),
+        [RECORD_PROBES_OFF] = sizeof(struct probes_off_record),
     };
     const void *data = record;
 
     if (record->type >= ARRAY_LEN(least_bytes) || !least_bytes[record->type] ||
         size_bytes < least_bytes[record->type])
         return;
+    tree->record_bytes = size_bytes;
     if (record->type == RECORD_BLOCK_ISSUE)
         take_block_issue(tree, data);
     else if (record->type == RECORD_BLOCK_DONE)
         take_block_done(tree, data);
+    else if (record->type == RECORD_PROBES_OFF)
+        take_probes_off(tree, data);
     else if (record->type == RECORD_IO_WAIT)
-        emit_note(tree, NULL, record,
+        tree_note(tree, NULL, record,
                   (struct event){.type = EVENT_IO_WAIT,
                                  .duration_ns = ((const struct io_wait *)data)->waited_ns});
     else
@@ -329,7 +286,8 @@ void tree_take(struct tree *tree, const struct record *record, size_t size_bytes
 
 void tree_take_gap(struct tree *tree, unsigned cpu, uint64_t count, uint64_t mono_ns)
 {
-    emit_note(tree, NULL, &(struct record){.mono_ns = mono_ns, .cpu = (uint16_t)cpu},
+    tree->last_gap_ns = mono_ns;
+    tree_note(tree, NULL, &(struct record){.mono_ns = mono_ns, .cpu = (uint16_t)cpu},
               (struct event){.type = EVENT_LOST, .value = (int64_t)count});
 }
 
@@ -337,6 +295,7 @@ void tree_finish(struct tree *tree, uint64_t mono_ns)
 {
     struct record end = {.mono_ns = mono_ns};
 
+    tree->has_ended = true;
     abandon_requests(tree, &end);
     for (struct table_cursor at = {0}; table_next(tree->threads, &at);)
         drop_thread(tree, *(struct thread **)at.value, &end, false);

@@ -3,17 +3,20 @@
 
 #include "flow/event.h"
 
+struct catalog;
 struct tree;
 
 /* Borrows the pool, and the table that function records index. */
 struct tree *tree_new(struct call_pool *pool, const struct function *functions,
                       size_t function_count, struct event_sink sink);
 void tree_free(struct tree *tree);
+/* Borrows it. */
+void tree_use_catalog(struct tree *tree, struct catalog *catalog);
 
 /* Takes any bytes. */
 void tree_take(struct tree *tree, const struct record *record, size_t size_bytes);
 void tree_take_gap(struct tree *tree, unsigned cpu, uint64_t count, uint64_t mono_ns);
-/* Abandons the calls that are still open. */
+/* Reports the calls that are still open. */
 void tree_finish(struct tree *tree, uint64_t mono_ns);
 
 /* Entries and exits so far. */

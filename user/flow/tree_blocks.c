@@ -2,7 +2,7 @@
  * A block request hangs under the call that was open when it was made, but is not on the stack:
  * several may be in flight at once, and any may outlive that call.
  */
-#include "flow/tree_internal.h"
+#include "flow/tree_blocks.h"
 
 static const char *operation_name(unsigned operation)
 {
@@ -26,9 +26,7 @@ static struct thread *waiter_for(const struct tree *tree, uint32_t disk)
 
 static struct call *cause_of(const struct tree *tree, const struct thread *thread, uint64_t made_ns)
 {
-    struct call *call = !thread           ? NULL
-                        : thread->syscall ? thread->syscall
-                                          : innermost_function(tree, thread);
+    struct call *call = tree_top_call(tree, thread);
 
     while (call && call->start_ns > made_ns)
         call = call->caller;

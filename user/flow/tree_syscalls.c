@@ -1,61 +1,103 @@
 /* A thread is in at most one syscall, and an exit names its entry's time, so pairing is exact. */
+#include "flow/tree_syscalls.h"
+
 #include "flow/tree_internal.h"
-
-static void forget_syscall(struct tree *tree, struct thread *thread)
-{
-    if (thread->is_syncing) {
-        struct thread **link = &tree->syncing;
-
-        while (*link != thread)
-            link = &(*link)->next_syncing;
-        *link = thread->next_syncing;
-        thread->is_syncing = false;
-    }
-    call_release(tree->pool, thread->syscall);
-    thread->syscall = NULL;
-}
-
-void abandon_syscall(struct tree *tree, struct thread *thread, const struct record *at)
-{
-    if (!thread->syscall)
-        return;
-    if (thread->syscall->start_ns)
-        tree_abandon(tree, thread->syscall, at);
-    forget_syscall(tree, thread);
-}
 
 static struct call *begin_syscall(struct tree *tree, struct thread *thread, const struct record *at)
 {
-    thread->syscall = tree_new_call(tree, KIND_SYSCALL, innermost_function(tree, thread), thread);
+    thread->syscall = tree_new_call(tree, KIND_SYSCALL, tree_top_function(tree, thread), thread);
     if (thread->syscall)
         thread->syscall->name = syscall_at(at->detail)->name;
     return thread->syscall;
 }
 
-void take_syscall_entry(struct tree *tree, struct thread *thread, const struct call_entry *entry,
-                        size_t size_bytes)
+static void note_syncing(struct tree *tree, struct thread *thread, const struct call_entry *entry)
+{
+    if (syscall_at(entry->header.detail)->traits & CALL_SYNCS) {
+        thread->is_syncing = true;
+        thread->next_syncing = tree->syncing;
+        tree->syncing = thread;
+    }
+}
+
+/* An exit and a scan may both report one call. */
+static bool is_known(const struct thread *thread, const struct call_entry *entry)
+{
+    return thread->syscall && entry->entered_ns && thread->syscall->start_ns == entry->entered_ns;
+}
+
+static struct call *open_syscall(struct tree *tree, struct thread *thread,
+                                 struct descriptors *descriptors, const struct call_entry *entry,
+                                 size_t size_bytes)
 {
     abandon_syscall(tree, thread, &entry->header);
     if (tree->function_count)
         move_to(tree, thread, entry->point, &entry->header);
 
     struct call *call = begin_syscall(tree, thread, &entry->header);
+    if (call)
+        decode_entry(&call->text, descriptors, entry, size_bytes);
+    return call;
+}
+
+void take_syscall_entry(struct tree *tree, struct thread *thread, const struct call_entry *entry,
+                        size_t size_bytes)
+{
+    bool is_late = entry->header.type == RECORD_CALL_LATE;
+
+    if (is_late && is_known(thread, entry)) {
+        take_syscall_again(tree, thread, entry, size_bytes);
+        return;
+    }
+
+    struct call *call = open_syscall(tree, thread, &thread->descriptors, entry, size_bytes);
     if (!call)
         return;
-    decode_entry(&call->text, &thread->descriptors, entry, size_bytes);
-    if (syscall_at(entry->header.detail)->traits & CALL_SYNCS) {
-        thread->is_syncing = true;
-        thread->next_syncing = tree->syncing;
-        tree->syncing = thread;
+    if (is_late) {
+        call->start_ns = entry->entered_ns;
+        call->text.is_incomplete = false;
     }
+    note_syncing(tree, thread, entry);
     tree_enter(tree, call, &entry->header);
+}
+
+void take_syscall_found(struct tree *tree, struct thread *thread, const struct call_entry *entry,
+                        size_t size_bytes)
+{
+    const struct record *at = &entry->header;
+    struct call *call = thread->syscall;
+
+    if (!at->sequence || is_known(thread, entry)) {
+        if (call && call->start_ns == entry->entered_ns &&
+            call->name == syscall_at(at->detail)->name)
+            call->seen_open_ns = at->mono_ns;
+        return;
+    }
+
+    /* The thread does not know that these names were sent, so they stay out of its cache. */
+    struct descriptors descriptors = {0};
+    call = open_syscall(tree, thread, &descriptors, entry, size_bytes);
+    descriptors_clear(&descriptors);
+    if (!call)
+        return;
+    call->seen_open_ns = at->mono_ns;
+    call->start_ns = entry->entered_ns;
+    if (call->start_ns) {
+        tree_enter(tree, call, at);
+    } else {
+        call->found_ns = at->mono_ns;
+        tree_emit(tree, call, at, &(struct event){.type = EVENT_IN_CALL, .flags = BEGAN_EARLIER});
+    }
 }
 
 /* Comes just before the exit: of a call whose memory was absent, or that began before the trace. */
 void take_syscall_again(struct tree *tree, struct thread *thread, const struct call_entry *entry,
                         size_t size_bytes)
 {
-    if (thread->syscall && thread->syscall->gaps_before != thread->gaps)
+    const struct call *open = thread->syscall;
+
+    if (open && !is_known(thread, entry) &&
+        (open->gaps_before != thread->gaps || open->name != syscall_at(entry->header.detail)->name))
         abandon_syscall(tree, thread, &entry->header);
 
     struct call *call =
@@ -70,7 +112,9 @@ void take_syscall_again(struct tree *tree, struct thread *thread, const struct c
 static bool belongs_to(const struct call_exit *exit, const struct call *call,
                        const struct thread *thread)
 {
-    return call->start_ns ? call->start_ns == exit->entered_ns : call->gaps_before == thread->gaps;
+    return call->start_ns
+               ? call->start_ns == exit->entered_ns
+               : call->gaps_before == thread->gaps && !(call->found_ns && exit->entered_ns);
 }
 
 void take_syscall_exit(struct tree *tree, struct thread *thread, const struct call_exit *exit,
@@ -94,7 +138,7 @@ void take_syscall_exit(struct tree *tree, struct thread *thread, const struct ca
         event.text_bytes = tree->result.size_bytes;
     }
     tree_exit(tree, call, at, &event);
-    forget_syscall(tree, thread);
+    tree_forget_syscall(tree, thread);
     if (thread->has_new_program) {
         thread->has_new_program = false;
         close_functions(tree, thread, at, true);

@@ -21,6 +21,8 @@ struct row {
     struct row_key key;
     enum call_kind kind;
     uint64_t count, errors, total_ns, self_ns;
+    uint64_t partial_count; /* calls that were not seen whole, and make the times lower bounds */
+    bool is_usdt;
     struct histogram durations;
 };
 
@@ -39,28 +41,68 @@ static bool is_recursive(const struct call *call)
     return false;
 }
 
+static struct row *row_for(struct call_table *table, enum call_kind kind, const char *name,
+                           const char *file)
+{
+    struct row_key key = {name, file};
+    struct row *row = table_insert(table->rows, &key);
+
+    if (!row) {
+        table->base.options.out->error = -ENOMEM;
+        return NULL;
+    }
+    row->key = key;
+    row->kind = kind;
+    return row;
+}
+
+static void add_durations(struct call_table *table, struct row *row, uint64_t duration_ns,
+                          uint64_t count)
+{
+    if (histogram_add(&row->durations, duration_ns, count))
+        table->base.options.out->error = -ENOMEM;
+}
+
 static void take(void *context, const struct event *event)
 {
     struct call_table *table = context;
     const struct call *call = event->call;
+    struct row *row;
 
-    if (event->type != EVENT_EXIT || event->duration_ns < table->base.options.least_ns)
-        return;
-
-    struct row_key key = {call->name, call->file};
-    struct row *row = table_insert(table->rows, &key);
-    if (!row ||
-        ((event->flags & HAS_DURATION) && histogram_add(&row->durations, event->duration_ns, 1))) {
-        table->base.options.out->error = -ENOMEM;
-        return;
+    if (event->type == EVENT_USDT && (row = row_for(table, KIND_FUNCTION, event->name, NULL))) {
+        row->is_usdt = true;
+        row->count++;
     }
-    row->key = key;
-    row->kind = call->kind;
+    if (!call || (event->type != EVENT_EXIT && !(event->flags & IS_AT_END)) ||
+        event->duration_ns < table->base.options.least_ns ||
+        !(row = row_for(table, call->kind, call->name, call->file)))
+        return;
+    if (event->flags & (HAS_DURATION | IS_LOWER_BOUND))
+        add_durations(table, row, event->duration_ns, 1);
     row->count++;
-    row->errors += call->kind != KIND_FUNCTION && is_error_result(event->value);
+    row->partial_count += (event->flags & (HAS_DURATION | IS_LOWER_BOUND)) != HAS_DURATION;
+    row->errors += event_has_failed(event);
     row->self_ns += event->duration_ns - min_u64(event->duration_ns, call->inner_ns);
     if (!is_recursive(call))
         row->total_ns += event->duration_ns;
+}
+
+void call_table_add_sum(struct writer *writer, const char *name, const struct call_sum *sum)
+{
+    struct call_table *table = (struct call_table *)writer;
+    struct row *row = sum->count ? row_for(table, KIND_SYSCALL, name, NULL) : NULL;
+
+    if (!row)
+        return;
+    /* The calls share a bucket, so the mean of the others is in it too. */
+    add_durations(table, row, sum->most_ns, 1);
+    if (sum->count > 1)
+        add_durations(table, row, (sum->total_ns - sum->most_ns) / (sum->count - 1),
+                      sum->count - 1);
+    row->count += sum->count;
+    row->errors += sum->errors;
+    row->total_ns += sum->total_ns;
+    row->self_ns += sum->total_ns;
 }
 
 static int by_name(const void *left, const void *right)
@@ -79,13 +121,17 @@ static int by_total(const void *left, const void *right)
 
 static void write_text_row(struct out *out, const struct row *row)
 {
+    uint64_t times_ns[] = {row->total_ns, row->self_ns, histogram_percentile(&row->durations, 50),
+                           histogram_percentile(&row->durations, 99), row->durations.most};
+
     out_printf(out, "%*" PRIu64 "%*" PRIu64, WIDTH, row->count, WIDTH - 2, row->errors);
-    write_duration_column(out, row->total_ns, WIDTH);
-    write_duration_column(out, row->self_ns, WIDTH);
-    write_duration_column(out, histogram_percentile(&row->durations, 50), WIDTH);
-    write_duration_column(out, histogram_percentile(&row->durations, 99), WIDTH);
-    write_duration_column(out, row->durations.most, WIDTH);
-    out_str(out, row->kind == KIND_BLOCK ? "  block " : "  ");
+    for (size_t i = 0; i < ARRAY_LEN(times_ns); i++) {
+        if (row->is_usdt)
+            out_printf(out, "%*s", WIDTH, "-");
+        else
+            write_bound_column(out, times_ns[i], row->partial_count, WIDTH);
+    }
+    out_str(out, row->is_usdt ? "  usdt " : row->kind == KIND_BLOCK ? "  block " : "  ");
     escape_text(out, row->key.name, strlen(row->key.name));
     if (row->key.file) {
         const char *name = basename(row->key.file);
@@ -99,19 +145,26 @@ static void write_text_row(struct out *out, const struct row *row)
 
 static void write_json_row(struct out *out, const struct row *row)
 {
-    out_printf(out, "{\"type\":\"call\",\"kind\":\"%s\",\"name\":", call_kind_name(row->kind));
-    escape_json(out, row->key.name, strlen(row->key.name));
-    if (row->key.file) {
-        out_str(out, ",\"file\":");
-        escape_json(out, row->key.file, strlen(row->key.file));
+    struct json json = {.out = out};
+
+    json_open(&json, NULL);
+    json_string(&json, "type", "call");
+    json_string(&json, "kind", row->is_usdt ? "usdt" : call_kind_name(row->kind));
+    json_string(&json, "name", row->key.name);
+    if (row->key.file)
+        json_string(&json, "file", row->key.file);
+    json_u64(&json, "count", row->count);
+    json_u64(&json, "errors", row->errors);
+    json_u64(&json, "total_ns", row->total_ns);
+    json_u64(&json, "self_ns", row->self_ns);
+    json_u64(&json, "p50_ns", histogram_percentile(&row->durations, 50));
+    json_u64(&json, "p99_ns", histogram_percentile(&row->durations, 99));
+    json_u64(&json, "max_ns", row->durations.most);
+    if (row->partial_count) {
+        json_u64(&json, "partial", row->partial_count);
+        json_bool(&json, "lower_bound", true);
     }
-    out_printf(out,
-               ",\"count\":%" PRIu64 ",\"errors\":%" PRIu64 ",\"total_ns\":%" PRIu64
-               ",\"self_ns\":%" PRIu64 ",\"p50_ns\":%" PRIu64 ",\"p99_ns\":%" PRIu64
-               ",\"max_ns\":%" PRIu64 "}\n",
-               row->count, row->errors, row->total_ns, row->self_ns,
-               histogram_percentile(&row->durations, 50), histogram_percentile(&row->durations, 99),
-               row->durations.most);
+    json_close_line(&json);
 }
 
 /* A syscall has one row for each ABI that made it. Joins them, and returns the new count. */
@@ -129,6 +182,7 @@ static size_t join_abis(struct row *rows, size_t count)
             continue;
         }
         last->count += rows[i].count;
+        last->partial_count += rows[i].partial_count;
         last->errors += rows[i].errors;
         last->total_ns += rows[i].total_ns;
         last->self_ns += rows[i].self_ns;

@@ -1,18 +1,20 @@
 /* The indented listing. The columns are built in place, since this runs millions of times a second.
  */
 #include <inttypes.h>
-#include <unistd.h>
 
 #include "calls/constants.h"
 #include "calls/structs.h"
 #include "core/digits.h"
 #include "core/escape.h"
-#include "core/file.h"
 #include "core/units.h"
+#include "flow/output/thread_names.h"
+#include "flow/output/why.h"
 #include "flow/output/writer.h"
 
 #define DURATION_WIDTH 8
 #define FILE_WIDTH 20
+#define NAME_WIDTH 15
+#define WIDEST_TID 7
 #define COLUMNS_BYTES 256
 /* Deeper calls show their depth as a number. */
 #define MAX_INDENT 200
@@ -26,15 +28,19 @@ struct text_writer {
     struct writer base;
     unsigned cpu_width, time_width, tid_width;
     uint64_t first_ns, previous_ns;
-    struct out file;
+    bool has_plugin_lines;
+    struct out cell;
+    struct thread_names names;
 };
 
 static void write_heading(struct text_writer *writer)
 {
-    out_printf(writer->base.options.out, "%-*s  %-*s  %*s  DURATION  %-*sCALL\n", writer->cpu_width,
-               "C", writer->time_width, "TIME", writer->tid_width, "TID",
-               writer->base.options.shows_files ? FILE_WIDTH + 2 : 0,
-               writer->base.options.shows_files ? "FILE" : "");
+    const struct writer_options *options = &writer->base.options;
+
+    out_printf(options->out, "%-*s  %-*s  %*s %-*s DURATION  %-*sCALL\n", writer->cpu_width, "C",
+               writer->time_width, "TIME", writer->tid_width, "TID",
+               options->shows_names ? NAME_WIDTH + 1 : 0, options->shows_names ? "THREAD" : "",
+               options->shows_files ? FILE_WIDTH + 2 : 0, options->shows_files ? "FILE" : "");
 }
 
 static char *put_seconds(char *at, uint64_t value_ns, unsigned width)
@@ -67,7 +73,7 @@ static char *put_spaces(char *at, size_t count)
 
 static char *put_tid(char *at, const struct text_writer *writer, const struct event *event)
 {
-    if (event->type == EVENT_LOST)
+    if (event->type == EVENT_LOST || event->type == EVENT_PROBES_OFF)
         return put_spaces(at, writer->tid_width);
     if (!writer->base.options.uses_colour)
         return put_u64_padded(at, event->tid, writer->tid_width, ' ');
@@ -78,12 +84,15 @@ static char *put_tid(char *at, const struct text_writer *writer, const struct ev
 
 static char *put_duration(char *at, const struct text_writer *writer, const struct event *event)
 {
-    char text[UNITS_TEXT_BYTES];
+    char text[UNITS_TEXT_BYTES + 1] = ">";
 
-    if (!(event->flags & HAS_DURATION))
+    if (!(event->flags & (HAS_DURATION | IS_LOWER_BOUND)))
         return put_spaces(at, DURATION_WIDTH);
 
-    size_t length = format_duration(text, event->duration_ns);
+    size_t length = event->flags & IS_LOWER_BOUND ? 1 : 0;
+    length += format_duration(text + length, event->duration_ns);
+    /* The mark of a lower bound may take the place of the space before the column. */
+    at -= length > DURATION_WIDTH;
     bool stands_out = writer->base.options.uses_colour && event->duration_ns >= SLOW_NS;
     if (stands_out)
         at = put_str(at, COLOUR_SLOW);
@@ -93,20 +102,19 @@ static char *put_duration(char *at, const struct text_writer *writer, const stru
     return stands_out ? put_str(at + length, COLOUR_OFF) : at + length;
 }
 
-static void write_file_column(struct text_writer *writer, const struct call *call)
+/* Takes `width` columns and one more, which has a '+' if the text was cut. */
+static void write_cell(struct text_writer *writer, const char *name, size_t width)
 {
-    const char *path = call && call->file ? call->file : "", *slash = strrchr(path, '/');
-    const char *name = slash ? slash + 1 : path;
-    struct out *text = &writer->file;
+    struct out *text = &writer->cell;
     size_t columns = 0, end = 0;
 
     text->size_bytes = 0;
     escape_text(text, name, strlen(name));
-    for (uint32_t code; end < text->size_bytes && columns < FILE_WIDTH; columns++)
+    for (uint32_t code; end < text->size_bytes && columns < width; columns++)
         end += max_u64(1, utf8_decode(text->data + end, text->size_bytes - end, &code));
     out_bytes(writer->base.options.out, text->data, end);
     out_char(writer->base.options.out, end < text->size_bytes ? '+' : ' ');
-    out_repeat(writer->base.options.out, ' ', FILE_WIDTH - columns + 1);
+    out_repeat(writer->base.options.out, ' ', width - columns);
 }
 
 static void write_columns(struct text_writer *writer, const struct event *event)
@@ -118,10 +126,19 @@ static void write_columns(struct text_writer *writer, const struct event *event)
         return;
     at = put_spaces(put_u64_padded(at, event->cpu, writer->cpu_width, ' '), 2);
     at = put_spaces(put_time(at, writer, event->mono_ns), 2);
-    at = put_spaces(put_tid(at, writer, event), 2);
-    out_commit(out, put_spaces(put_duration(at, writer, event), 2));
-    if (writer->base.options.shows_files)
-        write_file_column(writer, event->call);
+    at = put_spaces(put_tid(at, writer, event), 1);
+    if (writer->base.options.shows_names) {
+        out_commit(out, at);
+        write_cell(writer, event->comm, NAME_WIDTH);
+        if (!(at = out_reserve(out, COLUMNS_BYTES)))
+            return;
+    }
+    out_commit(out, put_spaces(put_duration(put_spaces(at, 1), writer, event), 2));
+    if (writer->base.options.shows_files) {
+        write_cell(writer, event->call && event->call->file ? basename(event->call->file) : "",
+                   FILE_WIDTH);
+        out_char(out, ' ');
+    }
     if (event->depth)
         out_repeat(out, ' ', 2 * min_u64(event->depth, MAX_INDENT));
     if (event->depth > MAX_INDENT)
@@ -158,7 +175,7 @@ static void write_arguments(struct out *out, const struct call *call)
 {
     if (call->kind == KIND_BLOCK) {
         write_request(out, &call->request);
-    } else if (call->kind == KIND_SYSCALL) {
+    } else if (call->kind == KIND_SYSCALL || call->text.args.size_bytes) {
         out_char(out, '(');
         out_bytes(out, call->text.args.data, call->text.args.size_bytes);
         out_char(out, ')');
@@ -168,7 +185,7 @@ static void write_arguments(struct out *out, const struct call *call)
 static void write_result(const struct text_writer *writer, const struct event *exit)
 {
     struct out *out = writer->base.options.out;
-    bool is_red = writer->base.options.uses_colour && is_error_result(exit->value);
+    bool is_red = writer->base.options.uses_colour && event_has_failed(exit);
 
     out_bytes(out, " = ", 3);
     if (is_red)
@@ -181,16 +198,19 @@ static void write_result(const struct text_writer *writer, const struct event *e
         out_str(out, COLOUR_OFF);
 }
 
-/* An exit repeats the arguments if its entry is missing, went without them, or is hard to find. */
+/* An exit repeats the arguments if its entry is missing, went without them, or is hard to find;
+ * and if it failed, so that the line is enough by itself. A descriptor of -1 names nothing. */
 static bool repeats_arguments(const struct event *exit)
 {
     const struct call *call = exit->call;
 
     if (call->kind == KIND_BLOCK)
-        return call->request.is_kernels ||
-               (exit->flags & (BEGAN_EARLIER | OUTLIVED_CALLER | OVERLAPS_SIBLING));
+        return call->request.is_kernels || event_has_failed(exit) ||
+               (exit->flags &
+                (BEGAN_EARLIER | ENTRY_IS_HIDDEN | OUTLIVED_CALLER | OVERLAPS_SIBLING));
     return call->text.args.size_bytes &&
-           ((exit->flags & BEGAN_EARLIER) || call->was_shown_incomplete);
+           ((exit->flags & (BEGAN_EARLIER | ENTRY_IS_HIDDEN)) || call->was_shown_incomplete ||
+            (event_has_failed(exit) && call->text.args.data[0] != '-'));
 }
 
 static void write_exit(const struct text_writer *writer, const struct event *exit)
@@ -202,10 +222,10 @@ static void write_exit(const struct text_writer *writer, const struct event *exi
     write_name(out, call);
     if (repeats_arguments(exit))
         write_arguments(out, call);
-    if (call->kind == KIND_SYSCALL)
+    if (call->kind == KIND_BLOCK && exit->value)
+        out_printf(out, " failed: %s", errno_description((int)-exit->value));
+    else if (call->kind == KIND_SYSCALL || exit->text)
         write_result(writer, exit);
-    else if (call->kind == KIND_BLOCK && exit->value)
-        out_str(out, " failed");
     if (exit->flags & WAS_UNWOUND)
         out_str(out, " (unwound)");
     if (exit->flags & IS_TAIL_CALL)
@@ -235,35 +255,80 @@ static void write_note(struct out *out, const struct event *event)
         out_str(out, "** signal ");
         write_signal(out, (uint64_t)event->value);
         break;
+    case EVENT_USDT:
+        out_str(out, "** usdt ");
+        escape_text(out, event->name, strlen(event->name));
+        out_char(out, '(');
+        out_bytes(out, event->text, event->text_bytes);
+        out_char(out, ')');
+        break;
+    case EVENT_PROBES_OFF:
+        out_str(out, "!! probes taken off ");
+        escape_text(out, event->name, strlen(event->name));
+        out_printf(out, ": they cost %" PRId64 "%% of a CPU", event->value);
+        break;
     default:
         out_printf(out, "!! lost %" PRId64 " event%s on CPU %u", event->value,
                    event->value == 1 ? "" : "s", event->cpu);
     }
 }
 
-static void take(void *context, const struct event *event)
+static void write_thread_name(struct text_writer *writer, const struct event *event)
 {
-    struct text_writer *writer = context;
+    struct out *out = writer->base.options.out;
+    struct event line = {.cpu = event->cpu, .tid = event->tid, .mono_ns = event->mono_ns};
+
+    write_columns(writer, &line);
+    out_str(out, "** thread ");
+    escape_quoted(out, event->comm, strlen(event->comm));
+    out_char(out, '\n');
+}
+
+static void write_event(struct text_writer *writer, const struct event *event)
+{
     struct out *out = writer->base.options.out;
 
-    if (event->type >= EVENT_ABANDON)
-        return;
-    if (!writer->first_ns) {
-        writer->first_ns = writer->previous_ns = event->mono_ns;
-        write_heading(writer);
-    }
     write_columns(writer, event);
-    if (event->type == EVENT_ENTER) {
-        out_bytes(out, "-> ", 3);
+    if (event->type == EVENT_EXIT) {
+        write_exit(writer, event);
+    } else if (event->call) {
+        out_bytes(out, event->type == EVENT_ENTER ? "-> " : ".. ", 3);
         write_name(out, event->call);
         write_arguments(out, event->call);
         event->call->was_shown_incomplete = event->call->text.is_incomplete;
-    } else if (event->type == EVENT_EXIT) {
-        write_exit(writer, event);
     } else {
         write_note(out, event);
     }
+    if (event->type == EVENT_IN_CALL)
+        out_str(out, event->flags & IS_AT_END ? " (still in progress)" : " (already in progress)");
     out_char(out, '\n');
+    if (event->call && event->call->has_explanation && event->type != EVENT_ENTER)
+        write_explanation_text(out, event);
+}
+
+static void take(void *context, const struct event *event)
+{
+    struct text_writer *writer = context;
+    struct writer_options *options = &writer->base.options;
+    bool names_thread = !options->shows_names && thread_name_is_news(&writer->names, event);
+
+    if (event->type == EVENT_PLUGIN) {
+        writer->has_plugin_lines = true;
+        event->plugin->write_text(&writer->base, event);
+    }
+    if (event->type >= EVENT_PLUGIN)
+        return;
+
+    /* A saved trace does not say at its start that it has functions. */
+    bool adds_column = !options->shows_files && event->call && event->call->file;
+    options->shows_files |= adds_column;
+    if (!writer->first_ns || adds_column)
+        write_heading(writer);
+    if (!writer->first_ns)
+        writer->first_ns = writer->previous_ns = event->mono_ns;
+    if (names_thread)
+        write_thread_name(writer, event);
+    write_event(writer, event);
 }
 
 static void finish(void *context, const struct closing_counts *counts)
@@ -271,21 +336,16 @@ static void finish(void *context, const struct closing_counts *counts)
     struct text_writer *writer = context;
 
     (void)counts;
-    if (!writer->first_ns)
+    if (!writer->first_ns && !writer->has_plugin_lines)
         write_heading(writer);
 }
 
 static void release(void *context)
 {
-    out_free(&((struct text_writer *)context)->file);
-}
+    struct text_writer *writer = context;
 
-static unsigned widest_pid(void)
-{
-    char text[32];
-    ssize_t length = file_read_text("/proc/sys/kernel/pid_max", text, sizeof(text));
-
-    return length > 4 ? (unsigned)length - 1 : 7;
+    out_free(&writer->cell);
+    thread_names_clear(&writer->names);
 }
 
 struct writer *text_writer_new(const struct writer_options *options)
@@ -297,10 +357,10 @@ struct writer *text_writer_new(const struct writer_options *options)
     writer->base.take = take;
     writer->base.finish = finish;
     writer->base.release = release;
-    writer->file = OUT_MEMORY;
-    writer->cpu_width = count_digits((uint64_t)sysconf(_SC_NPROCESSORS_CONF) - 1);
+    writer->cell = OUT_MEMORY;
+    writer->cpu_width = options->cpu_width ? options->cpu_width : 1;
     writer->time_width =
         options->time_style == TIME_WALL || options->time_style == TIME_MONO ? 15 : 11;
-    writer->tid_width = widest_pid();
+    writer->tid_width = options->tid_width ? options->tid_width : WIDEST_TID;
     return &writer->base;
 }

@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "core/datetime.h"
+#include "core/json.h"
 #include "core/wallclock.h"
 #include "flow/event.h"
 
@@ -18,9 +18,10 @@ struct writer_options {
     struct out *out;
     const struct wallclock *wallclock;
     enum time_style time_style;
-    bool shows_files, uses_colour;
-    bool is_json;      /* for the tables of -c */
-    uint64_t least_ns; /* the same */
+    bool shows_files, shows_names, uses_colour;
+    unsigned cpu_width, tid_width; /* 0 if not known */
+    bool is_json;                  /* for the tables of -c */
+    uint64_t least_ns;             /* the same */
 };
 
 struct closing_counts {
@@ -28,6 +29,7 @@ struct closing_counts {
     uint64_t lost_other; /* forks, execs, exits, signals and kernel threads' requests */
     uint64_t hidden;
     uint64_t mono_ns;
+    bool saw_syscall;
 };
 
 /* The first member of each format's own struct. */
@@ -44,6 +46,8 @@ struct writer *text_writer_new(const struct writer_options *options);
 struct writer *json_writer_new(const struct writer_options *options);
 struct writer *chrome_writer_new(const struct writer_options *options);
 struct writer *call_table_new(const struct writer_options *options);
+/* Adds syscalls that the kernel summed. */
+void call_table_add_sum(struct writer *table, const char *name, const struct call_sum *sum);
 /* `pids` are processes that were running already. */
 struct writer *process_table_new(const struct writer_options *options, const pid_t *pids,
                                  size_t pid_count);
@@ -51,9 +55,11 @@ void writer_free(struct writer *writer);
 
 /* For the formats. */
 void *writer_allocate(size_t size_bytes, const struct writer_options *options);
-/* The fields that a call's entry and exit share, each after a comma, with no kind or name. */
-void write_json_call_fields(struct out *out, const struct call *call);
-void write_json_counts(struct out *out, const struct closing_counts *counts);
+/* The fields that a call's entry and exit share, with no kind or name. */
+void write_json_call_fields(struct json *json, const struct call *call);
+void write_json_counts(struct json *json, const struct closing_counts *counts);
 void write_json_summary(void *writer, const struct closing_counts *counts);
 /* A duration, right-aligned. */
 void write_duration_column(struct out *out, uint64_t duration_ns, size_t width);
+/* The same, after a '>' if it is a lower bound. */
+void write_bound_column(struct out *out, uint64_t duration_ns, bool is_lower_bound, size_t width);

@@ -1,0 +1,233 @@
+/* The entries and exits of syscalls. */
+#pragma once
+
+#include "bpf/flow/deferred.bpf.h"
+
+__noinline int run_plan(u32 id, u32 is_entry, struct traced_thread *thread)
+{
+    if (!thread)
+        return 0;
+
+    const volatile struct call_plan *plan = plan_of(thread->index);
+    if (is_entry)
+        run_steps(id, plan->on_entry, ENTRY_STEPS, thread->index, thread);
+    else
+        run_steps(id, plan->on_exit, EXIT_STEPS, thread->index, thread);
+    return 0;
+}
+
+/* Where the thread is, and above any frame that it is known to have left. */
+__noinline int locate_call(struct stack_point *point, struct traced_thread *thread)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+
+    if (!calls_config.wants_stack_point || !point || !thread)
+        return 0;
+    find_stack_point(point, task, (struct pt_regs *)bpf_task_pt_regs(task));
+
+    u64 dead_to = point->goroutine ? 0 : drop_dead_frames(&thread->watched, point->position - 1);
+    if (dead_to)
+        point->position = dead_to + 1;
+    return 0;
+}
+
+/* Turns the arguments that are in a scratch buffer into its items. */
+static __always_inline void gather_arguments(u32 id, struct scratch *scratch,
+                                             struct traced_thread *thread)
+{
+    scratch->values[CALL_RESULT] = ~0ULL;
+    scratch->used_bytes = scratch->has_faulted = 0;
+    run_plan(id, true, thread);
+    thread->has_faulted = scratch->has_faulted;
+}
+
+/* Sends what has been gathered. Returns the stamp, or 0 if it was lost. */
+__noinline long send_arguments(u32 id, u32 type, struct traced_thread *thread)
+{
+    struct scratch *scratch = scratch_of(id);
+
+    if (!scratch || !thread)
+        return 0;
+
+    struct call_entry entry = {
+        .header = header_for(thread, type, thread->index),
+        .item_bytes = scratch->used_bytes,
+        .entered_cpu = thread->entered_cpu,
+        .number = thread->number,
+        .entered_ns = thread->entered_ns,
+    };
+    __builtin_memcpy(entry.args, scratch->values, sizeof(entry.args));
+    if (calls_config.wants_stack_point)
+        locate_call(&entry.point, thread);
+    if (send_with_items(&entry.header, sizeof(entry), scratch,
+                        type == RECORD_CALL_AGAIN ? RING_PART : RING_EVENT, &thread->last_ns))
+        return thread->last_ns;
+    if (scratch->used_bytes)
+        forget_names(thread);
+    return 0;
+}
+
+__noinline int send_result(long result, struct traced_thread *thread)
+{
+    struct scratch *scratch = scratch_of(SCRATCH_EXIT);
+
+    if (!scratch || !thread)
+        return 0;
+    thread->sequence++;
+
+    struct call_exit exit = {header_for(thread, RECORD_CALL_EXIT, thread->index), result,
+                             thread->entered_ns, scratch->used_bytes, thread->number};
+    if (!send_with_items(&exit.header, sizeof(exit), scratch, RING_EVENT, &thread->last_ns) &&
+        scratch->used_bytes)
+        forget_names(thread);
+    return 0;
+}
+
+/* False if the items do not fit. They may never be sent, so they stay out of the cache of names. */
+static __always_inline bool stash_arguments(struct scratch *scratch, struct traced_thread *thread)
+{
+    forget_names(thread);
+    gather_arguments(SCRATCH_ENTRY, scratch, thread);
+    forget_names(thread);
+    if (scratch->used_bytes > STASH_BYTES)
+        return false;
+    if (!scratch->has_faulted) {
+        bpf_probe_read_kernel(thread->stash, STASH_BYTES, scratch->items);
+        thread->stash_bytes = scratch->used_bytes;
+    }
+    return true;
+}
+
+static __always_inline void on_syscall_entry(struct task_struct *task, struct pt_regs *regs,
+                                             long number)
+{
+    u32 index = index_of(task, number);
+    u8 flags = plan_of(index)->flags;
+
+    if (!(flags & PLAN_SELECTED))
+        return;
+
+    struct traced_thread *thread = thread_of(task);
+    if (!thread) {
+        ring_count_lost(RING_EVENT);
+        return;
+    }
+    thread->index = index;
+    thread->number = number;
+
+    bool defers = calls_config.deferral.is_on && (flags & PLAN_DEFERS);
+    if (defers) {
+        thread->stash_bytes = 0;
+        if (!(flags & PLAN_STASHES)) {
+            defer_entry(thread);
+            return;
+        }
+    }
+
+    struct scratch *scratch = scratch_of(SCRATCH_ENTRY);
+    if (!scratch)
+        return;
+    arch_syscall_args(regs, index >= CALL_NUMBERS, scratch->values);
+    if (defers && stash_arguments(scratch, thread)) {
+        defer_entry(thread);
+        return;
+    }
+    if ((flags & PLAN_SYNCS) && !thread->is_syncing) {
+        thread->is_syncing = true;
+        atomic_add(&syncing_threads, 1);
+    }
+    thread->is_deferred = false;
+    thread->sequence++;
+    gather_arguments(SCRATCH_ENTRY, scratch, thread);
+    thread->entered_ns =
+        send_arguments(SCRATCH_ENTRY, RECORD_CALL_ENTRY, thread) ?: bpf_ktime_get_ns();
+}
+
+/* Whether a return whose entry we did not see is of a selected call. Notes the call if so. */
+static __always_inline bool adopt_call(struct task_struct *task, struct traced_thread **thread,
+                                       long number, long result)
+{
+    u32 index = index_of(task, number);
+    u8 flags = plan_of(index)->flags;
+
+    /* The number is -1 after sigreturn, and a new task returns from a call that it never made. */
+    if (!(flags & PLAN_SELECTED) || number < 0 || ((flags & PLAN_FORKS) && !result))
+        return false;
+    *thread = thread_of(task);
+    if (!*thread) {
+        ring_count_lost(RING_EVENT);
+        return false;
+    }
+    (*thread)->index = index;
+    (*thread)->number = number;
+    (*thread)->is_deferred = false;
+    /* Makes the exit send the arguments, which are still in the registers. */
+    (*thread)->has_faulted = true;
+    return true;
+}
+
+/* By now the kernel has brought in the pages that the call read. */
+__noinline int send_arguments_on_exit(struct traced_thread *thread)
+{
+    struct scratch *scratch = scratch_of(SCRATCH_EXIT);
+
+    if (!scratch || !thread)
+        return 0;
+
+    bool is_deferred = calls_config.deferral.is_on && thread->is_deferred;
+    u64 left_ns = calls_config.deferral.wants_failures_only ? bpf_ktime_get_ns() : 0;
+    if (is_deferred && thread->stash_bytes) {
+        bpf_probe_read_kernel(scratch->items, STASH_BYTES, thread->stash);
+        scratch->used_bytes = thread->stash_bytes;
+    } else {
+        gather_arguments(SCRATCH_EXIT, scratch, thread);
+    }
+    /* -Z shows no entry, so moving it keeps our own work out of the duration. */
+    if (left_ns && is_deferred)
+        thread->entered_ns += bpf_ktime_get_ns() - left_ns;
+    send_arguments(SCRATCH_EXIT,
+                   is_deferred && thread->found_ns != thread->entered_ns ? RECORD_CALL_LATE
+                                                                         : RECORD_CALL_AGAIN,
+                   thread);
+    return 0;
+}
+
+static __always_inline void on_syscall_exit(struct task_struct *task, struct pt_regs *regs,
+                                            long result)
+{
+    struct traced_thread *thread = bpf_task_storage_get(&traced_threads, task, NULL, 0);
+
+    if ((!thread || !thread->entered_ns) &&
+        !adopt_call(task, &thread, arch_syscall_number(regs), result))
+        return;
+
+    u32 index = thread->index;
+    if (index >= CALL_NUMBERS && (u32)result >= (u32)-4095)
+        result = (int)result;
+
+    bool is_deferred = calls_config.deferral.is_on && thread->is_deferred;
+    if (is_deferred && settle_deferred(thread, (u64)result >= (u64)-4095))
+        return;
+
+    struct scratch *scratch = scratch_of(SCRATCH_EXIT);
+    if (!scratch)
+        return;
+
+    const volatile struct call_plan *plan = plan_of(index);
+    bool owes_arguments = is_deferred || thread->has_faulted;
+    if (owes_arguments || plan->on_exit[0].op)
+        arch_syscall_args(regs, index >= CALL_NUMBERS, scratch->values);
+    follow_name(task, thread);
+    if (owes_arguments && !((plan->flags & PLAN_EXECS) && !result))
+        send_arguments_on_exit(thread);
+    scratch->used_bytes = 0;
+    scratch->values[CALL_RESULT] = result;
+    if (result >= 0 && plan->on_exit[0].op)
+        run_plan(SCRATCH_EXIT, false, thread);
+    send_result(result, thread);
+    thread->entered_ns = 0;
+    if (thread->is_syncing) {
+        thread->is_syncing = false;
+        atomic_add(&syncing_threads, -1);
+    }
+}
