@@ -1,0 +1,171 @@
+/* CPython: from _PyRuntime, which is roots[0], to the thread's state and along its frames. */
+#pragma once
+
+#include "bpf/runtimes/locals.h"
+#include "bpf/runtimes/python/layout.h"
+
+/* pthread_self() is the thread pointer, or lies less than this below it. */
+#define PYTHON_MOST_THREAD_BYTES 4096
+/* A reference may be tagged in its lowest bits. */
+#define PYTHON_TAG_MASK 3ULL
+
+/* Begins the walk if the state is this thread's and has frames. It need not hold the GIL. */
+HEAP_INLINE int python_adopt(struct heap_walk *walk, __u64 thread)
+{
+    const struct python_layout *layout = HEAP_LAYOUT(python_layout, walk);
+    __u64 holder = thread;
+
+    if (walk->thread_pointer - heap_u64(walk, thread + layout->thread_id) >=
+        PYTHON_MOST_THREAD_BYTES)
+        return 0;
+    walk->flag = 1;
+    if (layout->thread_c_frame)
+        holder = heap_u64(walk, thread + layout->thread_c_frame);
+
+    /* From 3.15 an idle thread has a lone shim. */
+    __u64 frame = heap_u64(walk, holder + layout->current_frame);
+    if (!frame || (layout->entries == PYTHON_ENTRIES_HAVE_SHIMS &&
+                   !heap_u64(walk, frame + layout->frame_previous)))
+        return 0;
+    walk->cursor = frame;
+    walk->context = holder;
+    walk->phase = HEAP_WALKING;
+    return 1;
+}
+
+HEAP_INLINE int python_is_listed(struct heap_walk *walk, __u64 thread)
+{
+    const struct python_layout *layout = HEAP_LAYOUT(python_layout, walk);
+    __u64 previous = heap_u64(walk, thread + layout->thread_previous);
+    __u64 link = previous ? previous + layout->thread_next
+                          : heap_u64(walk, thread + layout->thread_interpreter) +
+                                layout->interpreter_threads;
+
+    return heap_u64(walk, link) == thread;
+}
+
+/* In a new process, until user space has told us where its libpython lies. */
+HEAP_INLINE void python_search_locals(struct heap_walk *walk)
+{
+    __u64 thread = locals_next(walk);
+
+    if (!thread || !python_is_listed(walk, thread))
+        return;
+    python_adopt(walk, thread);
+    if (walk->flag) {
+        locals_accept(walk);
+        walk->phase = walk->context ? HEAP_WALKING : HEAP_WHOLE;
+    }
+}
+
+/*
+ * `cursor` is the next thread, and `bound` is where the next interpreter's address lies. `flag`
+ * says that this thread has a state.
+ */
+HEAP_INLINE void python_search(struct heap_walk *walk)
+{
+    const struct python_layout *layout = HEAP_LAYOUT(python_layout, walk);
+    __u64 *hint = heap_hint(walk->start_stack ^ walk->thread_pointer);
+    __u64 thread = walk->cursor;
+
+    if (!walk->program.roots[0]) {
+        python_search_locals(walk);
+        return;
+    }
+    if (!walk->search_steps++) {
+        walk->bound = walk->program.roots[0] + layout->runtime_interpreters;
+        thread = hint ? *hint : 0;
+        if (!heap_is_pointer(thread) || !python_is_listed(walk, thread))
+            return;
+    } else if (thread) {
+        walk->cursor = heap_u64(walk, thread + layout->thread_next);
+    } else {
+        __u64 interpreter = heap_u64(walk, walk->bound);
+
+        walk->bound = interpreter + layout->interpreter_next;
+        if (interpreter)
+            walk->cursor = heap_u64(walk, interpreter + layout->interpreter_threads);
+        else
+            walk->phase = walk->flag ? HEAP_WHOLE : HEAP_NO_THREAD;
+        return;
+    }
+    if (python_adopt(walk, thread) && hint)
+        *hint = thread;
+}
+
+/* One more than the offset of the frame's instruction, in the units that its version counts in. */
+HEAP_INLINE __u32 python_position(struct heap_walk *walk, __u64 frame, __u64 code)
+{
+    const struct python_layout *layout = HEAP_LAYOUT(python_layout, walk);
+    __u64 bytecode = code + layout->code_bytecode;
+
+    if (layout->entries == PYTHON_ALL_ARE_ENTRIES)
+        return heap_u32(walk, frame + layout->frame_instruction) + 1;
+    if (layout->frame_copy) {
+        __u64 copy = heap_u32(walk, frame + layout->frame_copy);
+
+        bytecode = heap_u64(walk, heap_u64(walk, code + layout->code_copies) +
+                                      layout->copies_entries + copy * 8);
+    }
+    return (__u32)((heap_u64(walk, frame + layout->frame_instruction) + 2 - bytecode) / 2);
+}
+
+/* `cursor` is the frame. In 3.11 `context` is the C frame of the loop that runs it. */
+HEAP_INLINE void python_step(struct heap_walk *walk)
+{
+    const struct python_layout *layout = HEAP_LAYOUT(python_layout, walk);
+    __u64 frame = walk->cursor;
+
+    walk->cursor = heap_u64(walk, frame + layout->frame_previous);
+    if (layout->entries == PYTHON_ALL_ARE_ENTRIES) {
+        walk->frame.is_entry = 1;
+    } else if (heap_u8(walk, frame + layout->frame_entry) >= layout->frame_first_shim_owner) {
+        walk->frame.is_entry = 1;
+        walk->frame.address = frame;
+    }
+    /* Only an entry can be outermost. Any other was caught while it was being linked. */
+    if (!walk->cursor)
+        walk->phase = walk->frame.is_entry ? HEAP_WHOLE : HEAP_UNREADABLE;
+    if (walk->frame.address) {
+        if (layout->entries == PYTHON_ENTRIES_HAVE_SHIMS)
+            return;
+        walk->frame.address = walk->context;
+        walk->context = heap_u64(walk, walk->context + layout->c_frame_previous);
+    }
+
+    __u64 code = heap_u64(walk, frame + layout->frame_code) & ~PYTHON_TAG_MASK;
+    __u64 type = heap_u64(walk, code + layout->object_type);
+    walk->has_failed |= heap_u64(walk, type + layout->type_bytes) ^ layout->code_bytes;
+    walk->code.address = walk->frame.code = code;
+    if (walk->program.wants_lines)
+        walk->frame.position = python_position(walk, frame, code);
+}
+
+HEAP_INLINE void python_set_text(struct heap_walk *walk, struct heap_text *text, __u64 field)
+{
+    const struct python_layout *layout = HEAP_LAYOUT(python_layout, walk);
+    __u64 string = heap_u64(walk, field), length = heap_u64(walk, string + layout->text_length);
+    __u32 state = heap_u32(walk, string + layout->text_state);
+
+    if (!(state & layout->text_is_compact))
+        return;
+    text->unit_bytes = state >> (layout->text_kind_shift & 31) & 7;
+    string += state & layout->text_is_ascii ? layout->text_ascii_data : layout->text_compact_data;
+    heap_set_text(text, string, length * text->unit_bytes);
+}
+
+HEAP_INLINE void python_describe(struct heap_walk *walk)
+{
+    const struct python_layout *layout = HEAP_LAYOUT(python_layout, walk);
+    struct heap_code *code = &walk->code;
+
+    python_set_text(walk, &code->texts[HEAP_NAME], code->address + layout->code_name);
+    python_set_text(walk, &code->texts[HEAP_FILE], code->address + layout->code_file);
+    if (!walk->program.wants_lines)
+        return;
+
+    __u64 table = heap_u64(walk, code->address + layout->code_lines);
+    code->first_line = heap_u32(walk, code->address + layout->code_first_line);
+    heap_set_text(&code->texts[HEAP_TABLE], table + layout->bytes_data,
+                  heap_u64(walk, table + layout->bytes_size));
+}

@@ -1,0 +1,165 @@
+/*
+ * Ruby: from the thread's execution context along its control frames. A C function has only the ID
+ * of its name, which is looked up in ruby_global_symbols, roots[0].
+ */
+#pragma once
+
+#include "bpf/runtimes/locals.h"
+#include "bpf/runtimes/ruby/layout.h"
+
+/* These are in symbol.c and iseq.c, and in no header. */
+#define RUBY_SYMBOLS_IDS 16
+#define RUBY_IDS_PER_ARRAY 512
+#define RUBY_DIRECT_POSITIONS 54
+#define RUBY_BLOCK_POSITIONS 512
+#define RUBY_BLOCK_BYTES 80
+
+/* `cursor` is the control frame, and `bound` the end of their stack. */
+HEAP_INLINE void ruby_search(struct heap_walk *walk)
+{
+    const struct ruby_layout *layout = HEAP_LAYOUT(ruby_layout, walk);
+    __u64 context = locals_next(walk);
+    __u64 thread = context ? heap_u64(walk, context + layout->context_thread) : 0;
+
+    if (!heap_is_pointer(thread) || heap_u64(walk, thread + layout->thread_context) != context)
+        return;
+
+    __u64 stack = heap_u64(walk, context + layout->context_stack);
+    __u64 size_bytes = heap_u64(walk, context + layout->context_stack_words) * 8;
+    __u64 frame = heap_u64(walk, context + layout->context_frame);
+    if (frame - stack >= size_bytes)
+        return;
+    locals_accept(walk);
+    walk->cursor = frame;
+    walk->bound = stack + size_bytes;
+}
+
+HEAP_INLINE __u64 ruby_count_bits(__u64 bits)
+{
+    bits -= bits >> 1 & 0x5555555555555555;
+    bits = (bits & 0x3333333333333333) + (bits >> 2 & 0x3333333333333333);
+    return ((bits + (bits >> 4)) & 0x0f0f0f0f0f0f0f0f) * 0x0101010101010101 >> 56;
+}
+
+/*
+ * How many entries of the line table start at or before a position. The first positions have 7
+ * bits each. Then each block has the count before it, 9 bits for the count before each of its
+ * later words, and 8 words with a bit for each position.
+ */
+HEAP_INLINE __u64 ruby_line_rank(struct heap_walk *walk, __u64 index, __u64 position)
+{
+    if (position < RUBY_DIRECT_POSITIONS)
+        return heap_u64(walk, index + position / 9 * 8) >> position % 9 * 7 & 0x7f;
+    position -= RUBY_DIRECT_POSITIONS;
+
+    __u64 block =
+        index + RUBY_DIRECT_POSITIONS / 9 * 8 + position / RUBY_BLOCK_POSITIONS * RUBY_BLOCK_BYTES;
+    __u64 word = position % RUBY_BLOCK_POSITIONS / 64, rank = heap_u32(walk, block);
+    if (word)
+        rank += heap_u64(walk, block + 8) >> (word - 1) * 9 & 0x1ff;
+    return rank + ruby_count_bits(heap_u64(walk, block + 16 + word * 8) << (63 - position % 64));
+}
+
+HEAP_INLINE __u32 ruby_line(struct heap_walk *walk, __u64 body, __u64 next_position)
+{
+    const struct ruby_layout *layout = HEAP_LAYOUT(ruby_layout, walk);
+    __u64 count = heap_u32(walk, body + layout->body_line_count), entry = 0;
+
+    /* Compiled code does not keep the position up to date, and may leave an older frame's. */
+    if (next_position > heap_u32(walk, body + layout->body_words))
+        return 0;
+    if (count > 1 && next_position)
+        entry = ruby_line_rank(walk, heap_u64(walk, body + layout->body_line_index),
+                               next_position - 1) -
+                1;
+    if (entry >= count)
+        return 0;
+    return heap_u32(walk, heap_u64(walk, body + layout->body_lines) + entry * layout->line_bytes);
+}
+
+HEAP_INLINE void ruby_step(struct heap_walk *walk)
+{
+    const struct ruby_layout *layout = HEAP_LAYOUT(ruby_layout, walk);
+    __u64 frame = walk->cursor, environment = heap_u64(walk, frame + layout->frame_environment);
+    __u32 flags = heap_u32(walk, environment), kind = flags & layout->kind_mask;
+
+    walk->cursor += layout->frame_bytes;
+    if (walk->cursor >= walk->bound)
+        walk->phase = HEAP_WHOLE;
+    /* The flags are stored as a tagged integer. */
+    walk->has_failed |= ~flags & 1;
+    if (kind == layout->kind_c_function) {
+        __u64 method = heap_u64(walk, environment - 16);
+
+        walk->code.kind = RUBY_CODE_C_FUNCTION;
+        walk->code.address = walk->frame.code = heap_u64(
+            walk, heap_u64(walk, method + layout->method_definition) + layout->definition_id);
+    }
+    if (flags & layout->flag_is_c || kind == layout->kind_dummy)
+        return;
+
+    __u64 body = heap_u64(walk, heap_u64(walk, frame + layout->frame_code) + layout->code_body);
+    __u64 instructions = heap_u64(walk, body + layout->body_instructions);
+    walk->code.address = walk->frame.code = body;
+    walk->frame.is_entry = flags & layout->flag_is_entry;
+    /* An instruction is the address of the code that runs it. */
+    if (!walk->loop_address)
+        walk->loop_address = heap_u64(walk, instructions);
+    if (walk->program.wants_lines)
+        walk->frame.position = ruby_line(
+            walk, body, (heap_u64(walk, frame + layout->frame_instruction) - instructions) / 8);
+}
+
+HEAP_INLINE __u64 ruby_element(struct heap_walk *walk, __u64 array, __u64 index)
+{
+    const struct ruby_layout *layout = HEAP_LAYOUT(ruby_layout, walk);
+    __u32 flags = heap_u32(walk, array);
+
+    walk->has_failed |= (flags & layout->type_mask) ^ layout->type_array;
+    array = flags & layout->array_is_embedded ? array + layout->array_embedded
+                                              : heap_u64(walk, array + layout->array_pointer);
+    return heap_u64(walk, array + index * 8);
+}
+
+HEAP_INLINE void ruby_set_text(struct heap_walk *walk, struct heap_text *text, __u64 string)
+{
+    const struct ruby_layout *layout = HEAP_LAYOUT(ruby_layout, walk);
+    __u32 flags = heap_u32(walk, string);
+
+    walk->has_failed |= (flags & layout->type_mask) ^ layout->type_string;
+    if (flags & layout->string_is_on_heap) {
+        __u64 address = heap_u64(walk, string + layout->string_pointer);
+
+        heap_set_text(text, address, heap_u64(walk, string + layout->string_length));
+    } else {
+        heap_set_string(walk, text, string + layout->string_embedded);
+    }
+}
+
+HEAP_INLINE void ruby_describe(struct heap_walk *walk)
+{
+    const struct ruby_layout *layout = HEAP_LAYOUT(ruby_layout, walk);
+    __u64 address = walk->code.address, name;
+
+    if (walk->code.kind == RUBY_CODE_SCRIPT) {
+        __u64 path = heap_u64(walk, address + layout->body_path);
+
+        /* Or it is a pair: the path as it was given, and the real one. */
+        if ((heap_u32(walk, path) & layout->type_mask) == layout->type_array)
+            path = ruby_element(walk, path, 0);
+        ruby_set_text(walk, &walk->code.texts[HEAP_FILE], path);
+        name = heap_u64(walk, address + layout->body_label);
+    } else if (walk->program.roots[0]) {
+        __u64 serial = address >> (address > layout->last_operator_id ? layout->id_shift & 63 : 0);
+        __u64 arrays = heap_u64(walk, walk->program.roots[0] + RUBY_SYMBOLS_IDS);
+
+        /* Each ID has its string, and then its symbol. */
+        name = ruby_element(walk, ruby_element(walk, arrays, serial / RUBY_IDS_PER_ARRAY),
+                            serial % RUBY_IDS_PER_ARRAY * 2);
+    } else {
+        /* User space finds the name, and keeps it apart from those of other IDs. */
+        walk->has_failed = 1;
+        return;
+    }
+    ruby_set_text(walk, &walk->code.texts[HEAP_NAME], name);
+}

@@ -1,0 +1,238 @@
+#include "runtimes/heap/weave.h"
+
+#include <stdlib.h>
+
+/* Frames from `first` up to but not including `end`. */
+struct frame_span {
+    size_t first, end;
+};
+
+/* The native frames of one call of the loop, and the script's that take their place. */
+struct loop_call {
+    struct frame_span native, script;
+};
+
+struct weaver {
+    const struct weave_input *input;
+    struct runtime_frame natives[RUNTIME_MAX_FRAMES];
+    size_t native_count;
+    bool is_native_whole;
+    struct loop_call calls[RUNTIME_MAX_FRAMES];
+    size_t call_count;
+    struct frame_span runs[HEAP_MAX_FRAMES];
+    size_t run_count;
+    size_t placed_end; /* the script's frames from here on belong to no call */
+};
+
+struct weaver *weaver_new(void)
+{
+    return malloc(sizeof(struct weaver));
+}
+
+void weaver_free(struct weaver *weaver)
+{
+    free(weaver);
+}
+
+static bool is_interpreters(const struct weave_input *input, const struct runtime_frame *frame)
+{
+    return frame->kind == RUNTIME_FRAME_NATIVE && frame->code.object == input->object;
+}
+
+static bool is_loop(const struct weave_input *input, const struct runtime_frame *frame)
+{
+    /* A runtime's step() marks its compiled code so. */
+    if (frame->kind == RUNTIME_FRAME_NATIVE && frame->runtime == input->language->name)
+        return true;
+    return is_interpreters(input, frame) && heap_loops_hold(input->loops, frame->code.address);
+}
+
+bool weave_has_loop(const struct weave_input *input, const struct runtime_stack *stack)
+{
+    for (size_t i = 0; i < stack->count; i++)
+        if (is_loop(input, &stack->frames[i]))
+            return true;
+    return false;
+}
+
+static void find_runs(struct weaver *weaver)
+{
+    const struct weave_input *input = weaver->input;
+    bool has_function = false;
+
+    weaver->run_count = 0;
+    for (size_t first = 0, i = 0; i < input->count; i++) {
+        has_function |= input->frames[i].function != NULL;
+        if (!input->frames[i].is_entry && i + 1 < input->count)
+            continue;
+        /* A mark at the bottom of a thread stands for no call. */
+        if (has_function || i + 1 < input->count)
+            weaver->runs[weaver->run_count++] = (struct frame_span){first, i + 1};
+        first = i + 1;
+        has_function = false;
+    }
+}
+
+static void add_call(struct weaver *weaver, size_t at, struct frame_span script)
+{
+    weaver->calls[weaver->call_count++] = (struct loop_call){{at, at + 1}, script};
+}
+
+static uint64_t address_of_run(const struct weaver *weaver, size_t run)
+{
+    return weaver->input->frames[weaver->runs[run].end - 1].stack_address;
+}
+
+static bool frame_holds(const struct weaver *weaver, size_t at, uint64_t address)
+{
+    const struct runtime_frame *frame = &weaver->natives[at];
+
+    return at + 1 < weaver->native_count && is_interpreters(weaver->input, frame) && frame->sp &&
+           frame->sp <= address && address < frame[1].sp;
+}
+
+/* False unless each run was found, or lies in a part that one of the two walks did not reach. */
+static bool match_by_address(struct weaver *weaver)
+{
+    size_t run = 0;
+
+    weaver->call_count = weaver->placed_end = 0;
+    for (size_t at = 0; at < weaver->native_count && run < weaver->run_count; at++) {
+        if (frame_holds(weaver, at, address_of_run(weaver, run))) {
+            weaver->placed_end = weaver->runs[run].end;
+            add_call(weaver, at, weaver->runs[run++]);
+        } else if (is_loop(weaver->input, &weaver->natives[at])) {
+            add_call(weaver, at, (struct frame_span){0});
+        }
+    }
+    if (run == weaver->run_count)
+        return true;
+    return !weaver->is_native_whole && weaver->native_count &&
+           address_of_run(weaver, run) >= weaver->natives[weaver->native_count - 1].sp && run;
+}
+
+static void find_calls(struct weaver *weaver)
+{
+    weaver->call_count = weaver->placed_end = 0;
+    for (size_t at = 0; at < weaver->native_count; at++) {
+        struct loop_call *last = weaver->call_count ? &weaver->calls[weaver->call_count - 1] : NULL;
+
+        if (!is_loop(weaver->input, &weaver->natives[at]))
+            continue;
+        if (last && weaver->input->language->nests_loops && at <= last->native.end + 1)
+            last->native.end = at + 1;
+        else
+            add_call(weaver, at, (struct frame_span){0});
+    }
+}
+
+static void match_in_order(struct weaver *weaver, size_t call, size_t run)
+{
+    for (; call < weaver->call_count && run < weaver->run_count; call++, run++) {
+        weaver->calls[call].script = weaver->runs[run];
+        weaver->placed_end = weaver->runs[run].end;
+    }
+}
+
+/*
+ * A sample may strike between the push of an entry and the call of its loop, in either order, and
+ * so find one more of either at the inner end. With any other difference nothing can be paired, so
+ * the script's frames are shown in one piece.
+ */
+static void match_by_count(struct weaver *weaver)
+{
+    find_calls(weaver);
+
+    size_t calls = weaver->call_count, runs = weaver->run_count;
+    if (!weaver->is_native_whole || weaver->input->truncation) {
+        match_in_order(weaver, 0, 0);
+    } else if (calls <= runs + 1 && runs <= calls + 1) {
+        match_in_order(weaver, calls > runs, runs > calls);
+        weaver->placed_end = weaver->input->count;
+    } else if (calls) {
+        weaver->calls[0].native.end = weaver->calls[calls - 1].native.end;
+        weaver->calls[0].script = (struct frame_span){0, weaver->input->count};
+        weaver->call_count = 1;
+        weaver->placed_end = weaver->input->count;
+    }
+}
+
+static void put_natives(const struct weaver *weaver, struct frame_span span,
+                        struct runtime_stack *stack)
+{
+    struct runtime_frame *frame;
+
+    for (size_t i = span.first; i < span.end && (frame = runtime_stack_add(stack)); i++)
+        *frame = weaver->natives[i];
+}
+
+static void put_script(const struct weave_input *input, struct frame_span span,
+                       struct runtime_stack *stack)
+{
+    for (size_t i = span.first; i < span.end; i++) {
+        const struct woven_frame *from = &input->frames[i];
+        struct runtime_frame *frame = from->function ? runtime_stack_add(stack) : NULL;
+
+        if (frame)
+            *frame = (struct runtime_frame){.kind = RUNTIME_FRAME_SCRIPT,
+                                            .runtime = input->language->name,
+                                            .function = from->function,
+                                            .file = from->file,
+                                            .line = from->line};
+    }
+}
+
+/* Between two loops, the interpreter's frames only pass the call on. Another library's stay. */
+static struct frame_span without_dispatch(const struct weaver *weaver, struct frame_span span)
+{
+    while (span.first < span.end && is_interpreters(weaver->input, &weaver->natives[span.first]))
+        span.first++;
+    while (span.first < span.end && is_interpreters(weaver->input, &weaver->natives[span.end - 1]))
+        span.end--;
+    return span;
+}
+
+static void put_all(const struct weaver *weaver, struct runtime_stack *stack)
+{
+    const struct weave_input *input = weaver->input;
+    struct frame_span span = {0};
+
+    stack->count = 0;
+    for (size_t i = 0; i < weaver->call_count; i++) {
+        const struct loop_call *call = &weaver->calls[i];
+
+        span.end = call->native.first;
+        put_natives(weaver, i ? without_dispatch(weaver, span) : span, stack);
+        put_script(input, call->script, stack);
+        span.first = call->native.end;
+        /* What follows would seem to have called the last frame that we know. */
+        if (input->truncation && call->script.end == input->count)
+            return;
+    }
+    span.end = weaver->native_count;
+    if (weaver->call_count && weaver->placed_end < input->count)
+        span = without_dispatch(weaver, span);
+    put_natives(weaver, span, stack);
+    put_script(input, (struct frame_span){weaver->placed_end, input->count}, stack);
+}
+
+void weave(struct weaver *weaver, const struct weave_input *input, struct runtime_stack *stack)
+{
+    weaver->input = input;
+    weaver->native_count = stack->count;
+    weaver->is_native_whole = !stack->truncation;
+    memcpy(weaver->natives, stack->frames, stack->count * sizeof(stack->frames[0]));
+    find_runs(weaver);
+    if (!weaver->run_count || !match_by_address(weaver))
+        match_by_count(weaver);
+
+    /* The thread is not running a script, whatever its state still holds. */
+    if (!weaver->call_count && weaver->is_native_whole && weaver->run_count <= 1)
+        return;
+    if (input->truncation && !stack->truncation)
+        stack->truncation = input->truncation;
+    if (!weaver->call_count && weaver->is_native_whole)
+        stack->truncation = input->language->unreadable;
+    else if (weaver->run_count)
+        put_all(weaver, stack);
+}

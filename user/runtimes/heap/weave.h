@@ -1,0 +1,32 @@
+/*
+ * Puts a script's frames into a native stack. They come in runs: each ends with an entry, the frame
+ * that native code called the interpreter's loop for, and takes the place of that loop's frame.
+ */
+#pragma once
+
+#include "runtimes/heap/language.h"
+
+struct woven_frame {
+    const char *function, *file; /* the function is NULL if the frame is only a mark */
+    uint32_t line;
+    bool is_entry;
+    uint64_t stack_address; /* of an entry, if known: lies in the native frame that runs it */
+};
+
+struct weave_input {
+    const struct heap_language *language;
+    const struct object *object;
+    const struct heap_loops *loops;
+    const struct woven_frame *frames; /* innermost first */
+    size_t count;                     /* at most HEAP_MAX_FRAMES */
+    const char *truncation;           /* NULL if the outermost frame is among them */
+};
+
+struct weaver;
+
+struct weaver *weaver_new(void);
+void weaver_free(struct weaver *weaver);
+
+/* Whether the interpreter's loop is on the stack. The input needs no frames. */
+bool weave_has_loop(const struct weave_input *input, const struct runtime_stack *stack);
+void weave(struct weaver *weaver, const struct weave_input *input, struct runtime_stack *stack);

@@ -1,0 +1,88 @@
+/* PHP: the CLI, FPM, CGI and Apache's module. */
+#include <stdlib.h>
+
+#include "runtimes/heap/language.h"
+
+#define VERSION_PREFIX "X-Powered-By: PHP/"
+
+static const HEAP_ROW(php_layout) rows[] = {
+#include "runtimes/php/layouts.inc"
+};
+
+static bool recognises(struct object *object)
+{
+    return object_find_export(object, "execute_ex") && object_find_export(object, "zend_execute");
+}
+
+static unsigned parse_version(const char *text, size_t size_bytes)
+{
+    char copy[16] = "", *end;
+
+    memcpy(copy, text, min_u64(size_bytes, sizeof(copy) - 1));
+
+    unsigned long major = strtoul(copy, &end, 10);
+    return *end == '.' ? (unsigned)(major * 100 + strtoul(end + 1, NULL, 10)) : 0;
+}
+
+/* No variable has it, but every build has the text of its HTTP header. Returns 0 if not. */
+static unsigned find_version(const struct object *object)
+{
+    Elf64_Phdr header;
+
+    for (size_t i = 0; object_segment(object, i, &header); i++) {
+        const char *data = header.p_type == PT_LOAD && !(header.p_flags & PF_W)
+                               ? (const char *)object_data(object, header.p_vaddr, header.p_filesz)
+                               : NULL;
+        const char *text =
+            data ? memmem(data, header.p_filesz, VERSION_PREFIX, strlen(VERSION_PREFIX)) : NULL;
+
+        if (text) {
+            text += strlen(VERSION_PREFIX);
+            return parse_version(text, (size_t)(data + header.p_filesz - text));
+        }
+    }
+    return 0;
+}
+
+static bool inspect(struct object *object, struct heap_build *build, struct out *why_not)
+{
+    unsigned version = find_version(object);
+    size_t row = 0;
+
+    while (row < ARRAY_LEN(rows) && rows[row].version != version)
+        row++;
+    build->needs_roots = true;
+    build->program.roots[0] = object_find_export(object, "executor_globals");
+    if (!version) {
+        out_str(why_not, "it does not give its version");
+    } else if (row == ARRAY_LEN(rows)) {
+        out_printf(why_not, "it is version %u.%u", version / 100, version % 100);
+    } else if (!build->program.roots[0]) {
+        out_str(why_not, "it is a thread-safe (ZTS) build");
+    } else if (!heap_loops_add_export(&build->loops, object, "execute_ex")) {
+        out_str(why_not, "it has no unwind rules");
+    } else {
+        memcpy(build->program.layout, &rows[row].layout, sizeof(rows[row].layout));
+        return true;
+    }
+    return false;
+}
+
+static void put_name(const struct heap_function *function, struct out *name)
+{
+    if (*function->scope && *function->name)
+        out_printf(name, "%s::", function->scope);
+    out_str(name, *function->name ? function->name : "{main}");
+}
+
+static const struct heap_language language = {
+    .name = "php",
+    .title = "PHP",
+    .walker = HEAP_WALKER_php,
+    .what_works = "PHP 8.0 to 8.5 without ZTS",
+    HEAP_REASONS("PHP"),
+    .inspect = inspect,
+    .put_name = put_name,
+};
+
+HEAP_RUNTIME(php, language, .recognises = recognises);
