@@ -110,14 +110,14 @@ class Files(harness.TestCase):
         self.assertEqual(list(self.folder.iterdir()), [path])
 
     def test_a_newer_version_is_left_untouched(self):
-        self.assert_refused(self.copy("PRAGMA user_version = 2"), "use a newer stacksample")
+        self.assert_refused(self.copy("PRAGMA user_version = 99"), "use a newer stacksample")
 
     def test_another_programs_database_is_left_untouched(self):
         path = self.copy("PRAGMA application_id = 0", "PRAGMA journal_mode = WAL")
         self.assert_refused(path, "another program's database")
 
     def test_text_is_left_untouched(self):
-        (self.folder / "notes").write_text("main;work 1\n" * 20)
+        (self.folder / "notes").write_text("things to do\n" * 20)
         self.assert_refused(self.folder / "notes", "not a recording")
 
     def test_output_replaces_no_recording_and_a_failure_no_file(self):

@@ -3,10 +3,11 @@
 #include <string.h>
 
 #include "core/util.h"
-#include "stacksample/viewer/request.h"
+#include "stacksample/viewer/question.h"
 
 static const char *const fields[] = {
-    "host", "path", "mode", "from", "to", "step", "process", "cgroup", "beforeFrom", "beforeTo",
+    "host",   "path",       "mode",     "from",    "to",     "step", "process",
+    "cgroup", "beforeFrom", "beforeTo", "leastNs", "mostNs", "id",
 };
 
 static const char *get(void *context, const char *name)
@@ -24,14 +25,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes)
     char *text = strndup((const char *)data, size_bytes), *rest = text;
     const char *const names[] = {"db-1", NULL};
     const char *values[ARRAY_LEN(fields)];
-    struct request request;
+    struct question request;
 
     for (size_t i = 0; i < ARRAY_LEN(fields); i++)
         values[i] = strsep(&rest, "\n");
-    request_host_is_ours(values[0], names);
+    question_host_is_ours(values[0], names);
     if (values[1])
-        request_after_token(values[1], "0123456789abcdef0123456789abcdef");
-    if (!request_parse(&request, get, (void *)values) &&
+        question_after_token(values[1], "0123456789abcdef0123456789abcdef");
+    if (!question_parse(&request, get, (void *)values) &&
         (request.query.from_ns >= request.query.to_ns || request.square_count > MOST_SQUARES))
         abort();
     free(text);

@@ -8,8 +8,9 @@
 #include <cmocka.h>
 
 #include "export/calltree.h"
-#include "stacksample/viewer/json.h"
-#include "stacksample/viewer/request.h"
+#include "stacksample/viewer/dots.h"
+#include "stacksample/viewer/page_data.h"
+#include "stacksample/viewer/question.h"
 #include "stacksample/viewer/slices.h"
 
 static uint32_t next_random(uint64_t *seed)
@@ -155,9 +156,9 @@ static void only_our_host_names_are_served(void **state)
 
     (void)state;
     for (size_t i = 0; i < ARRAY_LEN(ours); i++)
-        assert_true(request_host_is_ours(ours[i], names));
+        assert_true(question_host_is_ours(ours[i], names));
     for (size_t i = 0; i < ARRAY_LEN(others); i++)
-        assert_false(request_host_is_ours(others[i], names));
+        assert_false(question_host_is_ours(others[i], names));
 }
 
 #define TOKEN "0123456789abcdef0123456789abcdef"
@@ -165,25 +166,50 @@ static void only_our_host_names_are_served(void **state)
 static void the_token_must_be_whole(void **state)
 {
     (void)state;
-    assert_string_equal(request_after_token("/" TOKEN "/info", TOKEN), "/info");
-    assert_null(request_after_token("", TOKEN));
-    assert_null(request_after_token("/0123/info", TOKEN));
-    assert_null(request_after_token("/" TOKEN "0/", TOKEN));
-    assert_null(request_after_token("/0123456789abcdef0123456789abcdee/", TOKEN));
+    assert_string_equal(question_after_token("/" TOKEN "/info", TOKEN), "/info");
+    assert_null(question_after_token("", TOKEN));
+    assert_null(question_after_token("/0123/info", TOKEN));
+    assert_null(question_after_token("/" TOKEN "0/", TOKEN));
+    assert_null(question_after_token("/0123456789abcdef0123456789abcdee/", TOKEN));
 }
 
 static void amounts_keep_three_decimals(void **state)
 {
     const double values[] = {0, 7, 0.05, 1.9996, 2e15};
     struct out out = OUT_MEMORY;
+    struct json json = {.out = &out};
 
     (void)state;
-    for (size_t i = 0; i < ARRAY_LEN(values); i++) {
-        json_separate(&out, i);
-        json_amount(&out, values[i]);
-    }
-    assert_string_equal(out_string(&out), "0,7,0.050,2,2000000000000000");
+    for (size_t i = 0; i < ARRAY_LEN(values); i++)
+        page_write_amount(&json, NULL, values[i]);
+    assert_string_equal(out_string(&out), "0,7,0.05,2,2000000000000000");
     out_free(&out);
+}
+
+static void a_lone_request_outlives_a_crowd_of_slower_ones(void **state)
+{
+    struct dots dots = {.most = 100, .to_ns = 1000000};
+    uint64_t seed = 3, lone = 0;
+
+    (void)state;
+    for (uint64_t id = 1; id <= 50000; id++) {
+        struct dot dot = {.id = id, .duration_ns = NS_PER_SEC + next_random(&seed) % NS_PER_MS};
+
+        /* One is early, one is quick and one failed. The last is the slowest. */
+        dot.unix_ns = id == 7 ? 0 : 500000;
+        dot.duration_ns = id == 8 ? NS_PER_MS : id == 50000 ? 1002 * NS_PER_MS : dot.duration_ns;
+        dot.is_error = id == 9;
+        assert_int_equal(dots_add(&dots, &dot), 0);
+    }
+    assert_in_range(dots.capacity, 0, 1000);
+    dots_finish(&dots);
+    assert_int_equal(dots.seen, 50000);
+    assert_int_equal(dots.count, 100);
+    assert_int_equal(dots.list[0].id, 50000);
+    for (size_t i = 0; i < dots.count; i++)
+        lone += dots.list[i].id >= 7 && dots.list[i].id <= 9;
+    assert_int_equal(lone, 3);
+    free(dots.list);
 }
 
 int main(void)
@@ -195,6 +221,7 @@ int main(void)
         cmocka_unit_test(thinning_keeps_the_total_of_tiny_weights),
         cmocka_unit_test(only_our_host_names_are_served),
         cmocka_unit_test(the_token_must_be_whole),
+        cmocka_unit_test(a_lone_request_outlives_a_crowd_of_slower_ones),
         cmocka_unit_test(amounts_keep_three_decimals),
     };
 

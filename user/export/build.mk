@@ -1,4 +1,4 @@
-export_USES := profile recording
+export_USES := profile
 export_LIBS := -lprotobuf-c -lz -lm
 export_HEADERS := $(GEN)/pprof.pb-c.h
 $(eval $(call module,export,$(GEN)/pprof.pb-c.c $(GEN)/svg_script.c))

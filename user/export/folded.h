@@ -7,12 +7,6 @@
 /* Sorted, with whole counts. Returns 0 or -ENOMEM; a failure to write is left in `out`. */
 int folded_write(struct out *out, const struct profile *profile);
 
-/*
- * Adds a file from any tool, plain or gzip, to a profile of PROFILE_COUNTS. The first name of a
- * line is a frame like the others. It closes `fd`, and explains a failure on stderr.
- */
-int folded_read(int fd, const char *name, struct profile *profile);
-
 /* A name as it stands in a folded line, where it cannot hold a ';' or pass for a count. */
 void folded_put_name(struct out *out, const char *name, const char *suffix);
 /* The first name of a line. It can pass for a count only if it `is_last` as well. */

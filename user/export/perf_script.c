@@ -1,24 +1,19 @@
-/* Readers count events and ignore their weights, so a wait becomes one event for each period. */
+/*
+ * Readers count events and ignore their weights, so a wait becomes one event for each period. What
+ * is not time has no such period, and each event gives its own.
+ */
 #include "export/perf_script.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
 #include "core/array.h"
 #include "core/escape.h"
-#include "core/log.h"
 
-#define OUTPUT_FAILED 1
-
-struct writer {
-    struct out *out;
-    const struct stacks *stacks;
-    const char *event_name;
-    int64_t period_ns, owed_ns;
-    /* A wait's events lie among those of later rows, so they are held until their turn. */
-    struct recording_row *held;
-    size_t held_count, held_capacity;
-    int64_t next_release_ns;
+const char *const perf_script_event_names[MODE_COUNT] = {
+    [MODE_CPU] = "cpu-clock",   [MODE_OFFCPU] = "offcpu-time", [MODE_STALL] = "stall-time",
+    [MODE_WALL] = "wall-clock", [MODE_MEMORY] = "held-bytes",  [MODE_FAULTS] = "fault-bytes",
 };
 
 static void write_thread_name(struct out *out, const char *name)
@@ -53,7 +48,7 @@ static void write_frame(struct out *out, const struct stacks *stacks, const stru
     else if (frame->kind == FRAME_KERNEL)
         module = "[kernel.kallsyms]";
     else if (!*module)
-        module = "[unknown]";
+        module = frame->file ? stacks_name(stacks, frame->file) : "[unknown]";
     out_str(out, "\t0 ");
     escape_text(out, name, strlen(name));
     out_str(out, " (");
@@ -71,76 +66,84 @@ static void write_frame(struct out *out, const struct stacks *stacks, const stru
     out_str(out, ")\n");
 }
 
-static void write_event(const struct writer *writer, const struct recording_row *row)
+/* The length of time that one event stands for, or 0 if each has its own period. */
+static int64_t period_ns_of(const struct profile *model)
 {
-    uint64_t unix_us = (uint64_t)row->unix_ns / NS_PER_US;
-    size_t depth;
-    const uint32_t *frames = stacks_stack(writer->stacks, row->stack, &depth);
+    if (model->unit == PROFILE_SAMPLES)
+        return (int64_t)model->unit_ns;
+    return model->hertz ? (int64_t)(NS_PER_SEC / model->hertz) : 0;
+}
 
-    write_thread_name(writer->out, stacks_name(writer->stacks, row->thread_name));
-    out_printf(writer->out, " %u/%u [%03u] %" PRIu64 ".%06" PRIu64 ": %s:\n", row->process->pid,
-               row->tid, row->cpu, unix_us / 1000000, unix_us % 1000000, writer->event_name);
+static void write_event(const struct perf_script_writer *writer,
+                        const struct perf_script_sample *sample)
+{
+    const struct profile *model = writer->model;
+    const char *event = model->measure ? model->measure : perf_script_event_names[model->mode];
+    uint64_t time_us = (uint64_t)sample->time_ns / NS_PER_US;
+    struct out *out = writer->out;
+    size_t depth;
+    const uint32_t *frames = stacks_stack(model->stacks, sample->stack, &depth);
+
+    write_thread_name(out, stacks_name(model->stacks, sample->thread_name));
+    out_printf(out, " %u/%u [%03u] %" PRIu64 ".%06" PRIu64 ": ", sample->pid, sample->tid,
+               sample->cpu, time_us / 1000000, time_us % 1000000);
+    if (!period_ns_of(model))
+        out_printf(out, "%10" PRIu64 " ",
+                   sample->weight / (model->unit == PROFILE_COUNTS ? model->unit_weight : 1));
+    escape_text(out, event, strcspn(event, " "));
+    out_str(out, ":\n");
     while (depth--)
-        write_frame(writer->out, writer->stacks, stacks_frame(writer->stacks, frames[depth]));
-    out_char(writer->out, '\n');
+        write_frame(out, model->stacks, stacks_frame(model->stacks, frames[depth]));
+    out_char(out, '\n');
 }
 
 static int compare_times(const void *left, const void *right)
 {
-    const struct recording_row *a = left, *b = right;
+    const struct perf_script_sample *a = left, *b = right;
 
-    return a->unix_ns == b->unix_ns  ? compare_u64(a->tid, b->tid)
-           : a->unix_ns < b->unix_ns ? -1
+    return a->time_ns == b->time_ns  ? compare_u64(a->tid, b->tid)
+           : a->time_ns < b->time_ns ? -1
                                      : 1;
 }
 
-static void release(struct writer *writer, int64_t before_ns)
+static void release(struct perf_script_writer *writer, int64_t before_ns)
 {
     size_t count = 0;
 
     if (!writer->held_count)
         return;
     qsort(writer->held, writer->held_count, sizeof(*writer->held), compare_times);
-    while (count < writer->held_count && writer->held[count].unix_ns < before_ns)
+    while (count < writer->held_count && writer->held[count].time_ns < before_ns)
         write_event(writer, &writer->held[count++]);
     writer->held_count -= count;
     memmove(writer->held, writer->held + count, writer->held_count * sizeof(*writer->held));
 }
 
-static int take_row(void *context, const struct recording_row *row)
+int perf_script_add(struct perf_script_writer *writer, const struct perf_script_sample *sample)
 {
-    struct writer *writer = context;
-    struct recording_row event = *row;
+    struct perf_script_sample event = *sample;
+    int64_t period_ns = period_ns_of(writer->model);
 
-    if (row->unix_ns >= writer->next_release_ns) {
-        release(writer, row->unix_ns);
-        writer->next_release_ns = row->unix_ns + (int64_t)NS_PER_SEC;
+    if (!period_ns) {
+        write_event(writer, sample);
+        return 0;
     }
-    writer->owed_ns += (int64_t)row->weight_ns;
-    for (; 2 * writer->owed_ns >= writer->period_ns; writer->owed_ns -= writer->period_ns) {
+    if (sample->time_ns >= writer->next_release_ns) {
+        release(writer, sample->time_ns);
+        writer->next_release_ns = sample->time_ns + (int64_t)NS_PER_SEC;
+    }
+    writer->owed_ns += (int64_t)sample->weight;
+    for (; 2 * writer->owed_ns >= period_ns; writer->owed_ns -= period_ns) {
         if (ARRAY_RESERVE(writer->held, writer->held_capacity, writer->held_count + 1))
-            return log_no_memory();
+            return -ENOMEM;
         writer->held[writer->held_count++] = event;
-        event.unix_ns += writer->period_ns;
+        event.time_ns += period_ns;
     }
-    return writer->out->error ? OUTPUT_FAILED : 0;
+    return 0;
 }
 
-int perf_script_write(struct out *out, struct recording *recording,
-                      const struct recording_query *query)
+void perf_script_finish(struct perf_script_writer *writer)
 {
-    static const char *const event_names[MODE_COUNT] = {"cpu-clock", "offcpu-time", "stall-time",
-                                                        "wall-clock"};
-    struct writer writer = {
-        .out = out,
-        .stacks = recording_stacks(recording),
-        .event_name = event_names[query->mode],
-        .period_ns = (int64_t)(NS_PER_SEC / recording_hertz(recording, query, NULL)),
-    };
-    int error = recording_scan(recording, query, 0, take_row, &writer);
-
-    if (!error)
-        release(&writer, INT64_MAX);
-    free(writer.held);
-    return error < 0 ? error : 0;
+    release(writer, INT64_MAX);
+    free(writer->held);
 }

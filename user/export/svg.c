@@ -56,9 +56,9 @@ static const struct palette {
         [LABEL_SCRIPT] = {"", "script", 0xd8c9a3, 0xe6dcbf},
 },
   runtime_palettes[] = {
-      {"hotspot", "Java", 0x7fcf8a, 0xaee3a0},  {"python", "Python", 0x6fd0c8, 0xa3e4da},
-      {"v8", "JavaScript", 0xd3de52, 0xe6ec86}, {"ruby", "Ruby", 0xf590ab, 0xf9b8c8},
-      {"php", "PHP", 0xaba6f2, 0xc8c3f7},       {"perl", "Perl", 0xe79be6, 0xf1c0ef},
+      {"java", "Java", 0x7fcf8a, 0xaee3a0},       {"python", "Python", 0x6fd0c8, 0xa3e4da},
+      {"node", "JavaScript", 0xd3de52, 0xe6ec86}, {"ruby", "Ruby", 0xf590ab, 0xf9b8c8},
+      {"php", "PHP", 0xaba6f2, 0xc8c3f7},         {"perl", "Perl", 0xe79be6, 0xf1c0ef},
 };
 
 /* `by_depth` is zeroes, one for each depth and one more. */
@@ -234,8 +234,8 @@ static void write_frame(const struct graph *graph, size_t node, unsigned bottom)
     char first[PROFILE_TEXT_BYTES], second[PROFILE_TEXT_BYTES];
     unsigned y = bottom - (graph->tree->nodes[node].depth + 1) * ROW_HEIGHT;
 
-    out_printf(out, "<g data-at=\"%.9g %.9g %.9g %.9g\"><title>", box->start, box->share, after,
-               before);
+    out_printf(out, "<g data-at=\"%.9g %.9g %.9g %.9g\"%s><title>", box->start, box->share, after,
+               before, label->kind == LABEL_THREAD ? " data-thread=\"\"" : "");
     escape_xml(out, label->text, strlen(label->text));
     out_str(out, " (");
     if (graph->before) {

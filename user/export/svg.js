@@ -68,7 +68,7 @@
         const lower = text.toLowerCase();
         let [after, before, countedUntil] = [0, 0, 0];
         sought = text;
-        for (const frame of frames.slice(1)) {
+        for (const frame of frames.filter(({ group }) => !group.hasAttribute("data-thread"))) {
             const isMatch = Boolean(text) && frame.name.toLowerCase().includes(lower);
             frame.group.classList.toggle("lit", isMatch);
             if (isMatch && frame.start > countedUntil - SLACK) {

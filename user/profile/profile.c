@@ -86,7 +86,7 @@ const char *profile_unit_name(const struct profile *profile)
                                                                : names[profile->unit];
 }
 
-static bool is_time(const struct profile *profile)
+bool profile_is_time(const struct profile *profile)
 {
     return profile->unit == PROFILE_SAMPLES || profile->unit == PROFILE_MICROSECONDS;
 }
@@ -117,7 +117,8 @@ const char *profile_format_value(char text[PROFILE_TEXT_BYTES], const struct pro
 
 bool profile_can_compare(const struct profile *a, const struct profile *b, enum profile_basis basis)
 {
-    bool is_alike = is_time(a) ? is_time(b) : !strcmp(profile_unit_name(a), profile_unit_name(b));
+    bool is_alike = profile_is_time(a) ? profile_is_time(b)
+                                       : !strcmp(profile_unit_name(a), profile_unit_name(b));
 
     return basis == PROFILE_BY_SHARE ||
            (is_alike && (basis == PROFILE_BY_AMOUNT || (a->recorded_ns && b->recorded_ns)));
@@ -125,7 +126,7 @@ bool profile_can_compare(const struct profile *a, const struct profile *b, enum 
 
 double profile_scale(const struct profile *profile, enum profile_basis basis)
 {
-    double unit = is_time(profile) ? (double)profile->unit_ns / NS_PER_SEC : 1;
+    double unit = profile_is_time(profile) ? (double)profile->unit_ns / NS_PER_SEC : 1;
 
     if (basis == PROFILE_BY_SHARE)
         return profile->total > 0 ? 1 / profile->total : 0;
@@ -134,7 +135,7 @@ double profile_scale(const struct profile *profile, enum profile_basis basis)
 
 bool profile_is_percentage(const struct profile *profile, enum profile_basis basis)
 {
-    return basis == PROFILE_BY_SHARE || (basis == PROFILE_BY_RATE && is_time(profile));
+    return basis == PROFILE_BY_SHARE || (basis == PROFILE_BY_RATE && profile_is_time(profile));
 }
 
 const char *profile_format_scaled(char text[PROFILE_TEXT_BYTES], const struct profile *profile,
@@ -142,9 +143,11 @@ const char *profile_format_scaled(char text[PROFILE_TEXT_BYTES], const struct pr
 {
     char amount[PROFILE_TEXT_BYTES];
 
-    if (profile_is_percentage(profile, basis))
+    if (profile_is_percentage(profile, basis) && scaled == 0)
+        memcpy(text, "0.00%", sizeof("0.00%"));
+    else if (profile_is_percentage(profile, basis))
         snprintf(text, PROFILE_TEXT_BYTES, "%.2f%%", 100 * scaled);
-    else if (is_time(profile))
+    else if (profile_is_time(profile))
         format_duration(text, to_whole(scaled * NS_PER_SEC));
     else
         snprintf(text, PROFILE_TEXT_BYTES, "%.40s%s", profile_format_value(amount, profile, scaled),
@@ -152,36 +155,73 @@ const char *profile_format_scaled(char text[PROFILE_TEXT_BYTES], const struct pr
     return text;
 }
 
-struct function_sum {
-    struct profile_function function;
-    size_t last_entry; /* counted from 1 */
+/* Arrays by number, and no hash table: with a million names, that would miss the cache each time.
+ */
+struct function_sums {
+    struct profile_function *functions;
+    size_t *last_entries; /* for each function, counted from 1 */
+    size_t count, capacity, entry_capacity;
+    uint32_t *of_frame, *of_name; /* counted from 1; the second by name and kind */
+    size_t frame_capacity, name_capacity;
 };
 
-static int add_functions(const struct profile *profile, size_t entry, struct table *sums)
+static uint32_t function_of(struct function_sums *sums, const struct stacks *stacks,
+                            uint32_t number)
+{
+    if (number < sums->frame_capacity && sums->of_frame[number])
+        return sums->of_frame[number];
+
+    const struct frame *frame = stacks_frame(stacks, number);
+    size_t key = (size_t)frame->name * FRAME_KIND_COUNT + frame->kind;
+    if (ARRAY_RESERVE(sums->of_frame, sums->frame_capacity, (size_t)number + 1) ||
+        ARRAY_RESERVE(sums->of_name, sums->name_capacity, key + 1) ||
+        ARRAY_RESERVE(sums->functions, sums->capacity, sums->count + 1) ||
+        ARRAY_RESERVE(sums->last_entries, sums->entry_capacity, sums->count + 1))
+        return 0;
+    if (!sums->of_name[key]) {
+        sums->functions[sums->count++] =
+            (struct profile_function){frame->name, frame->kind, frame->module, 0, 0};
+        sums->of_name[key] = (uint32_t)sums->count;
+    }
+    return sums->of_frame[number] = sums->of_name[key];
+}
+
+static int add_functions(const struct profile *profile, size_t entry, struct function_sums *sums)
 {
     double value = profile->entries[entry].value;
     size_t depth;
     const uint32_t *frames = stacks_stack(profile->stacks, profile->entries[entry].stack, &depth);
-    bool has_self = false;
 
-    while (depth--) {
-        const struct frame *frame = stacks_frame(profile->stacks, frames[depth]);
-        uint32_t key[2] = {frame->name, frame->kind};
-        struct function_sum *sum = table_insert(sums, key);
+    for (size_t i = 0; i < depth; i++) {
+        uint32_t number = function_of(sums, profile->stacks, frames[i]);
 
-        if (!sum)
+        if (!number--)
             return -ENOMEM;
-        if (!sum->last_entry)
-            sum->function =
-                (struct profile_function){frame->name, frame->kind, frame->module, 0, 0};
-        if (sum->last_entry != entry + 1)
-            sum->function.total += value;
-        if (!has_self)
-            sum->function.self += value;
-        sum->last_entry = entry + 1;
-        has_self = true;
+        if (sums->last_entries[number] != entry + 1)
+            sums->functions[number].total += value;
+        if (i + 1 == depth)
+            sums->functions[number].self += value;
+        sums->last_entries[number] = entry + 1;
     }
     return 0;
+}
+
+int profile_sum_functions(const struct profile *profile, struct profile_function **functions,
+                          size_t *count)
+{
+    struct function_sums sums = {0};
+    int error = ARRAY_RESERVE(sums.functions, sums.capacity, 1);
+
+    for (size_t i = 0; !error && i < profile->count; i++)
+        error = add_functions(profile, i, &sums);
+    free(sums.last_entries);
+    free(sums.of_frame);
+    free(sums.of_name);
+    if (error)
+        free(sums.functions);
+    *functions = error ? NULL : sums.functions;
+    *count = error ? 0 : sums.count;
+    return error;
 }
 
 static int compare_functions(const void *left, const void *right, void *stacks)
@@ -200,20 +240,9 @@ static int compare_functions(const void *left, const void *right, void *stacks)
 int profile_functions(const struct profile *profile, struct profile_function **functions,
                       size_t *count)
 {
-    struct table *sums = table_new(2 * sizeof(uint32_t), sizeof(struct function_sum));
-    int error = sums ? 0 : -ENOMEM;
+    int error = profile_sum_functions(profile, functions, count);
 
-    *functions = NULL;
-    *count = 0;
-    for (size_t i = 0; !error && i < profile->count; i++)
-        error = add_functions(profile, i, sums);
-    if (!error && !(*functions = calloc(table_count(sums) + 1, sizeof(**functions))))
-        error = -ENOMEM;
-    if (!error) {
-        for (struct table_cursor at = {0}; table_next(sums, &at);)
-            (*functions)[(*count)++] = ((struct function_sum *)at.value)->function;
+    if (!error)
         qsort_r(*functions, *count, sizeof(**functions), compare_functions, profile->stacks);
-    }
-    table_free(sums);
     return error;
 }

@@ -53,9 +53,10 @@ int profile_add(struct profile *profile, uint32_t thread_name, uint32_t stack, d
 /* "samples", "microseconds", "bytes", "counts" or the `measure` that is counted. */
 const char *profile_unit_name(const struct profile *profile);
 
+bool profile_is_time(const struct profile *profile);
+
 #define PROFILE_TEXT_BYTES 48
-/* A value for people: "1905", "0.003", or with its unit if it is bytes, "1.5 MiB". Returns `text`.
- */
+/* A value for people: "1905", "0.003", or for bytes "1.5 MiB". Returns `text`. */
 const char *profile_format_value(char text[PROFILE_TEXT_BYTES], const struct profile *profile,
                                  double value);
 
@@ -84,6 +85,9 @@ struct profile_function {
     double self, total;
 };
 
-/* Sorted by self, then total, then name. The caller frees the array. Returns 0 or -ENOMEM. */
+/* The caller frees the array. Returns 0 or -ENOMEM. */
+int profile_sum_functions(const struct profile *profile, struct profile_function **functions,
+                          size_t *count);
+/* The same, sorted by self, then total, then name. */
 int profile_functions(const struct profile *profile, struct profile_function **functions,
                       size_t *count);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -107,6 +108,17 @@ int output_open(struct output *output)
     return 0;
 }
 
+int output_check_input(const struct output *output, const char *path)
+{
+    struct stat in, out;
+
+    if (!output->out.owns_fd || fstat(output->out.fd, &out) || !S_ISREG(out.st_mode) ||
+        stat(path, &in) || in.st_dev != out.st_dev || in.st_ino != out.st_ino)
+        return 0;
+    log_error("%s is what is to be read, so it is not overwritten; choose another name", path);
+    return -EEXIST;
+}
+
 struct out *output_begin(struct output *output)
 {
     struct stat status;
@@ -117,7 +129,7 @@ struct out *output_begin(struct output *output)
     return &output->out;
 }
 
-int output_write_profile(struct output *output, const struct profile *profile)
+int output_write_report(struct output *output, const struct profile *profile)
 {
     struct out *out = output_begin(output);
     int error;
@@ -133,12 +145,63 @@ int output_write_profile(struct output *output, const struct profile *profile)
     return error ? log_no_memory() : 0;
 }
 
+static int add_perf_script_row(void *context, const struct recording_row *row)
+{
+    struct perf_script_writer *writer = context;
+    struct perf_script_sample sample = {row->unix_ns, row->weight_ns,   row->process->pid, row->tid,
+                                        row->cpu,     row->thread_name, row->stack};
+
+    return perf_script_add(writer, &sample) ? log_no_memory() : writer->out->error != 0;
+}
+
+static int write_perf_script(struct out *out, struct source *source,
+                             const struct recording_query *query)
+{
+    struct profile *model = source_model(source, query);
+    struct perf_script_writer writer = {.out = out, .model = model};
+    int result =
+        model ? source_scan(source, query, 0, add_perf_script_row, &writer) : log_no_memory();
+
+    perf_script_finish(&writer);
+    profile_free(model);
+    return result < 0 ? result : 0;
+}
+
+int output_write_source(struct output *output, struct source *source,
+                        const struct recording_query *query)
+{
+    if (output->format == FORMAT_HTML)
+        return viewer_write_html(output_begin(output), source, query, output->title);
+    return write_perf_script(output_begin(output), source, query);
+}
+
+/* A server's symbols may have come after a capture's first samples were named. */
+static struct rewriter *rewriter_for_capture(void)
+{
+    return getenv("DEBUGINFOD_URLS") ? rewriter_new(&(struct rewrite_options){0}) : NULL;
+}
+
+int output_write_profile(struct output *output, const struct profile *profile)
+{
+    struct rewriter *rewriter = rewriter_for_capture();
+    struct profile *named = NULL;
+    int error = rewriter ? rewriter_copy_profile(rewriter, profile, &named) : 0;
+
+    if (!error)
+        error = output_write_report(output, named ? named : profile);
+    profile_free(named);
+    rewriter_free(rewriter);
+    return error;
+}
+
 int output_write_recording(struct output *output, struct recording *recording,
                            const struct recording_query *query)
 {
-    if (output->format == FORMAT_HTML)
-        return viewer_write_html(output_begin(output), recording, query, output->title);
-    return perf_script_write(output_begin(output), recording, query);
+    struct source source = source_of_recording(recording, rewriter_for_capture());
+    int error = output_write_source(output, &source, query);
+
+    rewriter_free(source.rewriter);
+    return error;
 }
 
 int output_close(struct output *output, int error)

@@ -3,7 +3,7 @@
 
 #include "core/out.h"
 #include "stacksample/commands/commands.h"
-#include "recording/recording.h"
+#include "stacksample/source/source.h"
 
 enum format {
     FORMAT_FOLDED,
@@ -42,7 +42,13 @@ bool output_needs_recording(const struct output *output);
 
 /* Makes sure that the file can be written, and leaves what it holds until output_begin(). */
 int output_open(struct output *output);
+/* Fails if the output would replace the file at `path`. */
+int output_check_input(const struct output *output, const char *path);
 struct out *output_begin(struct output *output);
+int output_write_report(struct output *output, const struct profile *profile);
+int output_write_source(struct output *output, struct source *source,
+                        const struct recording_query *query);
+/* The same two for a capture that has just ended. */
 int output_write_profile(struct output *output, const struct profile *profile);
 int output_write_recording(struct output *output, struct recording *recording,
                            const struct recording_query *query);

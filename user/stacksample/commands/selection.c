@@ -38,19 +38,12 @@ static void spell_length(char *text, uint64_t length_ns)
 
 int selection_take_option(struct selection *selection, struct cli *cli, int id)
 {
-    int mode;
-
     if (id == OPTION_COMM) {
         selection->comm = cli->value;
         return 0;
     }
-    if (id != OPTION_MODE)
-        return target_options_take(&selection->targets, cli, id);
-    if (cli_choice(cli, sample_mode_names, &mode))
-        return -EINVAL;
-    selection->mode = mode;
-    selection->has_mode = true;
-    return 0;
+    return source_has_option(id) ? source_take_option(&selection->source, cli, id)
+                                 : target_options_take(&selection->targets, cli, id);
 }
 
 void selection_free(struct selection *selection)
@@ -63,12 +56,40 @@ bool selection_has_filter(const struct selection *selection)
     return selection->comm || selection->targets.cgroup || selection->targets.pid_count;
 }
 
-int selection_check_times(struct cli *cli, const char *from, const char *to)
+bool selection_can_filter(const struct selection *selection, const struct source *source)
+{
+    return (!selection->comm || source->has_threads) &&
+           (!selection->targets.pid_count || source->has_pids) &&
+           (!selection->targets.cgroup || source->recording);
+}
+
+int selection_refuse_filters(struct cli *cli)
+{
+    return cli_usage_error(cli, "--cgroup applies only to recordings, and -p and --comm to those "
+                                "and to files that give each stack's PID or thread");
+}
+
+/* An empty text leaves `time_ns` as it is. */
+static bool parse_elapsed(const char *text, int64_t *time_ns)
+{
+    uint64_t elapsed_ns;
+
+    if (!text || !*text)
+        return true;
+    if (parse_duration(text, &elapsed_ns) || elapsed_ns > INT64_MAX / 4)
+        return false;
+    *time_ns = (int64_t)elapsed_ns;
+    return true;
+}
+
+int selection_check_times(struct cli *cli, const char *path, const char *from, const char *to)
 {
     struct when_context context = {.now_ns = clock_read_ns(CLOCK_REALTIME)};
     int64_t from_ns, to_ns;
     const char *bad;
 
+    if (parse_elapsed(from, &from_ns) && parse_elapsed(to, &to_ns) && !recording_is_database(path))
+        return 0;
     if (when_parse_range(from, to, &context, &from_ns, &to_ns, &bad))
         return cli_usage_error(cli, "'%s' is not a time such as " WHEN_EXAMPLES, bad);
     return 0;
@@ -164,50 +185,131 @@ static void repeat_warnings(const struct recording_info *info, const struct reco
     }
 }
 
-int selection_resolve(const struct selection *selection, struct recording *recording,
-                      const char *path, const char *from, const char *to,
-                      struct recording_query *query)
+static void tell_of_kills(const struct recording_info *info, const struct recording_query *query)
 {
-    const struct recording_info *info = recording_info(recording);
+    size_t shown = 0;
+
+    for (size_t i = 0; i < info->kill_count; i++) {
+        const struct recording_kill *kill = &info->kills[i];
+        char size[UNITS_TEXT_BYTES];
+
+        if (kill->unix_ns < query->from_ns || kill->unix_ns >= query->to_ns ||
+            ++shown > MAX_WARNINGS_SHOWN)
+            continue;
+        format_size(size, kill->resident_bytes);
+        log_status("at %s: out of memory; the kernel killed %s (%u), which held %s",
+                   spell(kill->unix_ns).text, kill->process->comm, kill->process->pid, size);
+    }
+    if (shown > MAX_WARNINGS_SHOWN)
+        log_status("and %zu more were killed", shown - MAX_WARNINGS_SHOWN);
+}
+
+static int resolve_recording(struct source *source, const char *from, const char *to,
+                             struct recording_query *query)
+{
+    const struct recording_info *info = source_info(source);
     struct when_context context = {clock_read_ns(CLOCK_REALTIME), info->spans, info->span_count};
     const char *bad;
-    uint64_t lost;
 
-    *query = (struct recording_query){
-        .mode = selection->mode,
-        .pids = selection->targets.pids,
-        .pid_count = selection->targets.pid_count,
-        .comm = selection->comm,
-        .cgroup = selection->targets.cgroup,
-    };
     if (when_parse_range(from, to, &context, &query->from_ns, &query->to_ns, &bad))
         return -EINVAL;
 
     unsigned modes = query->from_ns < query->to_ns ? modes_in_range(info, query) : 0;
-    if (modes && !selection->has_mode)
+    if (modes && !source->options.has_mode)
         query->mode = __builtin_ctz(modes);
     if (!(modes & 1U << query->mode))
-        return explain_nothing(info, path, query, modes);
-    if (query->mode != selection->mode)
+        return explain_nothing(info, source->name, query, modes);
+    if (query->mode != source->options.mode)
         log_status("cpu was not recorded in that time, so this is %s",
                    sample_mode_names[query->mode]);
 
-    explain_gaps(recording, query);
-    explain_runs(recording, query);
+    explain_gaps(source->recording, query);
+    explain_runs(source->recording, query);
     repeat_warnings(info, query);
+    tell_of_kills(info, query);
+    return 0;
+}
 
-    int error = recording_lost(recording, query, &lost);
+/* Its times are durations from its start, or dates if it has them. */
+static int resolve_import(struct source *source, const char *from, const char *to,
+                          struct recording_query *query)
+{
+    const struct recording_info *info = source_info(source);
+    struct when_context context = {clock_read_ns(CLOCK_REALTIME), info->spans, info->span_count};
+    int64_t from_ns = 0, to_ns = info->to_ns - info->from_ns;
+    char length[UNITS_TEXT_BYTES];
+    const char *bad;
+
+    query->mode = __builtin_ctz(info->modes);
+    if (source->options.has_mode && source->options.mode != query->mode) {
+        log_error("%s holds %s, not %s", source->name, sample_mode_names[query->mode],
+                  sample_mode_names[source->options.mode]);
+        return -ENODATA;
+    }
+    if (!(from && *from) && !(to && *to))
+        return 0;
+    if (!source->has_times) {
+        log_error("%s does not say when each sample was taken, so it has no ranges", source->name);
+        return -ENODATA;
+    }
+    spell_length(length, (uint64_t)to_ns);
+    if (parse_elapsed(from, &from_ns) && parse_elapsed(to, &to_ns)) {
+        query->from_ns = info->from_ns + from_ns;
+        query->to_ns = info->from_ns + to_ns;
+    } else if (!source->has_dates ||
+               when_parse_range(from, to, &context, &query->from_ns, &query->to_ns, &bad)) {
+        log_error("%s has no dates; give the time since its first sample, such as 2.5s",
+                  source->name);
+        return -EINVAL;
+    }
+    if (query->from_ns < query->to_ns && overlaps(info->spans, query))
+        return 0;
+    log_error("nothing was recorded in that time; %s lasts %s", source->name, length);
+    return -ENODATA;
+}
+
+int selection_resolve(const struct selection *selection, struct source *source, const char *from,
+                      const char *to, struct recording_query *query)
+{
+    uint64_t lost = 0;
+
+    *query = RECORDING_EVERYTHING;
+    query->mode = source->options.mode;
+    if (selection_can_filter(selection, source)) {
+        query->pids = selection->targets.pids;
+        query->pid_count = selection->targets.pid_count;
+        query->comm = selection->comm;
+        query->cgroup = selection->targets.cgroup;
+    } else {
+        log_warning("%s lacks what the filters look at, so all of it is used", source->name);
+    }
+
+    int error = source->recording ? resolve_recording(source, from, to, query)
+                                  : resolve_import(source, from, to, query);
+    if (!error)
+        error = source_lost(source, query, &lost);
     if (!error && lost)
-        log_warning("%" PRIu64 " samples were lost in that time", lost);
+        log_warning("%" PRIu64 " samples were lost in %s", lost,
+                    source->recording ? "that time" : source->name);
     return error;
 }
 
-void selection_explain_profile(const struct recording_query *query, const struct profile *profile)
+void selection_explain_profile(const struct source *source, const struct recording_query *query,
+                               const struct profile *profile)
 {
-    if (profile->from_ns < query->from_ns || profile->to_ns > query->to_ns)
+    if (source->recording && (profile->from_ns < query->from_ns || profile->to_ns > query->to_ns))
         log_status("that time is kept by the minute, so this covers %s to %s",
                    spell(profile->from_ns).text, spell(profile->to_ns).text);
-    if (!profile->count)
-        log_warning("no %s samples %s", sample_mode_names[query->mode],
-                    query->pid_count || query->comm || query->cgroup ? "match" : "in that time");
+    if (rewriter_lacks_lines(source->rewriter))
+        log_warning("%s has no line numbers%s", source->name,
+                    source->recording ? " in that time; `stacksample record --lines` keeps them"
+                                      : "");
+    if (profile->count)
+        return;
+    if (query->pid_count || query->comm || query->cgroup)
+        log_warning("no %s samples match", sample_mode_names[query->mode]);
+    else if (source->recording)
+        log_warning("no %s samples in that time", sample_mode_names[query->mode]);
+    else
+        log_warning("no samples in %s", source->name);
 }

@@ -4,111 +4,110 @@
 #include <stdlib.h>
 
 #include "core/log.h"
-#include "stacksample/viewer/json.h"
+#include "stacksample/viewer/page_requests.h"
+#include "stacksample/viewer/page_usage.h"
 
-#define MOST_PROCESSES 200
-
-static int answer_info(const struct api *api, const struct request *request, struct out *out)
+static int answer_info(const struct api *api, const struct question *question, struct json *json)
 {
-    json_info(out, recording_info(api->recording), &request->query, api->title, STEP_MS_FINEST);
-    return 0;
+    struct recording_query query = question->query;
+
+    query.mode = api->source->options.mode;
+    return page_write_info(json, NULL, api->source, &query, api->title, STEP_MS_FINEST);
 }
 
-static int answer_heat(const struct api *api, const struct request *request, struct out *out)
+static int answer_heat(const struct api *api, const struct question *question, struct json *json)
 {
-    struct recording_bucket *buckets = calloc(request->square_count, sizeof(*buckets));
+    struct recording_bucket *buckets = calloc(question->square_count, sizeof(*buckets));
+    struct profile *model = source_model(api->source, &question->query);
+    int error = -ENOMEM;
 
-    if (!buckets)
-        return log_no_memory();
-
-    int error = recording_heat(api->recording, &request->query, request->step_ns, buckets,
-                               request->square_count);
-    out_char(out, '[');
-    for (size_t i = 0; !error && i < request->square_count; i++) {
-        json_separate(out, i);
-        out_u64(out, (buckets[i].weight_ns + NS_PER_US - 1) / NS_PER_US);
-    }
-    out_char(out, ']');
+    if (buckets && model)
+        error = source_heat(api->source, &question->query, question->step_ns, buckets,
+                            question->square_count);
+    else
+        log_no_memory();
+    json_open_array(json, NULL);
+    for (size_t i = 0; !error && i < question->square_count; i++)
+        page_write_weight(json, NULL, model, buckets[i].weight_ns);
+    json_close_array(json);
+    profile_free(model);
     free(buckets);
     return error;
 }
 
-static void write_weights(struct out *out, const struct profile *profile, const uint32_t *nodes)
-{
-    out_char(out, '{');
-    json_unit(out, profile);
-    out_str(out, ",\"entries\":[");
-    for (size_t i = 0; i < profile->count; i++) {
-        json_separate(out, i);
-        out_u64(out, nodes[i]);
-        out_char(out, ',');
-        json_amount(out, profile->entries[i].value);
-    }
-    out_str(out, "]}");
-}
-
-static int write_profiles(struct out *out, const struct profile *after,
+static int write_profiles(struct json *json, const struct profile *after,
                           const struct profile *before, uint64_t lost)
 {
     struct calltree *tree = calltree_of_profiles(after, before);
 
     if (!tree)
         return log_no_memory();
-    out_printf(out, "{\"lost\":%llu,\"tree\":", (unsigned long long)lost);
-    json_tree(out, tree);
-    out_str(out, ",\"after\":");
-    write_weights(out, after, tree->node_of_path);
-    if (before) {
-        out_str(out, ",\"before\":");
-        write_weights(out, before, tree->node_of_path + after->count);
-    }
-    out_char(out, '}');
+    json_open(json, NULL);
+    json_u64(json, "lost", lost);
+    page_write_tree(json, "tree", tree);
+    page_write_values(json, "after", after, tree->node_of_path);
+    if (before)
+        page_write_values(json, "before", before, tree->node_of_path + after->count);
+    json_close(json);
     calltree_free(tree);
     return 0;
 }
 
-static int answer_profile(const struct api *api, const struct request *request, struct out *out)
+static int answer_profile(const struct api *api, const struct question *question, struct json *json)
 {
-    struct recording_query query = request->query;
+    struct recording_query query = question->query;
     struct profile *after = NULL, *before = NULL;
     uint64_t lost = 0, lost_before = 0;
-    int error = recording_lost(api->recording, &query, &lost);
+    int error = source_lost(api->source, &query, &lost);
 
     if (!error)
-        error = recording_profile(api->recording, &query, &after);
-    query.from_ns = request->before_from_ns;
-    query.to_ns = request->before_to_ns;
-    if (!error && request->has_before)
-        error = recording_lost(api->recording, &query, &lost_before);
-    if (!error && request->has_before)
-        error = recording_profile(api->recording, &query, &before);
+        error = source_profile(api->source, &query, &after);
+    query.from_ns = question->before_from_ns;
+    query.to_ns = question->before_to_ns;
+    /* Another tool's losses have no times, and have been counted. */
+    if (!error && question->has_before && api->source->recording)
+        error = source_lost(api->source, &query, &lost_before);
+    if (!error && question->has_before)
+        error = source_profile(api->source, &query, &before);
     if (!error)
-        error = write_profiles(out, after, before, lost + lost_before);
+        error = write_profiles(json, after, before, lost + lost_before);
     profile_free(after);
     profile_free(before);
     return error;
 }
 
-static int answer_processes(const struct api *api, const struct request *request, struct out *out)
+static int answer_processes(const struct api *api, const struct question *question,
+                            struct json *json)
 {
-    struct recording_process *processes;
-    size_t count;
-    uint64_t total_ns = 0;
-    int error = recording_processes(api->recording, &request->query, &processes, &count);
+    return page_write_processes(json, api->source, &question->query);
+}
 
-    if (error)
-        return error;
-    for (size_t i = 0; i < count; i++)
-        total_ns += processes[i].weight_ns;
-    out_printf(out, "{\"count\":%zu,\"total\":%llu,\"top\":[", count,
-               (unsigned long long)(total_ns / NS_PER_US));
-    for (size_t i = 0; i < count && i < MOST_PROCESSES; i++) {
-        json_separate(out, i);
-        json_process(out, &processes[i]);
-    }
-    out_str(out, "]}");
-    free(processes);
-    return 0;
+static int answer_usage(const struct api *api, const struct question *question, struct json *json)
+{
+    return page_write_usage_series(json, api->source, &question->query, question->step_ns,
+                                   question->square_count);
+}
+
+static int answer_dots(const struct api *api, const struct question *question, struct json *json)
+{
+    return page_write_dots(json, NULL, api->source, &question->query, false);
+}
+
+static int answer_slowest(const struct api *api, const struct question *question, struct json *json)
+{
+    return page_write_slowest(json, api->source, &question->query, question->least_ns,
+                              question->most_ns);
+}
+
+static int answer_explanation(const struct api *api, const struct question *question,
+                              struct json *json)
+{
+    return page_write_explanation(json, NULL, api->source, question->id);
+}
+
+static int answer_labels(const struct api *api, const struct question *question, struct json *json)
+{
+    return page_write_labels(json, NULL, api->source, &question->query);
 }
 
 static unsigned refuse(struct out *out, unsigned status, const char *why)
@@ -118,37 +117,39 @@ static unsigned refuse(struct out *out, unsigned status, const char *why)
     return status;
 }
 
-unsigned api_answer(const struct api *api, const char *question, request_getter *get, void *context,
+unsigned api_answer(const struct api *api, const char *name, question_getter *get, void *context,
                     struct out *out)
 {
     static const struct {
         const char *name;
-        int (*answer)(const struct api *api, const struct request *request, struct out *out);
-    } questions[] = {
-        {"info", answer_info},
-        {"heat", answer_heat},
-        {"profile", answer_profile},
-        {"processes", answer_processes},
+        int (*answer)(const struct api *api, const struct question *question, struct json *json);
+        bool needs_step;
+    } answers[] = {
+        {"info", answer_info, false},       {"heat", answer_heat, true},
+        {"profile", answer_profile, false}, {"processes", answer_processes, false},
+        {"usage", answer_usage, true},      {"dots", answer_dots, false},
+        {"slowest", answer_slowest, false}, {"explanation", answer_explanation, false},
+        {"labels", answer_labels, false},
     };
-    struct request request = {.query = RECORDING_EVERYTHING};
+    struct question question = {.query = RECORDING_EVERYTHING};
     size_t i = 0;
 
-    while (i < ARRAY_LEN(questions) && strcmp(question, questions[i].name) != 0)
+    while (i < ARRAY_LEN(answers) && strcmp(name, answers[i].name) != 0)
         i++;
-    if (i == ARRAY_LEN(questions))
+    if (i == ARRAY_LEN(answers))
         return refuse(out, 404, "no such page");
 
     const char *fault =
-        questions[i].answer == answer_info ? NULL : request_parse(&request, get, context);
-    if (!fault && questions[i].answer == answer_heat && !request.square_count)
-        fault = "a heat map needs a step";
+        answers[i].answer == answer_info ? NULL : question_parse(&question, get, context);
+    if (!fault && answers[i].needs_step && !question.square_count)
+        fault = "a heat map or a strip needs a step";
     if (fault)
         return refuse(out, 400, fault);
 
-    int error = recording_refresh(api->recording);
+    int error = source_refresh(api->source);
     if (!error)
-        error = questions[i].answer(api, &request, out);
-    recording_release(api->recording);
+        error = answers[i].answer(api, &question, &(struct json){.out = out, .is_in_html = true});
+    source_release(api->source);
     if (error)
         return refuse(out, 500, "the recording could not be read; `stacksample serve` says why");
     return 200;

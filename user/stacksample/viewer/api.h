@@ -2,16 +2,17 @@
 #pragma once
 
 #include "core/out.h"
-#include "stacksample/viewer/request.h"
+#include "stacksample/viewer/question.h"
+#include "stacksample/source/source.h"
 
 struct api {
-    struct recording *recording;
+    struct source *source;
     const char *title;
 };
 
 /*
- * Answers "info", "heat", "profile" or "processes", and returns the HTTP status. With 200 `out` has
- * JSON, and otherwise a sentence.
+ * Answers the question of this name, such as "heat", and returns the HTTP status. With 200 `out`
+ * has JSON, and otherwise a sentence.
  */
-unsigned api_answer(const struct api *api, const char *question, request_getter *get, void *context,
+unsigned api_answer(const struct api *api, const char *name, question_getter *get, void *context,
                     struct out *out);

@@ -7,7 +7,8 @@
 #include "core/log.h"
 #include "core/table.h"
 #include "stacksample/viewer/assets.h"
-#include "stacksample/viewer/json.h"
+#include "stacksample/viewer/page_requests.h"
+#include "stacksample/viewer/page_usage.h"
 #include "stacksample/viewer/slices.h"
 #include "stacksample/viewer/viewer.h"
 
@@ -24,10 +25,9 @@ struct numbering {
 };
 
 struct page {
-    struct recording *recording;
+    struct source *source;
     struct recording_query query;
     unsigned modes;
-    unsigned hertz[MODE_COUNT]; /* the fastest of each mode's runs */
     int64_t step_ms, first_slice;
     uint32_t slice_count;
     struct slices layers[MODE_COUNT];
@@ -58,19 +58,15 @@ static void plan(struct page *page)
     static const int64_t steps_ms[] = {
         STEP_MS_FINEST, 50, 100, 500, 1000, 5000, 10000, MINUTE_MS, 10 * MINUTE_MS, 60 * MINUTE_MS,
     };
-    const struct recording_info *info = recording_info(page->recording);
+    const struct recording_info *info = source_info(page->source);
     const struct recording_query *query = &page->query;
 
     page->step_ms = STEP_MS_FINEST;
     for (size_t i = 0; i < info->span_count; i++) {
         const struct recording_span *span = &info->spans[i];
 
-        if (span->to_ns <= query->from_ns || span->from_ns >= query->to_ns)
-            continue;
-        page->modes |= span->modes;
-        for (unsigned mode = 0; mode < MODE_COUNT; mode++)
-            if (span->modes & 1U << mode && span->hertz > page->hertz[mode])
-                page->hertz[mode] = span->hertz;
+        if (span->to_ns > query->from_ns && span->from_ns < query->to_ns)
+            page->modes |= span->modes;
     }
     if (!page->modes)
         return;
@@ -85,7 +81,9 @@ static void plan(struct page *page)
          i++)
         page->step_ms = i < ARRAY_LEN(steps_ms) ? steps_ms[i] : 2 * page->step_ms;
     page->first_slice = floor_divide(from_ms, page->step_ms);
-    page->slice_count = (uint32_t)(floor_divide(to_ms, page->step_ms) - page->first_slice + 1);
+    page->slice_count = page->source->has_times
+                            ? (uint32_t)(floor_divide(to_ms, page->step_ms) - page->first_slice + 1)
+                            : 1;
 }
 
 static int add_row(void *context, const struct recording_row *row)
@@ -126,8 +124,8 @@ static int read_mode(struct page *page, enum sample_mode mode)
     slices->slice_count = page->slice_count;
     page->query.mode = mode;
 
-    int error = recording_scan(page->recording, &page->query, (uint64_t)page->step_ms * NS_PER_MS,
-                               add_row, page);
+    int error =
+        source_scan(page->source, &page->query, (uint64_t)page->step_ms * NS_PER_MS, add_row, page);
     log_progress_end();
     if (error)
         return error;
@@ -163,59 +161,68 @@ static struct calltree *make_tree(const struct page *page)
         paths[i] = (struct calltree_path){(uint32_t)(page->kept_paths.keys[i] >> 32),
                                           (uint32_t)page->kept_paths.keys[i]};
 
-    struct calltree *tree = calltree_new(recording_stacks(page->recording), paths, count);
+    struct calltree *tree = calltree_new(source_stacks(page->source), paths, count);
     free(paths);
     return tree;
 }
 
 static double in_thousandths(uint64_t weight_ns, const struct profile *unit)
 {
-    return round(1000 * (double)weight_ns / (double)unit->unit_ns);
+    return round(1000 * (double)weight_ns / (double)unit->unit_weight);
 }
 
-static int write_layer(struct out *out, const struct page *page, const struct calltree *tree,
-                       enum sample_mode mode)
+static void write_entries(struct json *json, const struct slices *slices,
+                          const struct calltree *tree, const struct profile *model)
 {
-    const struct slices *slices = &page->layers[mode];
-    struct profile *unit = profile_new(NULL, mode, page->hertz[mode] ? page->hertz[mode] : 1);
-    size_t at = 0;
     uint64_t slice_ns = 0;
 
-    if (!unit)
-        return log_no_memory();
-    out_printf(out, "\"%s\":{", sample_mode_names[mode]);
-    json_unit(out, unit);
-    out_printf(out, ",\"thinnedTo\":%zu,\"starts\":[0", slices->most_per_slice);
-    for (uint32_t slice = 0; slice < page->slice_count; slice++) {
-        while (at < slices->count && slices->entries[at].slice == slice)
-            at++;
-        out_char(out, ',');
-        out_u64(out, at);
-    }
-    out_str(out, "],\"entries\":[");
+    json_open_array(json, "entries");
     for (size_t i = 0; i < slices->count; i++) {
         const struct slice_entry *entry = &slices->entries[i];
 
-        json_separate(out, i);
-        out_u64(out, entry->process);
-        out_char(out, ',');
-        out_u64(out, tree->node_of_path[entry->stack]);
-        out_char(out, ',');
+        json_u64(json, NULL, entry->process);
+        json_u64(json, NULL, tree->node_of_path[entry->stack]);
         /* Each takes up the rounding of those before it, so that a slice's total stays true. */
         if (i && entry->slice != entry[-1].slice)
             slice_ns = 0;
-        double written = in_thousandths(slice_ns, unit);
+
+        double written = in_thousandths(slice_ns, model);
         slice_ns += entry->weight_ns;
-        json_amount(out, (in_thousandths(slice_ns, unit) - written) / 1000);
+        page_write_amount(json, NULL, (in_thousandths(slice_ns, model) - written) / 1000);
     }
-    out_str(out, "]}");
-    profile_free(unit);
+    json_close_array(json);
+}
+
+static int write_layer(struct json *json, const struct page *page, const struct calltree *tree,
+                       enum sample_mode mode)
+{
+    const struct slices *slices = &page->layers[mode];
+    struct recording_query query = page->query;
+    size_t at = 0;
+
+    query.mode = mode;
+
+    struct profile *model = source_model(page->source, &query);
+    if (!model)
+        return log_no_memory();
+    json_open(json, sample_mode_names[mode]);
+    page_write_unit(json, model);
+    json_u64(json, "thinnedTo", slices->most_per_slice);
+    json_open_array(json, "starts");
+    for (uint32_t slice = 0; slice <= page->slice_count; slice++) {
+        while (at < slices->count && slices->entries[at].slice < slice)
+            at++;
+        json_u64(json, NULL, at);
+    }
+    json_close_array(json);
+    write_entries(json, slices, tree, model);
+    json_close(json);
+    profile_free(model);
     return 0;
 }
 
 /* Halves the slices from `first` to `end` until it has found those in which samples were lost. */
-static int write_losses(struct out *out, const struct page *page, int64_t first, int64_t end,
-                        size_t *written)
+static int write_losses(struct json *json, const struct page *page, int64_t first, int64_t end)
 {
     struct recording_query query = page->query;
     int64_t step_ns = page->step_ms * (int64_t)NS_PER_MS;
@@ -224,47 +231,67 @@ static int write_losses(struct out *out, const struct page *page, int64_t first,
     query.from_ns = first * step_ns > query.from_ns ? first * step_ns : query.from_ns;
     query.to_ns = end * step_ns < query.to_ns ? end * step_ns : query.to_ns;
 
-    int error = recording_lost(page->recording, &query, &lost);
+    int error = source_lost(page->source, &query, &lost);
     if (error || !lost)
         return error;
-    if (end - first > 1) {
+    if (end - first > 1 && page->source->recording) {
         int64_t middle = first + (end - first) / 2;
 
-        error = write_losses(out, page, first, middle, written);
-        return error ? error : write_losses(out, page, middle, end, written);
+        error = write_losses(json, page, first, middle);
+        return error ? error : write_losses(json, page, middle, end);
     }
-    json_separate(out, (*written)++);
-    out_printf(out, "[%lld,%llu]", (long long)first * page->step_ms, (unsigned long long)lost);
+    json_open_array(json, NULL);
+    json_i64(json, NULL, first * page->step_ms);
+    json_u64(json, NULL, lost);
+    json_close_array(json);
     return 0;
+}
+
+static int write_samples(struct json *json, const struct page *page, const struct calltree *tree)
+{
+    json_i64(json, "from", page->first_slice * page->step_ms);
+    json_open_array(json, "losses");
+
+    int error = write_losses(json, page, page->first_slice, page->first_slice + page->slice_count);
+    json_close_array(json);
+    page_write_tree(json, "tree", tree);
+    json_open_array(json, "processes");
+    for (size_t i = 0; i < table_count(page->kept_processes.numbers); i++) {
+        json_open(json, NULL);
+        page_write_process(json, &page->processes[page->kept_processes.keys[i]]);
+        json_close(json);
+    }
+    json_close_array(json);
+    json_open(json, "layers");
+    for (unsigned mode = 0; !error && mode < MODE_COUNT; mode++)
+        if (page->modes & 1U << mode)
+            error = write_layer(json, page, tree, mode);
+    json_close(json);
+    return error;
 }
 
 static int write_page(struct out *out, const struct page *page, const struct calltree *tree,
                       const char *title)
 {
-    size_t loss_count = 0;
+    const struct recording_query *query = &page->query;
+    struct json json = {.out = out, .is_in_html = true};
 
     out_str(out, viewer_page);
-    out_str(out, "<script type=\"application/json\" id=\"data\">{\"info\":");
-    json_info(out, recording_info(page->recording), &page->query, title, page->step_ms);
-    out_printf(out, ",\"from\":%lld,\"losses\":[", (long long)page->first_slice * page->step_ms);
+    out_str(out, "<script type=\"application/json\" id=\"data\">");
+    json_open(&json, NULL);
 
-    int error = write_losses(out, page, page->first_slice, page->first_slice + page->slice_count,
-                             &loss_count);
-    out_str(out, "],\"tree\":");
-    json_tree(out, tree);
-    out_str(out, ",\"processes\":[");
-    for (size_t i = 0; i < table_count(page->kept_processes.numbers); i++) {
-        json_separate(out, i);
-        json_process(out, &page->processes[page->kept_processes.keys[i]]);
-    }
-    out_str(out, "],\"layers\":{");
-    for (unsigned mode = 0, count = 0; !error && mode < MODE_COUNT; mode++) {
-        if (page->modes & 1U << mode) {
-            json_separate(out, count++);
-            error = write_layer(out, page, tree, mode);
-        }
-    }
-    out_str(out, "}}</script>\n");
+    int error = page_write_info(&json, "info", page->source, query, title, page->step_ms);
+    if (!error)
+        error = write_samples(&json, page, tree);
+    if (!error)
+        error = page_write_usage_slices(&json, "usage", page->source, query);
+    if (!error)
+        error = page_write_dots(&json, "requests", page->source, query, true);
+    /* The sums are of all processes, and a page has only those that were asked for. */
+    if (!error && !query->pid_count && !query->comm && !query->cgroup)
+        error = page_write_labels(&json, "labels", page->source, query);
+    json_close(&json);
+    out_str(out, "</script>\n");
     return error;
 }
 
@@ -280,11 +307,11 @@ static void page_free(struct page *page)
     free(page->kept_paths.keys);
 }
 
-int viewer_write_html(struct out *out, struct recording *recording,
-                      const struct recording_query *query, const char *title)
+int viewer_write_html(struct out *out, struct source *source, const struct recording_query *query,
+                      const char *title)
 {
     struct page page = {
-        .recording = recording,
+        .source = source,
         .query = *query,
         .process_index = table_new(sizeof(uint64_t), sizeof(uint32_t)),
         .kept_processes.numbers = table_new(sizeof(uint64_t), sizeof(uint32_t)),

@@ -6,9 +6,9 @@ unsigned viewer_route(void *context, struct http_exchange *exchange)
 {
     const struct http_options *options = context;
     struct out *body = &exchange->body;
-    const char *path = request_after_token(exchange->path, options->token);
+    const char *path = question_after_token(exchange->path, options->token);
 
-    if (!request_host_is_ours(http_header(exchange->connection, "Host"), options->host_names)) {
+    if (!question_host_is_ours(http_header(exchange->connection, "Host"), options->host_names)) {
         out_str(body, "This host name is not served. Use an IP address or localhost, or give the "
                       "name to --listen.\n");
         return HTTP_FORBIDDEN;

@@ -6,7 +6,7 @@
 
 struct http_options {
     const char *token;
-    const char *const *host_names; /* see request_host_is_ours() */
+    const char *const *host_names; /* see question_host_is_ours() */
     struct api api;
 };
 

@@ -18,25 +18,33 @@ enum {
 
 static const struct cli_option serve_options[] = {
     {OPTION_LISTEN, "listen", "ADDR:PORT", "where to listen (default: a free port on 127.0.0.1)"},
+    SOURCE_CLI_OPTIONS,
     {0},
 };
 
 static const struct cli_command serve_command = {
     .name = "stacksample serve",
-    .usage = "stacksample serve FILE [--listen ADDR:PORT]\n",
-    .summary = "Shows a recording in a browser, even while it grows. Prints the address to open.",
+    .usage = "stacksample serve FILE [OPTIONS]\n",
+    .summary =
+        "Shows a recording in a browser, even while it grows; or a folded, pprof or `perf script`\n"
+        "file, gzipped or not; - is standard input. Prints the address to open.",
     .options = serve_options,
     .examples = "stacksample serve flight.db\n"
-                "stacksample serve flight.db --listen 127.0.0.1:8040\n",
+                "stacksample serve flight.db --listen 127.0.0.1:8040\n"
+                "perf script | stacksample serve -\n",
 };
 
 /* Returns the recording's path, or NULL with the status to exit with in `cli`. */
-static const char *parse_options(struct cli *cli, struct listen_address *address)
+static const char *parse_options(struct cli *cli, struct listen_address *address,
+                                 struct source_options *options)
 {
     for (int id; (id = cli_next(cli)) != CLI_END;) {
         if (id == CLI_EXIT)
             return NULL;
-        if (listen_parse(cli->value, address)) {
+        if (source_has_option(id)) {
+            if (source_take_option(options, cli, id))
+                return NULL;
+        } else if (listen_parse(cli->value, address)) {
             cli_usage_error(cli, "--listen takes " LISTEN_SYNTAX);
             return NULL;
         }
@@ -111,20 +119,22 @@ static int serve(const struct api *api, const struct listen_address *address)
 int viewer_serve(int argc, char **argv)
 {
     struct listen_address address = {.host = "127.0.0.1"};
+    struct source_options options = {.needs_times = true, .frames.patience_ns = 2 * NS_PER_SEC};
     struct cli cli;
 
     cli_init(&cli, &serve_command, argc, argv);
 
-    const char *path = parse_options(&cli, &address);
+    const char *path = parse_options(&cli, &address, &options);
     if (!path)
         return cli.exit_status;
 
-    struct api api = {recording_open(path), basename(path)};
-    if (!api.recording)
+    struct api api = {source_open(path, &options),
+                      strcmp(path, "-") != 0 ? basename(path) : "Profile"};
+    if (!api.source)
         return EXIT_FAILURE;
-    recording_release(api.recording);
+    source_release(api.source);
 
     int error = serve(&api, &address);
-    recording_close(api.recording);
+    source_close(api.source);
     return error ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -1,4 +1,4 @@
-#include "stacksample/viewer/request.h"
+#include "stacksample/viewer/question.h"
 
 #include <arpa/inet.h>
 #include <limits.h>
@@ -12,7 +12,7 @@
 /* The year 2255: nanoseconds still fit in 63 bits. */
 #define LATEST_MS UINT64_C(9000000000000)
 
-bool request_host_is_ours(const char *header, const char *const *names)
+bool question_host_is_ours(const char *header, const char *const *names)
 {
     char host[256];
     struct in6_addr address;
@@ -38,7 +38,7 @@ bool request_host_is_ours(const char *header, const char *const *names)
     return !strcasecmp(host, "localhost") || inet_pton(AF_INET, host, &address) == 1;
 }
 
-const char *request_after_token(const char *path, const char *token)
+const char *question_after_token(const char *path, const char *token)
 {
     unsigned difference = 0;
 
@@ -80,40 +80,50 @@ static bool parse_mode(const char *text, enum sample_mode *mode)
     return false;
 }
 
-static bool parse_step(struct request *request, const char *text)
+static bool parse_step(struct question *question, const char *text)
 {
-    uint64_t length_ns = (uint64_t)(request->query.to_ns - request->query.from_ns);
+    uint64_t length_ns = (uint64_t)(question->query.to_ns - question->query.from_ns);
     int64_t step_ns;
 
     if (!parse_ms(text, &step_ns) || step_ns <= 0)
         return false;
-    request->step_ns = (uint64_t)step_ns;
-    request->square_count = length_ns / request->step_ns;
-    return length_ns % request->step_ns == 0 && request->square_count <= MOST_SQUARES;
+    question->step_ns = (uint64_t)step_ns;
+    question->square_count = length_ns / question->step_ns;
+    return length_ns % question->step_ns == 0 && question->square_count <= MOST_SQUARES;
 }
 
-const char *request_parse(struct request *request, request_getter *get, void *context)
+/* An absent one leaves `value` as it is. */
+static bool parse_optional(const char *text, uint64_t *value)
 {
-    struct recording_query *query = &request->query;
+    return !text || !parse_u64(text, value);
+}
+
+const char *question_parse(struct question *question, question_getter *get, void *context)
+{
+    struct recording_query *query = &question->query;
     const char *process = get(context, "process"), *cgroup = get(context, "cgroup");
     const char *before_from = get(context, "beforeFrom"), *step = get(context, "step");
     uint64_t pid;
 
-    *request = (struct request){.has_before = before_from != NULL};
+    *question = (struct question){.has_before = before_from != NULL, .most_ns = UINT64_MAX};
     if (!parse_mode(get(context, "mode"), &query->mode))
         return "mode must be cpu, offcpu, stall, wall, memory or faults";
     if (!parse_range(get(context, "from"), get(context, "to"), &query->from_ns, &query->to_ns))
         return "from and to must be Unix milliseconds, in that order";
-    if (before_from && !parse_range(before_from, get(context, "beforeTo"), &request->before_from_ns,
-                                    &request->before_to_ns))
+    if (before_from && !parse_range(before_from, get(context, "beforeTo"),
+                                    &question->before_from_ns, &question->before_to_ns))
         return "beforeFrom and beforeTo must be Unix milliseconds, in that order";
-    if (step && !parse_step(request, step))
+    if (step && !parse_step(question, step))
         return "step must be milliseconds that divide the range in at most 20000 squares";
+    if (!parse_optional(get(context, "leastNs"), &question->least_ns) ||
+        !parse_optional(get(context, "mostNs"), &question->most_ns) ||
+        !parse_optional(get(context, "id"), &question->id))
+        return "leastNs, mostNs and id must be whole numbers";
 
     if (process && !process[strspn(process, DIGITS)] && !parse_u64(process, &pid) &&
         pid <= INT_MAX) {
-        request->pid = (pid_t)pid;
-        query->pids = &request->pid;
+        question->pid = (pid_t)pid;
+        query->pids = &question->pid;
         query->pid_count = 1;
     } else if (process && *process) {
         query->comm = process;
