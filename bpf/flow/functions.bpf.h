@@ -1,42 +1,40 @@
-/*
- * Probes on the first instruction of a function and on each one that leaves it. No uretprobe is
- * used: it rewrites the return address, which breaks exceptions, coroutines and Go.
- */
+/* Probes where a function begins and ends, and static probes. user/probes decides where they go. */
 #pragma once
 
 #include "bpf/calls/calls.bpf.h"
 #include "bpf/flow/flow.h"
+#include "bpf/probes/sites.bpf.h"
 
-struct {
-    __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(max_entries, 1);
-    __type(key, u32);
-    __type(value, struct probe_site);
-} probe_sites SEC(".maps");
+#include <bpf/usdt.bpf.h>
 
-static __always_inline u64 register_value(struct task_struct *task, u8 word)
+static __always_inline const struct value_capture *capture_at(u32 index)
 {
-    u64 value = 0;
-
-    if (word != NO_REGISTER)
-        bpf_probe_read_kernel(&value, sizeof(value), (u64 *)bpf_task_pt_regs(task) + word);
-    return value;
+    return probes_config.has_captures && index ? bpf_map_lookup_elem(&probe_captures, &index)
+                                               : NULL;
 }
 
-/* A switch statement and a call through a pointer compile to the same instruction. */
-static __always_inline bool jump_leaves(const struct computed_jump *jump, struct task_struct *task,
-                                        u64 ip)
+static __always_inline void fill_values(struct captured_values *values,
+                                        const struct value_capture *capture, struct pt_regs *regs,
+                                        u64 entry_sp, bool is_static)
 {
-    u64 destination = register_value(task, jump->base) +
-                      register_value(task, jump->index) * jump->scale + jump->displacement;
-    s64 distance = (jump->is_in_memory ? read_user_u64(destination) : destination) - ip;
+    values->unread = 0;
+    for (u32 i = 0; i < CAPTURE_MAX_VALUES && i < capture->count; i++) {
+        long value = 0;
 
-    return !(distance > jump->inside[0][0] && distance < jump->inside[0][1]) &&
-           !(distance >= jump->inside[1][0] && distance < jump->inside[1][1]);
+        if (!is_static) {
+            capture_value(capture, values, i, entry_sp);
+            continue;
+        }
+        values->unread |= (bpf_usdt_arg(regs, i, &value) < 0) << i;
+        values->values[i] = value;
+    }
+    capture_texts(capture, values);
 }
 
+/* `capture_index` is 0 for a record with no values. */
 static __always_inline void send_function(struct task_struct *task, struct pt_regs *regs,
-                                          u32 function, u32 kind)
+                                          const struct probe_site *site, u32 kind,
+                                          u32 capture_index, u32 cost_ns)
 {
     enum ring_class class = kind == SITE_REPEAT ? RING_PART : RING_EVENT;
     struct traced_thread *thread = thread_of(task);
@@ -50,39 +48,94 @@ static __always_inline void send_function(struct task_struct *task, struct pt_re
     struct stack_point point;
     u64 dead_to = 0;
     find_stack_point(&point, task, regs);
-    if (!point.goroutine) {
-        dead_to = drop_dead_frames(&thread->watched, point.position);
-        if (kind == SITE_ENTRY)
-            watch_frame(&thread->watched, point.position);
-    }
+    point.position += site->sp_offset;
+    /* A static probe may be in a function that has no frame, and is no exit from it. */
+    if (!point.goroutine)
+        dead_to = drop_dead_frames(&thread->watched, point.position - (kind == SITE_STATIC));
+    if (!point.goroutine && kind == SITE_ENTRY && !site->is_hijacked)
+        watch_frame(&thread->watched, point.position);
 
-    struct function_record *record = ring_reserve(RECORD_FUNCTION, sizeof(*record), class);
-    if (!record)
-        return;
-    sign(&record->header, thread, function);
+    const struct value_capture *capture = capture_at(capture_index);
+    struct function_record *record;
+    if (capture) {
+        record = ring_reserve(RECORD_FUNCTION,
+                              sizeof(*record) + sizeof(struct captured_values) +
+                                  (u64)probes_config.text_count * probes_config.text_bytes,
+                              class);
+        if (!record)
+            return;
+
+        struct captured_values *values = (void *)(record + 1);
+        values->capture = capture_index;
+        fill_values(values, capture, regs, regs->sp + site->sp_offset, kind == SITE_STATIC);
+    } else {
+        record = ring_reserve(RECORD_FUNCTION, sizeof(*record), class);
+        if (!record)
+            return;
+    }
+    sign(&record->header, thread, site->function);
     record->point = point;
     record->dead_to = dead_to;
     record->result = ARCH_RESULT(regs);
     record->kind = kind;
+    record->cost_ns = cost_ns;
     ring_submit(record);
 }
 
 SEC("uprobe")
 int function_probe(struct pt_regs *regs)
 {
-    struct task_struct *task = current_target();
+    struct probe_site *site = site_hit(bpf_get_attach_cookie(regs));
+    struct task_struct *task = site ? current_target() : NULL;
 
     if (!task)
         return 0;
 
-    u32 index = bpf_get_attach_cookie(regs);
-    const struct probe_site *site = bpf_map_lookup_elem(&probe_sites, &index);
-    if (!site)
+    u64 start_ns = site_start_timing(site);
+    u32 cost_ns = site->trap_ns + site->program_ns, capture = site->capture;
+    if (site->kinds & SITE_ENTRY) {
+        send_function(task, regs, site, SITE_ENTRY, capture, cost_ns);
+        cost_ns = capture = 0;
+    }
+    if (site_exit_is_taken(site, task, regs))
+        send_function(task, regs, site, site->kinds & (SITE_RETURN | SITE_TAIL | SITE_REPEAT),
+                      capture, cost_ns);
+    site_end_timing(site, start_ns);
+    return 0;
+}
+
+SEC("usdt")
+int static_probe(struct pt_regs *regs)
+{
+    struct probe_site *site = site_hit(bpf_usdt_cookie(regs));
+    struct task_struct *task = site ? current_target() : NULL;
+
+    if (!task)
         return 0;
-    if (site->kinds & SITE_ENTRY)
-        send_function(task, regs, site->function, SITE_ENTRY);
-    if ((site->kinds & ~SITE_ENTRY) && (site->taken_when >> arch_condition_flags(regs) & 1) &&
-        (!site->is_computed || jump_leaves(&site->jump, task, ARCH_IP(regs))))
-        send_function(task, regs, site->function, site->kinds & ~SITE_ENTRY);
+
+    u64 start_ns = site_start_timing(site);
+    send_function(task, regs, site, SITE_STATIC, site->capture, site->trap_ns + site->program_ns);
+    site_end_timing(site, start_ns);
+    return 0;
+}
+
+/* For measuring what the kernel's part of a hit costs. */
+SEC("uprobe")
+int idle_probe(struct pt_regs *regs)
+{
+    return 0;
+}
+
+/* User space runs this, so that the mark takes its place in the order like any record. */
+SEC("raw_tp")
+int mark_probes_off(u64 *arguments)
+{
+    struct probes_off_record *record = ring_reserve(RECORD_PROBES_OFF, sizeof(*record), RING_NOTE);
+
+    if (record) {
+        record->header.detail = arguments[0];
+        record->cpu_percent = arguments[1];
+        ring_submit(record);
+    }
     return 0;
 }

@@ -3,6 +3,7 @@
 
 #include "bpf/calls/calls.bpf.h"
 #include "bpf/flow/flow.h"
+#include "bpf/probes/sites.bpf.h"
 
 /* Far enough from both ends that no depth wraps round. */
 #define SCRIPT_TOP_POSITION (1ULL << 62)
@@ -22,9 +23,10 @@ static __always_inline struct script_record *reserve_script(struct traced_thread
     return record;
 }
 
+/* Counts the hit, as one of the first site. */
 static __always_inline struct traced_thread *current_script_thread(void)
 {
-    struct task_struct *task = current_target();
+    struct task_struct *task = site_hit(0) ? current_target() : NULL;
     struct traced_thread *thread = task ? thread_of(task) : NULL;
 
     if (task && !thread)

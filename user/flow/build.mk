@@ -1,6 +1,5 @@
 flow_HEADERS := $(GEN)/flow.skel.h
-flow_LIBS := $(if $(filter x86,$(ARCH)),-lcapstone)
-flow_USES := calls process symbols waits
+flow_USES := calls probes process symbols waits
 $(eval $(call module,flow))
 $(eval $(call command,flow,flow))
 

@@ -33,9 +33,12 @@ int flow_output_open(struct flow_output *output, const struct flow_options *opti
     output->writer = new_writer(options, &writing);
     if (!output->writer)
         return log_no_memory();
+    output->inflation = (struct inflation){.sink = {output->writer, output->writer->take},
+                                           .least_ns = options->least_ns};
     output->holdback =
         holdback_new(&output->pool, options->report == REPORT_EVENTS ? options->least_ns : 0,
-                     (struct event_sink){output->writer, output->writer->take});
+                     writing.shows_files ? (struct event_sink){&output->inflation, inflation_take}
+                                         : output->inflation.sink);
     output->sink = (struct event_sink){output->holdback, holdback_take};
     output->filter = (struct call_filter){.sink = output->sink,
                                           .wants_failures_only = options->wants_failures_only,
@@ -50,6 +53,7 @@ int flow_output_open(struct flow_output *output, const struct flow_options *opti
 void flow_output_free(struct flow_output *output)
 {
     holdback_free(output->holdback);
+    inflation_clear(&output->inflation);
     writer_free(output->writer);
     call_pool_clear(&output->pool);
     if (!output->options)
@@ -100,6 +104,7 @@ int flow_output_finish(struct flow_output *output, struct closing_counts counts)
         return error;
     if (!counts.saw_syscall && !counts.lost && options->report != REPORT_BY_PROCESS)
         suggest_relatives(&options->selection);
+    inflation_report(&output->inflation);
     report_counts(&counts, options->report);
     return error;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "flow/filter.h"
+#include "flow/functions/inflation.h"
 #include "flow/holdback.h"
 #include "flow/options.h"
 
@@ -12,6 +13,7 @@ struct flow_output {
     struct event_sink sink; /* where events go in */
     struct call_filter filter;
     struct holdback *holdback;
+    struct inflation inflation;
     struct writer *writer;
     struct out out;
 };

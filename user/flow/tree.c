@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "flow/tree_blocks.h"
-#include "flow/tree_internal.h"
+#include "flow/tree_functions.h"
 #include "flow/tree_syscalls.h"
 
 struct tree *tree_new(struct call_pool *pool, const struct function *functions,
@@ -233,15 +233,6 @@ static void take_thread_record(struct tree *tree, const struct record *record, s
                   (struct event){.type = record->type == RECORD_FORK ? EVENT_FORK : EVENT_SIGNAL,
                                  .value = record->detail});
     }
-}
-
-static void take_probes_off(struct tree *tree, const struct probes_off_record *record)
-{
-    if (record->header.detail < tree->function_count)
-        tree_note(tree, NULL, &record->header,
-                  (struct event){.type = EVENT_PROBES_OFF,
-                                 .name = tree->functions[record->header.detail].name,
-                                 .value = (int64_t)record->cpu_percent});
 }
 
 void tree_take(struct tree *tree, const struct record *record, size_t size_bytes)

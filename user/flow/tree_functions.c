@@ -2,22 +2,14 @@
  * Functions pair by their position in the stack, which also shows the frames that an exception or
  * a longjmp skipped. A goroutine has a stack of its own, and takes it from thread to thread.
  */
+#include "flow/tree_functions.h"
+
 #include <stdio.h>
 
-#include "flow/tree_internal.h"
+#include "flow/functions/catalog.h"
 
 /* Positions further apart than this are taken to be on different stacks. */
 #define SAME_STACK_BYTES MIB
-
-struct call *innermost_function(const struct tree *tree, const struct thread *thread)
-{
-    if (!thread->goroutine)
-        return thread->top;
-
-    struct call **top =
-        table_find(tree->goroutines, &(struct goroutine_key){thread->pid, thread->goroutine});
-    return top ? *top : NULL;
-}
 
 /* Passes the caller's reference to the stack. */
 static bool set_innermost(struct tree *tree, struct thread *thread, struct call *call)
@@ -43,13 +35,19 @@ static bool set_innermost(struct tree *tree, struct thread *thread, struct call 
 static void pop(struct tree *tree, struct thread *thread, const struct record *at,
                 struct event *exit)
 {
-    struct call *call = innermost_function(tree, thread);
+    struct call *call = tree_top_function(tree, thread);
 
     if (call->point.goroutine && at->tid)
         call->tid = thread->tid;
+    if (call->caller)
+        call->caller->probe_ns += call->probe_ns;
     if (exit)
+        exit->probe_ns =
+            min_u64(call->probe_ns, max_u64(at->mono_ns, call->start_ns) - call->start_ns);
+    /* It was closed before if its probes were taken off. */
+    if (call->is_open && exit)
         tree_exit(tree, call, at, exit);
-    else
+    else if (call->is_open)
         tree_abandon(tree, call, at);
     set_innermost(tree, thread, call_retain(call->caller));
 }
@@ -58,7 +56,7 @@ static void pop(struct tree *tree, struct thread *thread, const struct record *a
 static void unwind_to(struct tree *tree, struct thread *thread, const struct call *survivor,
                       const struct record *at)
 {
-    for (const struct call *call; (call = innermost_function(tree, thread)) != survivor;) {
+    for (const struct call *call; (call = tree_top_function(tree, thread)) != survivor;) {
         bool is_unwound = call->tid != thread->tid || call->gaps_before == thread->gaps;
 
         pop(tree, thread, at, is_unwound ? &(struct event){.flags = WAS_UNWOUND} : NULL);
@@ -74,7 +72,7 @@ static bool on_one_stack(enum call_space space, uint64_t lower, uint64_t higher)
 static void unwind_below(struct tree *tree, struct thread *thread, enum call_space space,
                          uint64_t position, const struct record *at)
 {
-    const struct call *call = innermost_function(tree, thread), *outermost = NULL;
+    const struct call *call = tree_top_function(tree, thread), *outermost = NULL;
 
     for (; call && (call->space != space || call->point.position < position); call = call->caller)
         if (call->space == space)
@@ -101,8 +99,7 @@ struct place {
 static struct call *new_function(struct tree *tree, struct thread *thread,
                                  const struct place *place)
 {
-    struct call *call =
-        tree_new_call(tree, KIND_FUNCTION, innermost_function(tree, thread), thread);
+    struct call *call = tree_new_call(tree, KIND_FUNCTION, tree_top_function(tree, thread), thread);
 
     if (call) {
         call->space = place->space;
@@ -116,7 +113,7 @@ static struct call *new_function(struct tree *tree, struct thread *thread,
 static struct call *find_open(const struct tree *tree, const struct thread *thread,
                               const struct place *place)
 {
-    struct call *call = innermost_function(tree, thread);
+    struct call *call = tree_top_function(tree, thread);
 
     while (call && (call->point.position != place->position || call->space != place->space ||
                     (place->function.name && call->name != place->function.name)))
@@ -124,10 +121,43 @@ static struct call *find_open(const struct tree *tree, const struct thread *thre
     return call;
 }
 
-static void enter(struct tree *tree, struct thread *thread, const struct place *place,
-                  const struct record *at)
+/*
+ * A hit's cost goes to the call that is innermost after it. So a call has one whole trap: the
+ * second half of its entry's, and the first half of its exit's.
+ */
+static void charge(struct tree *tree, struct thread *thread, uint64_t cost_ns)
 {
-    struct call *call = innermost_function(tree, thread);
+    struct call *call = tree_top_function(tree, thread);
+
+    if (call)
+        call->probe_ns += cost_ns;
+}
+
+/* A hit that was under way may be stamped after the mark. */
+static bool was_taken_off(const struct tree *tree, uint32_t function)
+{
+    return tree->catalog && table_count(tree->catalog->removed) &&
+           table_find(tree->catalog->removed, &function);
+}
+
+/* Gives an event the values that follow a function's record. They last until the next record. */
+static struct event with_values(struct tree *tree, const struct function_record *record,
+                                struct event event)
+{
+    tree->result.size_bytes = 0;
+    if (tree->catalog &&
+        catalog_write_values(tree->catalog, (const void *)(record + 1),
+                             tree->record_bytes - sizeof(*record), &tree->result, &event.value)) {
+        event.text = tree->result.data;
+        event.text_bytes = tree->result.size_bytes;
+    }
+    return event;
+}
+
+static void enter(struct tree *tree, struct thread *thread, const struct place *place,
+                  const struct record *at, const struct event *arguments)
+{
+    struct call *call = tree_top_function(tree, thread);
 
     if (call && call->will_repeat && call->name == place->function.name) {
         call->will_repeat = false;
@@ -135,6 +165,8 @@ static void enter(struct tree *tree, struct thread *thread, const struct place *
     }
     unwind_below(tree, thread, place->space, place->position + 1, at);
     call = new_function(tree, thread, place);
+    if (call && arguments && arguments->text)
+        out_bytes(&call->text.args, arguments->text, arguments->text_bytes);
     if (call && set_innermost(tree, thread, call))
         tree_enter(tree, call, at);
 }
@@ -164,7 +196,7 @@ void take_function(struct tree *tree, struct thread *thread, const struct functi
 {
     const struct record *at = &record->header;
 
-    if (at->detail >= tree->function_count)
+    if (at->detail >= tree->function_count || was_taken_off(tree, at->detail))
         return;
     abandon_syscall(tree, thread, at);
     thread->goroutine = record->point.goroutine;
@@ -172,11 +204,18 @@ void take_function(struct tree *tree, struct thread *thread, const struct functi
         unwind_below(tree, thread, SPACE_NATIVE, record->dead_to + 1, at);
 
     struct place place = {SPACE_NATIVE, record->point.position, tree->functions[at->detail]};
+    struct event event;
     if (record->kind == SITE_ENTRY) {
-        enter(tree, thread, &place, at);
+        event = with_values(tree, record, (struct event){0});
+        enter(tree, thread, &place, at, &event);
     } else if (record->kind == SITE_RETURN) {
-        leave(tree, thread, &place, at,
-              &(struct event){.flags = HAS_RESULT, .value = record->result});
+        event =
+            with_values(tree, record, (struct event){.flags = HAS_RESULT, .value = record->result});
+        leave(tree, thread, &place, at, &event);
+    } else if (record->kind == SITE_STATIC) {
+        unwind_below(tree, thread, SPACE_NATIVE, place.position, at);
+        event = (struct event){.type = EVENT_USDT, .name = place.function.name, .text = ""};
+        tree_note(tree, thread, at, with_values(tree, record, event));
     } else if (record->kind == SITE_TAIL) {
         leave(tree, thread, &place, at, &(struct event){.flags = IS_TAIL_CALL});
     } else {
@@ -187,6 +226,7 @@ void take_function(struct tree *tree, struct thread *thread, const struct functi
             call->will_repeat = true;
         }
     }
+    charge(tree, thread, record->cost_ns);
 }
 
 static const char *keep_name(struct tree *tree, const char *text, size_t most_bytes)
@@ -213,6 +253,8 @@ void take_script(struct tree *tree, struct thread *thread, const struct script_r
     const struct record *at = &record->header;
     struct place place = {.space = SPACE_SCRIPT, .position = record->position};
 
+    if (was_taken_off(tree, 0))
+        return;
     abandon_syscall(tree, thread, at);
     if (at->detail == SCRIPT_UNWIND) {
         unwind_below(tree, thread, SPACE_SCRIPT, place.position, at);
@@ -224,7 +266,42 @@ void take_script(struct tree *tree, struct thread *thread, const struct script_r
     if (at->detail == SCRIPT_RETURN)
         leave(tree, thread, &place, at, &(struct event){0});
     else
-        enter(tree, thread, &place, at);
+        enter(tree, thread, &place, at, NULL);
+    charge(tree, thread, tree->catalog ? tree->catalog->script_hit_ns : 0);
+}
+
+/* Their exits will not be seen. With no `function`, those of the interpreter. */
+static void abandon_calls_of(struct tree *tree, struct thread *thread,
+                             const struct function *function, const struct record *at)
+{
+    struct call *call;
+
+    for (call = tree_top_function(tree, thread); call; call = call->caller)
+        if (call->is_open &&
+            (function ? call->name == function->name && call->file == function->file
+                      : call->space == SPACE_SCRIPT))
+            tree_abandon(tree, call, at);
+    while ((call = tree_top_function(tree, thread)) && !call->is_open)
+        pop(tree, thread, at, NULL);
+}
+
+void take_probes_off(struct tree *tree, const struct probes_off_record *record)
+{
+    const struct record *at = &record->header;
+
+    if (at->detail >= tree->function_count || !tree->catalog)
+        return;
+
+    const struct function *function = &tree->functions[at->detail];
+    bool is_interpreter = tree->catalog->has_interpreter && !at->detail;
+    tree->is_out_of_memory |= !table_insert(tree->catalog->removed, &at->detail);
+    for (struct table_cursor cursor = {0}; table_next(tree->threads, &cursor);)
+        abandon_calls_of(tree, *(struct thread **)cursor.value, is_interpreter ? NULL : function,
+                         at);
+    tree_note(tree, NULL, at,
+              (struct event){.type = EVENT_PROBES_OFF,
+                             .name = function->name,
+                             .value = (int64_t)record->cpu_percent});
 }
 
 void close_functions(struct tree *tree, struct thread *thread, const struct record *at,
@@ -246,9 +323,9 @@ void close_goroutines(struct tree *tree, const struct record *at, bool is_unwoun
         if (at->pid && key->pid != at->pid)
             continue;
         for (struct call *call = top; call; call = call->caller) {
-            if (is_unwound)
+            if (call->is_open && is_unwound)
                 tree_exit(tree, call, at, &(struct event){.flags = WAS_UNWOUND});
-            else
+            else if (call->is_open)
                 tree_abandon(tree, call, at);
         }
         call_release(tree->pool, top);

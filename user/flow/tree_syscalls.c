@@ -1,7 +1,7 @@
 /* A thread is in at most one syscall, and an exit names its entry's time, so pairing is exact. */
 #include "flow/tree_syscalls.h"
 
-#include "flow/tree_internal.h"
+#include "flow/tree_functions.h"
 
 static struct call *begin_syscall(struct tree *tree, struct thread *thread, const struct record *at)
 {

@@ -3,6 +3,8 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fts.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,6 +13,7 @@
 #include <unistd.h>
 
 #include "core/array.h"
+#include "core/cgroup.h"
 #include "core/file.h"
 #include "core/table.h"
 
@@ -66,11 +69,49 @@ static bool descends_from(const struct table *parents, pid_t pid,
     return false;
 }
 
+static int add_members(struct family *family, const char *path)
+{
+    FILE *members = fopen(path, "re");
+    int error = 0;
+
+    for (char line[32]; !error && members && fgets(line, sizeof(line), members);) {
+        pid_t pid = (pid_t)strtol(line, NULL, 10);
+
+        /* One outside our PID namespace is listed as 0. */
+        error = pid && pid != getpid() ? add(family, pid) : 0;
+    }
+    if (members)
+        fclose(members);
+    return error;
+}
+
+static int add_cgroup(struct family *family, const char *cgroup)
+{
+    char path[PATH_MAX];
+    uint64_t id;
+    int fd = cgroup_open(cgroup, &id), error = 0;
+
+    if (fd < 0)
+        return 0;
+    snprintf(path, sizeof(path), "/proc/self/fd/%d/.", fd);
+
+    FTS *walk = fts_open((char *[]){path, NULL}, FTS_PHYSICAL | FTS_NOCHDIR | FTS_NOSTAT, NULL);
+    for (const FTSENT *entry; !error && walk && (entry = fts_read(walk));)
+        if (!strcmp(entry->fts_name, "cgroup.procs"))
+            error = add_members(family, entry->fts_path);
+    if (walk)
+        fts_close(walk);
+    close(fd);
+    return error;
+}
+
 int family_find(struct family *family, const struct target_options *targets)
 {
     int error = 0;
 
     family->count = 0;
+    if (targets->cgroup)
+        return add_cgroup(family, targets->cgroup);
     for (size_t i = 0; !error && i < targets->pid_count; i++)
         if (!pid_is_listed(family->pids, family->count, targets->pids[i]))
             error = add(family, targets->pids[i]);

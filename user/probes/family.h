@@ -1,4 +1,5 @@
-/* The processes that -p names, and their present descendants, from /proc. */
+/* The processes that are targets now: those listed, with their descendants, or those of a cgroup.
+ */
 #pragma once
 
 #include "core/target_options.h"

@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "core/file.h"
@@ -84,14 +85,15 @@ int probe_files_add_family(struct probe_files *files, const struct family *famil
     for (size_t i = 0; i < family->count; i++) {
         int error = probe_files_add_process(files, family->pids[i]);
 
-        /* A descendant may have ended meanwhile. */
-        if (error && !i) {
+        /* Some may have ended meanwhile, or be the kernel's. */
+        if (!error && !files->namespace_pid)
+            files->namespace_pid = family_living_thread(family->pids[i], 0);
+        if (!files->namespace_pid && i + 1 == family->count) {
             log_error("cannot read the program of process %d: %s", family->pids[i],
                       strerror(-error));
             return error;
         }
     }
-    files->namespace_pid = family->count ? family_living_thread(family->pids[0], 0) : 0;
     return 0;
 }
 
@@ -209,6 +211,25 @@ int probe_files_add_command(struct probe_files *files, const char *path, const c
     executable->is_executable = true;
     add_libraries(files, probe_file_path(executable), user);
     return 0;
+}
+
+const struct probe_file *probe_files_find_replaced(const struct probe_files *files, pid_t pid)
+{
+    char source[64], path[PATH_MAX] = "";
+    const struct probe_file *replaced = NULL;
+    struct stat status;
+
+    snprintf(source, sizeof(source), "/proc/%d/exe", pid);
+    if (readlink(source, path, sizeof(path) - 1) < 0)
+        return NULL;
+    for (const struct probe_file *file = files->first; file; file = file->next) {
+        if (strcmp(probe_file_path(file), path) != 0)
+            continue;
+        if (stat(source, &status) || status.st_ino == file->binary->key.inode)
+            return NULL;
+        replaced = file;
+    }
+    return replaced;
 }
 
 void probe_files_keep_if(struct probe_files *files, bool (*is_wanted)(const struct probe_file *))

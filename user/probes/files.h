@@ -31,6 +31,8 @@ struct probe_file *probe_files_add_path(struct probe_files *files, const char *p
 /* The file that exports `name`. If none does, says that the target is not `language`. */
 const struct probe_file *probe_files_find_interpreter(const struct probe_files *files,
                                                       const char *name, const char *language);
+/* The file that was at the path of a process's program, if that is another file now; or NULL. */
+const struct probe_file *probe_files_find_replaced(const struct probe_files *files, pid_t pid);
 /* Closes the others. No set may use them. */
 void probe_files_keep_if(struct probe_files *files, bool (*is_wanted)(const struct probe_file *));
 void probe_files_clear(struct probe_files *files);

@@ -119,6 +119,15 @@ int probe_group_attach(struct probe_group *group, pid_t pid, bool shows_progress
     return error;
 }
 
+bool probe_group_has_process(struct probe_group *group, pid_t pid)
+{
+    pthread_mutex_lock(&group->lock);
+
+    bool is_found = table_find(group->processes, &pid);
+    pthread_mutex_unlock(&group->lock);
+    return is_found;
+}
+
 void probe_group_forget(struct probe_group *group, pid_t pid)
 {
     pthread_mutex_lock(&group->lock);

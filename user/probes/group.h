@@ -23,6 +23,7 @@ bool probe_group_is_per_process(struct probe_group *group);
  * ended is no failure. Returns 0 or a negative errno.
  */
 int probe_group_attach(struct probe_group *group, pid_t pid, bool shows_progress);
+bool probe_group_has_process(struct probe_group *group, pid_t pid);
 /* After a process has ended. */
 void probe_group_forget(struct probe_group *group, pid_t pid);
 /*

@@ -1,30 +1,41 @@
-/* The functions that -f selects, and the table of probe sites that the kernel side indexes. */
+/* What is probed: the tables that records and the kernel side index. */
 #pragma once
 
-#include "core/intern.h"
 #include "flow/call.h"
-#include "flow/functions/pattern.h"
-#include "flow/functions/sites.h"
-#include "flow/functions/uprobes.h"
+#include "flow/functions/values.h"
+#include "probes/sites.h"
+#include "probes/uprobes.h"
 
-#define CATALOG_MAX_FUNCTIONS 50000
-
-/* Start it as zeroes. */
+/* Start it with catalog_init(). Static probes and an interpreter count as functions. */
 struct catalog {
     struct function *functions;
     size_t function_count, function_capacity;
-    struct probe_site *sites;
+    struct site *sites;
     size_t site_count, site_capacity;
-    size_t skipped_count;
-    bool has_go;
+    /* Side by side. The first of each is not used. */
+    struct value_capture *captures;
+    struct value_format *formats;
+    size_t capture_count, capture_capacity, format_capacity;
+    uint32_t most_texts;
     struct intern *names;
+
+    bool has_interpreter; /* it is the first function */
+    uint32_t script_hit_ns;
+    struct table *removed; /* the indexes of the functions whose probes were taken off */
 };
 
-/* Adds the functions of `set->binary` that match, and their probes to `set`. Explains a failure. */
-int catalog_add(struct catalog *catalog, struct instruction_decoder *decoder,
-                struct pattern *patterns, size_t pattern_count, struct probe_set *set);
+int catalog_init(struct catalog *catalog);
 void catalog_clear(struct catalog *catalog);
 
-/* The sites of one function, with those of its cold part. Returns as sites_find() does. */
-const char *function_sites(struct instruction_decoder *decoder, struct object *object,
-                           const struct symbol *symbol, struct site_list *list);
+/* These return 0 or a negative errno. The first makes the function the owner of `set`'s probes. */
+int catalog_add_function(struct catalog *catalog, const char *name, const char *file,
+                         struct probe_set *set);
+/* To the function that was added last. The site's cookie is `site_count` before the call. */
+int catalog_add_site(struct catalog *catalog, struct site site);
+/* Copies `format`'s parameters, and sets `capture` for a struct probe_site. */
+int catalog_add_capture(struct catalog *catalog, struct value_format format, bool wants_texts,
+                        uint32_t *capture);
+
+/* Appends the values that follow a record, if any do, and sets `first` if that was read. */
+bool catalog_write_values(const struct catalog *catalog, const struct captured_values *values,
+                          size_t size_bytes, struct out *out, int64_t *first);

@@ -1,20 +1,25 @@
 #include "flow/functions/pattern.h"
 
-#include <ctype.h>
 #include <fnmatch.h>
 #include <stdio.h>
 
 #include "core/log.h"
-#include "core/out.h"
+#include "core/near.h"
 #include "symbols/demangle.h"
 
-#define MAX_SUGGESTIONS 4
-#define MAX_COMPARED_BYTES 64
 #define MAX_OBJECTS_LISTED 8
 
-void pattern_parse(struct pattern *pattern, const char *text)
+int pattern_parse(struct pattern *pattern, const char *text, struct intern *strings)
 {
-    *pattern = (struct pattern){.text = text, .glob = text};
+    size_t length;
+
+    *pattern = (struct pattern){.text = text};
+
+    int has_types = values_parse_types(text, &length, strings, &pattern->types);
+    if (has_types < 0)
+        return has_types;
+    pattern->has_types = has_types;
+    pattern->glob = text = intern_get(strings, intern_bytes(strings, text, length), NULL);
     /* Not the colons of "std::sort", nor those of "[[:digit:]]". */
     for (const char *at = text; *at && *at != '['; at++) {
         if (at[0] == ':' && at[1] == ':') {
@@ -25,6 +30,7 @@ void pattern_parse(struct pattern *pattern, const char *text)
             break;
         }
     }
+    return 0;
 }
 
 /* "libc" and "c" both name libc.so.6, and neither names libcurl. */
@@ -37,9 +43,9 @@ static bool names_object(const char *wanted, const char *name)
     return !fnmatch(wanted, name, 0);
 }
 
-bool pattern_covers(const struct pattern *pattern, const struct binary *binary)
+bool pattern_covers(const struct pattern *pattern, const struct probe_file *binary)
 {
-    const char *name = binary_name(binary);
+    const char *name = probe_file_name(binary);
 
     if (pattern->binary)
         return pattern->binary == binary;
@@ -77,71 +83,32 @@ bool pattern_matches(const struct pattern *pattern, const char *name, const char
 }
 
 struct suggestions {
-    char wanted[MAX_COMPARED_BYTES];
-    struct suggestion {
-        char name[2 * MAX_COMPARED_BYTES];
-        size_t cost;
-    } best[MAX_SUGGESTIONS];
-    size_t count, penalty;
-    bool has_entry_symbol;
+    struct near_names near;
+    bool is_in_library, has_entry_symbol;
 };
-
-/* The fewest edits that make `wanted` a part of `name`. */
-static size_t edits_between(const char *wanted, const char *name)
-{
-    size_t length = strlen(wanted), edits[MAX_COMPARED_BYTES], least = length;
-
-    for (size_t i = 0; i <= length; i++)
-        edits[i] = i;
-    for (; *name; name++) {
-        size_t diagonal = 0;
-
-        for (size_t i = 1; i <= length; i++) {
-            size_t replaced = diagonal + (wanted[i - 1] != tolower((unsigned char)*name));
-
-            diagonal = edits[i];
-            edits[i] = min_u64(replaced, min_u64(edits[i], edits[i - 1]) + 1);
-        }
-        least = min_u64(least, edits[length]);
-    }
-    return least;
-}
 
 static int consider(void *context, const struct symbol *symbol)
 {
     struct suggestions *found = context;
-    struct suggestion candidate;
     char text[NAME_MAX_BYTES];
     const char *name = demangle(symbol->name, text);
-    size_t length = strlen(name), edits = edits_between(found->wanted, name), at = 0;
 
     found->has_entry_symbol |=
         !strcmp(name, "frame_dummy") || !strcmp(name, "main") || !strcmp(name, "main.main");
-    if (length >= sizeof(candidate.name) || edits > strlen(found->wanted) / 3 ||
-        strstr(symbol->name, ".cold"))
-        return 0;
-    memcpy(candidate.name, name, length + 1);
-    candidate.cost = (2 * edits + found->penalty) * sizeof(candidate.name) + length;
-    for (; at < found->count && found->best[at].cost <= candidate.cost; at++)
-        if (!strcmp(found->best[at].name, name))
-            return 0;
-    if (at < MAX_SUGGESTIONS) {
-        found->count += found->count < MAX_SUGGESTIONS;
-        memmove(&found->best[at + 1], &found->best[at],
-                (found->count - at - 1) * sizeof(candidate));
-        found->best[at] = candidate;
-    }
+    if (!strstr(symbol->name, ".cold"))
+        near_consider(&found->near, name, found->is_in_library);
     return 0;
 }
 
-static void explain_missing_object(const struct pattern *pattern, const struct binaries *binaries)
+static void explain_missing_object(const struct pattern *pattern,
+                                   const struct probe_files *binaries)
 {
     struct out names = OUT_MEMORY;
     size_t count = 0;
 
-    for (const struct binary *binary = binaries->first; binary && count < MAX_OBJECTS_LISTED;
+    for (const struct probe_file *binary = binaries->first; binary && count < MAX_OBJECTS_LISTED;
          binary = binary->next)
-        out_printf(&names, "%s%s", count++ ? ", " : "", binary_name(binary));
+        out_printf(&names, "%s%s", count++ ? ", " : "", probe_file_name(binary));
     if (count)
         log_error("-f %s: the target has no object '%s' (it has %s%s); give the path of one that "
                   "it loads later",
@@ -153,21 +120,19 @@ static void explain_missing_object(const struct pattern *pattern, const struct b
     out_free(&names);
 }
 
-void pattern_explain_failure(const struct pattern *pattern, const struct binaries *binaries)
+void pattern_explain_failure(const struct pattern *pattern, const struct probe_files *binaries)
 {
     struct suggestions found = {0};
-    const struct binary *stripped = NULL;
+    const struct probe_file *stripped = NULL;
     struct out advice = OUT_MEMORY;
-    size_t length = 0, covered = 0;
+    size_t covered = 0;
 
-    for (const char *at = pattern->glob; *at && length + 1 < sizeof(found.wanted); at++)
-        if (!strchr("*?", *at))
-            found.wanted[length++] = (char)tolower((unsigned char)*at);
-    for (const struct binary *binary = binaries->first; binary; binary = binary->next) {
+    near_start(&found.near, pattern->glob);
+    for (const struct probe_file *binary = binaries->first; binary; binary = binary->next) {
         if (!pattern_covers(pattern, binary))
             continue;
         found.has_entry_symbol = false;
-        found.penalty = !binary->is_executable;
+        found.is_in_library = !binary->is_executable;
         object_each_function(binary->object, consider, &found);
         if (!covered++ && !found.has_entry_symbol)
             stripped = binary;
@@ -176,15 +141,14 @@ void pattern_explain_failure(const struct pattern *pattern, const struct binarie
         explain_missing_object(pattern, binaries);
         return;
     }
-    for (size_t i = 0; i < found.count; i++)
-        out_printf(&advice, "%s%s", i ? ", " : "; near names: ", found.best[i].name);
+    near_write(&found.near, &advice);
     if (stripped)
         out_printf(
             &advice,
             "; %s is stripped, so install its debug symbols (on Debian, its package's -dbgsym) or "
             "build it with symbols",
-            binary_path(stripped));
-    else if (!found.count)
+            probe_file_path(stripped));
+    else if (!found.near.count)
         out_str(&advice, "; it may have been inlined: nm lists the functions that exist");
     log_error("-f: no function matches '%s'%s", pattern->text, out_string(&advice));
     out_free(&advice);

@@ -35,5 +35,5 @@ void probes_take(struct probes *probes, const struct record *record, size_t size
 const struct function *probes_functions(const struct probes *probes, size_t *count);
 /* For tree_use_catalog(). */
 struct catalog *probes_catalog(struct probes *probes);
-/* At the end: says on stderr which durations are in good part the probes' own. */
+/* At the end: says what is still unsaid about their cost. */
 void probes_report(struct probes *probes);

@@ -3,9 +3,9 @@
 
 #include "flow/tree_model.h"
 
-struct call *innermost_function(const struct tree *tree, const struct thread *thread);
 void take_function(struct tree *tree, struct thread *thread, const struct function_record *record);
 void take_script(struct tree *tree, struct thread *thread, const struct script_record *record);
+void take_probes_off(struct tree *tree, const struct probes_off_record *record);
 /* Closes the functions that a thread at `point` must have left. */
 void move_to(struct tree *tree, struct thread *thread, struct stack_point point,
              const struct record *at);

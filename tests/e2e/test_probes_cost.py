@@ -1,0 +1,113 @@
+"""What flow's probes cost: where they go, the warning, --max-overhead and --returns."""
+
+import os
+import re
+import signal
+from pathlib import Path
+from subprocess import PIPE
+
+import harness
+import servers
+from flow_trace import FLOW, FlowTestCase, tell
+
+JUMPS = sorted((harness.BUILD / "workloads").glob("probes_jumps-*"))
+CALLS = harness.workload("probes_calls-gcc-O2")
+
+
+def hits(stderr):
+    return int(re.search(r"the probes were hit (\d+) times", stderr)[1])
+
+
+class Jumps(FlowTestCase):
+    def test_the_jumps_of_an_interpreter_get_no_probe(self):
+        self.assertGreaterEqual(len(JUMPS), 4)
+        for program in JUMPS:
+            with self.subTest(program.name):
+                trace = self.trace("--verbose", "-e", "none", "-f", "run_*", "--", program, 5000)
+                self.assertEqual(trace.done.stdout, harness.run([program, 5000]).stdout)
+                self.assertEqual(
+                    trace.outline(),
+                    "run_switch() run_switch_in_frame() run_goto() run_goto_in_frame()",
+                )
+                self.assertEqual(hits(trace.done.stderr), 8)
+
+    def test_keys_in_redis(self):
+        with servers.redis("--enable-debug-command", "yes") as redis:
+            harness.run(redis.client("debug", "populate", 20000))
+            tracer = self.attach("-e", "none", "-f", "keysCommand", "-p", redis.pid)
+            harness.run(redis.client("keys", "*zz*"))
+            tracer.send_signal(signal.SIGINT)
+            self.assertEqual(self.finish(tracer).outline(), "keysCommand()")
+            self.assertEqual(hits(self.stderr_of(tracer)), 2)
+
+
+class Overhead(FlowTestCase):
+    def start_busy(self, *words):
+        self.target = self.start([CALLS, "busy"], stdin=PIPE)
+        return self.attach("-e", "none", "-f", "hot", "-f", "rare", *words, "-p", self.target.pid)
+
+    def wait_for(self, tracer, text):
+        harness.wait_until(lambda: text in self.stderr_of(tracer), text)
+
+    def test_the_warning_names_the_hottest_function(self):
+        tracer = self.start_busy("-c")
+        self.wait_for(tracer, "of a CPU, most of all on hot (")
+        tell(self.target)
+        self.assertEqual(tracer.wait(harness.TIMEOUT), 0)
+        self.assertRegex(self.stderr_of(tracer), r"probes are over a tenth .* most of all in hot")
+
+    def first_byte_of_hot(self):
+        symbols = harness.run([harness.need_program("nm"), CALLS]).stdout
+        address = int(re.search(r"^(\w+) T hot$", symbols, re.M)[1], 16)
+        base = int(Path(f"/proc/{self.target.pid}/maps").read_text().split("-")[0], 16)
+        with open(f"/proc/{self.target.pid}/mem", "rb", buffering=0) as memory:
+            return os.pread(memory.fileno(), 4, base + address), address
+
+    def wait_for_original_code(self):
+        def is_original():
+            code, address = self.first_byte_of_hot()
+            return code == Path(CALLS).read_bytes()[address : address + 4]
+
+        harness.wait_until(is_original, "the probe to leave the target's code")
+
+    def test_the_limit_takes_off_the_hot_function_alone(self):
+        tracer = self.start_busy("--max-overhead", 2)
+        self.wait_for(tracer, "took the probes off hot: they cost")
+        self.wait_for_original_code()
+        tell(self.target)
+        trace = self.finish(tracer)
+        mark = trace.one("probes_off", name="hot")
+        later = {event["name"] for event in trace.calls if event["mono_ns"] > mark["mono_ns"]}
+        self.assertEqual(later, {"rare"})
+        self.assertFalse(trace.of("exit", unwound=True) + trace.of("in_call", name="hot"))
+
+    def test_the_limit_holds_while_the_output_is_blocked(self):
+        self.target = self.start([CALLS, "busy"], stdin=PIPE)
+        argv = [FLOW, "-e", "none", "-f", "hot", "--max-overhead", 2, "-p", self.target.pid]
+        self.wait_for(self.start_tracer(argv, stdout=PIPE), "took the probes off hot")
+        self.wait_for_original_code()
+
+    def test_a_long_call_has_no_note(self):
+        trace = self.trace("-e", "none", "-f", "libc:*nanosleep", "--", "sleep", "0.2")
+        self.assertTrue(trace.of("exit"))
+        self.assertNotIn("probes", trace.done.stderr)
+
+
+class Returns(FlowTestCase):
+    def uretprobes(self, *words):
+        harness.need_x86("elsewhere a return is emulated")
+        names = ["-f", "hot", "-f", "reads_its_*", "-f", "takes_a_*"]
+        program = harness.workload("probes_calls-gcc-O0")
+        trace = self.trace("--verbose", "-e", "none", *names, *words, "--", program, "returns")
+        self.assertEqual(trace.outline(), "hot() reads_its_return_address() takes_a_backtrace()")
+        self.assertEqual(trace.one("exit", name="hot")["ret"], 2)
+        is_unchanged = trace.done.stdout == harness.run([program, "returns"]).stdout
+        return re.findall(r"(\w+): 2 probes, one a uretprobe", trace.done.stderr), is_unchanged
+
+    def test_by_default_only_where_nothing_can_notice(self):
+        self.assertEqual(self.uretprobes(), (["hot"], True))
+
+    def test_fast_everywhere(self):
+        names, is_unchanged = self.uretprobes("--returns", "fast")
+        self.assertIn("reads_its_return_address", names)
+        self.assertFalse(is_unchanged)
