@@ -19,6 +19,11 @@ struct block_device {
     struct gendisk *bd_disk;
 } KERNEL_TYPE;
 
+/* From 6.10. */
+struct block_device___with_mapping {
+    struct address_space *bd_mapping;
+} KERNEL_TYPE;
+
 struct bvec_iter {
     u64 bi_sector;
     unsigned int bi_size;

@@ -1,31 +1,15 @@
 /*
- * Block requests from issue to completion. Both may run in anyone's context, so the owner is noted
- * when the request is made. Kernel threads' requests are followed too, and sent while a target is
- * in a sync call, which is usually waiting for them.
+ * Block requests from issue to completion. Kernel threads' requests are followed too, and sent
+ * while a target is in a sync call, which is usually waiting for them.
  */
 #pragma once
 
+#include "bpf/block/requests.bpf.h"
 #include "bpf/calls/calls.bpf.h"
 #include "bpf/flow/flow.h"
 
 #define MAX_REQUESTS_IN_FLIGHT 8192
 #define SECTOR_BYTES 512
-
-struct owner {
-    u64 made_ns;
-    u64 sector;
-    u32 pid, tid;
-    u16 is_kernels, is_foreign;
-    char name[ISSUER_BYTES];
-};
-
-/* By bio. Requests that merge leave entries behind, and those are the ones that get evicted. */
-struct {
-    __uint(type, BPF_MAP_TYPE_LRU_HASH);
-    __uint(max_entries, MAX_REQUESTS_IN_FLIGHT);
-    __type(key, u64);
-    __type(value, struct owner);
-} block_owners SEC(".maps");
 
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
@@ -34,64 +18,28 @@ struct {
     __type(value, struct block_request);
 } block_requests SEC(".maps");
 
-static __always_inline bool current_owner(struct owner *owner)
+static __always_inline bool block_follows(struct task_struct *task, struct bio *bio,
+                                          bool is_new_request)
 {
-    struct task_struct *task = bpf_get_current_task_btf();
-    bool is_kernels = task->flags & PF_KTHREAD, is_foreign = !is_target(task);
-
-    if (is_foreign && !is_kernels)
-        return false;
-    *owner = (struct owner){.made_ns = bpf_ktime_get_ns(),
-                            .pid = task_pid(task),
-                            .tid = task_tid(task),
-                            .is_kernels = is_kernels,
-                            .is_foreign = is_foreign};
-    bpf_get_current_comm(owner->name, sizeof(owner->name));
-    return true;
+    return task->flags & PF_KTHREAD || is_target(task);
 }
 
-static __always_inline void note_owner(struct bio *bio)
+/* A merged request leaves its first bio behind, which is no loss here. */
+static __always_inline void block_abandoned(void)
 {
-    u64 key = (u64)bio;
-    struct owner owner;
-
-    if (current_owner(&owner)) {
-        owner.sector = bio->bi_iter.bi_sector;
-        bpf_map_update_elem(&block_owners, &key, &owner, BPF_ANY);
-    } else if (bpf_map_lookup_elem(&block_owners, &key)) {
-        bpf_map_delete_elem(&block_owners, &key);
-    }
 }
 
-SEC("tp_btf/block_getrq")
-int BPF_PROG(block_made, struct bio *bio)
+static __always_inline bool find_origin(struct request *request, struct block_origin *origin)
 {
-    note_owner(bio);
-    return 0;
-}
-
-/* A request is known by its first bio, and this gives it a new one. */
-SEC("tp_btf/block_bio_frontmerge")
-int BPF_PROG(block_merged, struct bio *bio)
-{
-    note_owner(bio);
-    return 0;
-}
-
-static __always_inline bool find_owner(struct request *request, struct owner *owner)
-{
-    u64 key = (u64)request->bio;
+    if (request->bio)
+        return block_take_origin(request, origin) && origin->sector == request->__sector;
 
     /* A flush has no bio, and belongs to whoever sends it. */
-    if (!key)
-        return (request->cmd_flags & REQ_OP_MASK) == REQ_OP_FLUSH && current_owner(owner);
-
-    const struct owner *noted = bpf_map_lookup_elem(&block_owners, &key);
-    if (!noted)
+    struct task_struct *task = bpf_get_current_task_btf();
+    if ((request->cmd_flags & REQ_OP_MASK) != REQ_OP_FLUSH || !block_follows(task, NULL, true))
         return false;
-    *owner = *noted;
-    bpf_map_delete_elem(&block_owners, &key);
-    return owner->sector == request->__sector;
+    block_describe(task, origin);
+    return true;
 }
 
 static __always_inline struct gendisk *disk_of(struct request *request)
@@ -129,7 +77,7 @@ static __always_inline void count_missed_completion(const struct block_request *
         ring_count_lost(RING_EVENT);
 }
 
-static __always_inline void on_completion(struct request *request, int status, u32 size_bytes)
+static __always_inline void block_completes(struct request *request, int status, u32 size_bytes)
 {
     u64 key = (u64)request;
     const struct block_request *noted = bpf_map_lookup_elem(&block_requests, &key);
@@ -148,33 +96,18 @@ static __always_inline void on_completion(struct request *request, int status, u
 
     struct block_record *record = reserve_block(RECORD_BLOCK_DONE, &done);
     if (record) {
-        record->header.detail = status & 0xff ? 5 /* EIO */ : 0;
+        record->header.detail = block_errno(status);
         ring_submit(record);
     }
-}
-
-SEC("tp_btf/block_rq_complete")
-int BPF_PROG(block_done, struct request *request, int status, u32 size_bytes)
-{
-    on_completion(request, status, size_bytes);
-    return 0;
-}
-
-/* The kernel skips a program that is interrupted by its own tracepoint. Then this one runs. */
-SEC("tp_btf/block_rq_complete")
-int BPF_PROG(block_done_backup, struct request *request, int status, u32 size_bytes)
-{
-    on_completion(request, status, size_bytes);
-    return 0;
 }
 
 SEC("tp_btf/block_rq_issue")
 int BPF_PROG(block_issued, struct request *request)
 {
     struct block_request issued = {.id = (u64)request};
-    struct owner owner;
+    struct block_origin origin;
 
-    if (!find_owner(request, &owner))
+    if (!find_origin(request, &origin))
         return 0;
 
     /* A request that the driver handed back has no owner left, so it does not get here again. */
@@ -183,22 +116,22 @@ int BPF_PROG(block_issued, struct request *request)
         count_missed_completion(earlier);
 
     struct gendisk *disk = disk_of(request);
-    issued.made_ns = owner.made_ns;
+    issued.made_ns = origin.owner.seen_ns;
     issued.issued_ns = bpf_ktime_get_ns();
     issued.sector = request->__sector;
     issued.size_bytes = request->__data_len;
     issued.disk = disk_number(disk);
-    issued.pid = owner.pid;
-    issued.tid = owner.tid;
+    issued.pid = origin.owner.pid;
+    issued.tid = origin.owner.tid;
     issued.operation = request->cmd_flags & REQ_OP_MASK;
-    issued.is_kernels = owner.is_kernels;
-    issued.is_foreign = owner.is_foreign;
-    issued.was_sent = !owner.is_foreign || syncing_threads;
+    issued.is_kernels = origin.owner.is_kernel_thread;
+    issued.is_foreign = origin.is_foreign;
+    issued.was_sent = !origin.is_foreign || syncing_threads;
     bpf_core_read(issued.disk_name, sizeof(issued.disk_name), &disk->disk_name);
-    __builtin_memcpy(issued.issuer, owner.name, sizeof(issued.issuer));
+    __builtin_memcpy(issued.issuer, origin.owner.thread_comm, sizeof(issued.issuer));
     if (bpf_map_update_elem(&block_requests, &issued.id, &issued, BPF_ANY)) {
         /* Its completion could not be reported, so both ends are counted as lost. */
-        for (int end = 0; end < 2 && !owner.is_foreign; end++)
+        for (int end = 0; end < 2 && !origin.is_foreign; end++)
             ring_count_lost(RING_EVENT);
         return 0;
     }

@@ -80,7 +80,7 @@ static __always_inline u64 as_number(const void *pointer)
 static __always_inline void count_typed(struct task_struct *task, struct file *file, u64 type,
                                         u64 direction, u64 size_bytes)
 {
-    struct thread *thread = thread_of(task);
+    struct io_thread *thread = io_thread_of(task);
     u64 at = COUNT_BYTES(type, direction);
 
     OPAQUE(at);
@@ -109,7 +109,7 @@ static __always_inline void count_fd(u32 fd, u64 direction, u64 size_bytes)
 /* `file` may be 0. */
 __noinline int count_sync(u64 file, bool is_timed)
 {
-    struct thread *thread = thread_of(bpf_get_current_task_btf());
+    struct io_thread *thread = io_thread_of(bpf_get_current_task_btf());
     u64 duration_ns = 0;
 
     if (!thread)
@@ -181,7 +181,7 @@ static __always_inline void count_aio(u64 address)
 
     if (bpf_probe_read_user(&event, sizeof(event), (void *)address) ||
         !find_aio(&event, &request)) {
-        count_unknown(1);
+        io_count_unknown(1);
         return;
     }
     if (event.result < 0)
@@ -200,7 +200,7 @@ static __always_inline u32 message_bytes(u64 address, bool is_compat)
     u32 size_bytes = 0;
 
     if (bpf_probe_read_user(&size_bytes, 4, (void *)address + (is_compat ? 28 : 56)))
-        count_unknown(1);
+        io_count_unknown(1);
     return size_bytes;
 }
 
@@ -237,7 +237,7 @@ __noinline long batch(u32 kind, u64 array, u64 count)
     for (u64 first = 0; first < BATCH_STEP * BATCH_STEP && first < count; first += BATCH_STEP)
         total_bytes += batch_part(kind, array, first, count);
     if (kind == CALL_AIO_REAP && count > BATCH_STEP * BATCH_STEP)
-        count_unknown(count - BATCH_STEP * BATCH_STEP);
+        io_count_unknown(count - BATCH_STEP * BATCH_STEP);
     return total_bytes;
 }
 
@@ -260,7 +260,7 @@ static __always_inline u32 unwrap_socketcall(u64 *args)
     words[3] = 0;
     if (bpf_probe_read_user(words, call == SYS_SENDMSG || call == SYS_RECVMSG ? 12 : 16,
                             (void *)args[1])) {
-        count_unknown(1);
+        io_count_unknown(1);
         return CALL_NONE;
     }
     for (int i = 0; i < 4; i++)

@@ -1,7 +1,7 @@
 /* Counters by file, for the views by file and by device. The other views load none of this. */
 #pragma once
 
-#include "bpf/iotop/threads.bpf.h"
+#include "bpf/iotop/settings.bpf.h"
 
 struct file_table {
     __uint(type, BPF_MAP_TYPE_HASH);
@@ -191,11 +191,11 @@ __noinline int count_by_file(u64 file_address, u64 inode_address, u64 type, u64 
     } else {
         counts = &state.other_files[type];
     }
-    __sync_fetch_and_add(&counts->of[counter], amount);
+    atomic_add(&counts->of[counter], amount);
     if (counter <= FILE_SYNC_NS)
-        __sync_fetch_and_add(&counts->of[counter + 1], 1);
+        atomic_add(&counts->of[counter + 1], 1);
     if (counter <= FILE_WRITE_BYTES && type == IO_FILE && goes_straight_to_disk(file, inode))
-        __sync_fetch_and_add(&counts->of[FILE_DISK_READ_BYTES + counter / 2], amount);
+        atomic_add(&counts->of[FILE_DISK_READ_BYTES + counter / 2], amount);
     return 0;
 }
 

@@ -1,13 +1,13 @@
 /* The command lines of processes that may be gone before user space can read them. */
 #pragma once
 
-#include "bpf/iotop/threads.bpf.h"
+#include "bpf/iotop/settings.bpf.h"
 
 static __always_inline void send_title_in(struct task_struct *task, u64 size_bytes,
                                           bool is_one_string, const u32 room_bytes)
 {
-    struct title_record *record =
-        ring_reserve(RECORD_TITLE, sizeof(*record) + room_bytes, RING_PART);
+    struct io_title_record *record =
+        ring_reserve(RECORD_IO_TITLE, sizeof(*record) + room_bytes, RING_PART);
     long length;
 
     /* Nothing may be read before this test, or 6.1's verifier loses track of the record. */
@@ -15,7 +15,7 @@ static __always_inline void send_title_in(struct task_struct *task, u64 size_byt
         return;
 
     const void *text = (const void *)task->mm->arg_start;
-    describe(task, &record->owner);
+    io_describe(task, &record->owner);
     OPAQUE(size_bytes);
     if (size_bytes > room_bytes)
         size_bytes = room_bytes;

@@ -110,6 +110,16 @@ int on_uring_complete(u64 *ctx)
     return 0;
 }
 
+/* Before 5.19 a completion does not name its request, so all that can be told is that there was
+ * one. */
+SEC("tp_btf/io_uring_complete")
+int on_uring_use(u64 *ctx)
+{
+    if (!state.has_seen_uring && current_issuer())
+        state.has_seen_uring = true;
+    return 0;
+}
+
 static __always_inline void note_submission(struct io_kiocb *request)
 {
     u32 opcode = request->opcode;
@@ -122,7 +132,7 @@ static __always_inline void note_submission(struct io_kiocb *request)
                             &(u64){(u64)request}, BPF_ANY);
     /* If it succeeds, it posts no completion. */
     if (BPF_CORE_READ_BITFIELD(request, flags) & REQ_F_CQE_SKIP)
-        count_unknown(1);
+        io_count_unknown(1);
 }
 
 SEC("tp_btf/io_uring_submit_req")
@@ -144,6 +154,6 @@ SEC("tp_btf/io_uring_cqe_overflow")
 int BPF_PROG(on_uring_overflow, void *ring, u64 user_data, s32 result)
 {
     if (result > 0 && current_issuer())
-        count_unknown(1);
+        io_count_unknown(1);
     return 0;
 }

@@ -30,10 +30,10 @@ static void as_title(const uint8_t *data, size_t size_bytes)
 {
     struct process process = {0};
 
-    process_set_title(&process, (const char *)data, size_bytes);
-    if (process.title)
-        assert(*process_short_title(&process) && strlen(process.title) <= size_bytes);
-    free(process.title);
+    process_set_cmdline(&process, (const char *)data, size_bytes);
+    if (process.cmdline)
+        assert(*process_short_title(&process) && strlen(process.cmdline) <= size_bytes);
+    free(process.cmdline);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes)

@@ -242,7 +242,7 @@ static void dead_threads_count_once_in_a_lifetime(void **state)
 static void latency_has_a_mean_and_a_tail(void **state)
 {
     struct ledger *ledger = *state = ledger_keeping(10);
-    struct block_request request = {.owner = reading(1, 1, 0, 0).owner, .device = 8};
+    struct block_origin request = {.owner = reading(1, 1, 0, 0).owner, .device = 8};
 
     for (int i = 0; i < 100; i++)
         ledger_add_request(ledger, &request, i < 98 ? 1000 : 501000);

@@ -1,1 +1,2 @@
+io_USES := process
 $(eval $(call module,io))

@@ -20,6 +20,8 @@ enum field {
     WRITE_SECTORS = 6,
     WRITE_MS,
     BUSY_MS = 9,
+    DISCARDS = 11,
+    DISCARD_MS = 14,
     FIELD_COUNT,
 };
 
@@ -35,7 +37,7 @@ static bool take_number(const char **text, uint64_t *value)
 
 bool device_parse(const char *line, struct device *device)
 {
-    uint64_t major, minor, field[FIELD_COUNT];
+    uint64_t major, minor, field[FIELD_COUNT] = {0};
 
     if (!take_number(&line, &major) || !take_number(&line, &minor))
         return false;
@@ -48,15 +50,15 @@ bool device_parse(const char *line, struct device *device)
     memcpy(device->name, line, length);
     line += length;
     for (int i = 0; i < FIELD_COUNT; i++)
-        if (!take_number(&line, &field[i]))
+        if (!take_number(&line, &field[i]) && i <= BUSY_MS)
             return false;
     device->last = (struct device_counts){{
         [DEVICE_READ_BYTES] = field[READ_SECTORS] * SECTOR_BYTES,
         [DEVICE_WRITE_BYTES] = field[WRITE_SECTORS] * SECTOR_BYTES,
         [DEVICE_READS] = field[READS],
-        [DEVICE_WRITES] = field[WRITES],
+        [DEVICE_WRITES] = field[WRITES] + field[DISCARDS],
         [DEVICE_BUSY_NS] = field[BUSY_MS] * NS_PER_MS,
-        [DEVICE_WAIT_NS] = (field[READ_MS] + field[WRITE_MS]) * NS_PER_MS,
+        [DEVICE_WAIT_NS] = (field[READ_MS] + field[WRITE_MS] + field[DISCARD_MS]) * NS_PER_MS,
     }};
     return true;
 }

@@ -5,13 +5,13 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "bpf/iotop/iotop.h"
+#include "bpf/io/owner.h"
 
 enum device_counter {
     DEVICE_READ_BYTES,
     DEVICE_WRITE_BYTES,
     DEVICE_READS,
-    DEVICE_WRITES,
+    DEVICE_WRITES, /* discards too, though they have no bytes */
     DEVICE_BUSY_NS,
     DEVICE_WAIT_NS, /* summed over requests */
     DEVICE_COUNTER_COUNT,

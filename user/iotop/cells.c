@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "core/digits.h"
 #include "core/units.h"
 
 /* A type with less than this share of the bytes is not the whole story. */
@@ -92,6 +93,8 @@ struct cell cell_of_row(const struct report *report, enum column_id id, const st
     const struct tally *tally = row_tally(row, report->selection.is_total);
     uint64_t value = column_of_row(id, row, report->selection.is_total);
 
+    if (!report_knows(report, id, report->view->kind))
+        return cell_printf("-");
     if (id != COLUMN_KIND)
         return cell_of_value(report, columns[id].unit, value, suffix);
     if (value >= IO_TYPE_COUNT)
@@ -206,11 +209,28 @@ static void note_devices(const struct report *report, struct out *notes)
     }
 }
 
+struct period_text period_text_of(const struct period *period)
+{
+    struct datetime calendar = {0};
+    struct period_text stretch;
+    char *end = put_str(put_date_time(stretch.text, &calendar, period->start_unix_ns, 0), " to ");
+    int64_t end_ns = period->end_unix_ns + (int64_t)NS_PER_SEC - 1;
+
+    *put_date_time(end, &calendar, end_ns, 0) = '\0';
+    if (!strncmp(stretch.text, end, strlen("2019-10-16")))
+        *put_time_of_day(end, &calendar, end_ns, 0) = '\0';
+    return stretch;
+}
+
 struct summary summary_of(const struct report *report, enum summary_line line, struct out *notes)
 {
     static const char *const labels[SUMMARY_LINE_COUNT] = {"Logical", "Disk", "Devices"};
     uint64_t read_bytes, write_bytes;
 
+    if (line == SUMMARY_LOGICAL && report->accounts->is_recorded) {
+        out_str(notes, "not recorded");
+        return (struct summary){labels[line], cell_printf("-"), cell_printf("-")};
+    }
     if (line == SUMMARY_LOGICAL) {
         read_bytes = tally_bytes(report->sum, IO_READ);
         write_bytes = tally_bytes(report->sum, IO_WRITE);

@@ -1,6 +1,7 @@
 /* Figures as people read them, each one word. Batch text and the screen share them. */
 #pragma once
 
+#include "core/datetime.h"
 #include "iotop/report.h"
 
 struct cell {
@@ -15,6 +16,13 @@ struct cell cell_of_row(const struct report *report, enum column_id id, const st
                         const char *suffix);
 /* The room that a column's cells take, without a suffix. */
 int cell_width(const struct report *report, enum column_id id);
+
+struct period_text {
+    char text[2 * DATETIME_TEXT_BYTES];
+};
+
+/* From when to when, for a period of a recording. */
+struct period_text period_text_of(const struct period *period);
 
 enum summary_line {
     SUMMARY_LOGICAL,

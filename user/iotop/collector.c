@@ -1,6 +1,5 @@
 #include "iotop/collector.h"
 
-#include <bpf/bpf.h>
 #include <errno.h>
 #include <malloc.h>
 #include <stdlib.h>
@@ -9,6 +8,8 @@
 #include "core/clock.h"
 #include "core/loader.h"
 #include "core/log.h"
+#include "io/gains.h"
+#include "io/readings.h"
 #include "iotop/file_tables.h"
 #include "iotop/programs.h"
 
@@ -19,28 +20,16 @@
 #define LEAST_RING_BYTES (128 * KIB)
 #define MOST_RING_BYTES MIB
 
-/* The screen keeps five views at once, and lets a row that has gone stay long enough to be read. */
-#define SCREEN_GONE_ROWS 2000
-#define SCREEN_LINGER_TICKS 5
-
-#define EXIT_WAIT_NS (2 * NS_PER_SEC)
-#define EXIT_PAUSE_US 200
-#define SNAPSHOTS_PER_READ 64
-
 struct collector {
     const struct options *options;
     struct tracer *tracer;
     struct iotop_bpf *skeleton;
-    struct bpf_link *iterator;
+    struct io_readings readings;
     struct file_tables *file_tables;
     struct accounts accounts;
     struct out path;
-    struct out
-        last_snapshots; /* taken as the trace ended, which a blocked reader may be long ago */
-    uint64_t end_ns;
     uint64_t last_tick_ns, file_calls_lost;
     /* How far the kernel's own sums had got at the last tick. */
-    struct io_counts unnamed;
     struct file_counts other_files[IO_TYPE_COUNT];
 };
 
@@ -58,15 +47,15 @@ static void take_record(void *context, const struct record *record, size_t size_
     struct collector *collector = context;
     struct ledger *ledger = collector->accounts.ledger;
 
-    if (record->type == RECORD_EXIT) {
-        ledger_add_reading(ledger, &((const struct exit_record *)record)->reading);
-    } else if (record->type == RECORD_TITLE) {
-        const struct title_record *title = (const void *)record;
+    if (record->type == RECORD_IO_LAST_READING) {
+        ledger_add_reading(ledger, &((const struct io_last_reading *)record)->reading);
+    } else if (record->type == RECORD_IO_TITLE) {
+        const struct io_title_record *title = (const void *)record;
 
         ledger_add_title(ledger, &title->owner, title->text,
                          min_u64(record->detail, size_bytes - sizeof(*title)));
-    } else if (record->type == RECORD_REQUEST) {
-        const struct block_request *request = &((const struct request_record *)record)->request;
+    } else if (record->type == RECORD_IO_REQUEST) {
+        const struct block_origin *request = &((const struct io_request_record *)record)->origin;
 
         ledger_add_request(ledger, request,
                            record->mono_ns - min_u64(request->owner.seen_ns, record->mono_ns));
@@ -75,36 +64,14 @@ static void take_record(void *context, const struct record *record, size_t size_
     }
 }
 
-/* As they come: 10,000 threads would need megabytes to be read whole. */
-static int read_threads(struct collector *collector, bool is_baseline)
+static void take_baseline_snapshot(void *ledger, const struct io_snapshot *snapshot)
 {
-    struct io_snapshot snapshots[SNAPSHOTS_PER_READ];
-    size_t held_bytes = 0;
-    ssize_t got;
-    int fd = bpf_iter_create(bpf_link__fd(collector->iterator));
+    ledger_add_baseline(ledger, snapshot);
+}
 
-    if (fd < 0)
-        return loader_explain("read the threads' counters", -errno);
-    while ((got = read(fd, (char *)snapshots + held_bytes, sizeof(snapshots) - held_bytes))) {
-        /* EAGAIN means that many tasks in a row were not targets. */
-        if (got < 0 && errno != EAGAIN && errno != EINTR)
-            break;
-        held_bytes += got > 0 ? (size_t)got : 0;
-
-        size_t count = held_bytes / sizeof(snapshots[0]);
-        for (size_t i = 0; i < count; i++) {
-            if (is_baseline)
-                ledger_add_baseline(collector->accounts.ledger, &snapshots[i]);
-            else
-                ledger_add_reading(collector->accounts.ledger, &snapshots[i].reading);
-        }
-        held_bytes %= sizeof(snapshots[0]);
-        memmove(snapshots, snapshots + count, held_bytes);
-    }
-
-    int error = got ? -errno : 0;
-    close(fd);
-    return error ? loader_explain("read the threads' counters", error) : 0;
+static void take_snapshot(void *ledger, const struct io_snapshot *snapshot)
+{
+    ledger_add_reading(ledger, &snapshot->reading);
 }
 
 /* `ledger` may be NULL, to throw the counts away. */
@@ -129,61 +96,31 @@ static int read_files(struct collector *collector, struct ledger *ledger)
     return error ? loader_explain("read the files' counters", error) : 0;
 }
 
-/* A process is known to have ended a moment before its last thread sends its last reading. */
-static void wait_for_exits(const struct collector *collector)
-{
-    const volatile struct iotop_state *state = &collector->skeleton->bss->state;
-    uint64_t give_up_ns = clock_kernel_ns() + EXIT_WAIT_NS;
-
-    while (state->exits_pending && clock_kernel_ns() < give_up_ns)
-        usleep(EXIT_PAUSE_US);
-}
-
-static void take_last_snapshots(void *context)
-{
-    struct collector *collector = context;
-
-    collector->end_ns = clock_kernel_ns();
-    collector->last_snapshots = OUT_MEMORY;
-
-    int error = loader_run_iterator(collector->iterator, &collector->last_snapshots);
-    if (error)
-        collector->last_snapshots.error = error;
-    wait_for_exits(collector);
-    collector->skeleton->bss->state.has_ended = true;
-}
-
-static int read_last_snapshots(struct collector *collector)
-{
-    struct out *taken = &collector->last_snapshots;
-    const struct io_snapshot *snapshots = (const void *)taken->data;
-    int error = taken->error;
-
-    for (size_t i = 0; i < taken->size_bytes / sizeof(*snapshots); i++)
-        ledger_add_reading(collector->accounts.ledger, &snapshots[i].reading);
-    out_free(taken);
-    return error ? loader_explain("read the threads' counters", error) : 0;
-}
-
 static void read_losses(struct collector *collector)
 {
     const struct iotop_state *state = &collector->skeleton->bss->state;
+    const struct io_state *threads = &collector->skeleton->bss->io_state;
     struct accounts *accounts = &collector->accounts;
     struct tracer_counts counts = tracer_counts(collector->tracer);
-    struct io_counts gain;
+    struct io_counts gain = io_readings_take_unnamed(&collector->readings);
     struct losses now = {{
-        [LOSS_EXITS] = state->unnamed_exits,
+        [LOSS_EXITS] = threads->unnamed_exits,
         [LOSS_LATENCIES] = counts.merge.lost,
-        [LOSS_OPERATIONS] = state->uncounted + ledger_late_exits(accounts->ledger),
+        [LOSS_OPERATIONS] = threads->uncounted + ledger_late_exits(accounts->ledger),
         [LOSS_FILE_CALLS] = collector->file_calls_lost,
         [LOSS_SKIPPED] = counts.skipped + state->unfinished_requests,
     }};
 
-    counters_advance(collector->unnamed.of, state->unnamed.of, gain.of, COUNTER_COUNT);
     ledger_add_unnamed(accounts->ledger, &gain);
     for (int i = 0; i < LOSS_COUNT; i++)
         accounts->interval.losses.of[i] = now.of[i] - accounts->total.losses.of[i];
     accounts->total.losses = now;
+    if (state->has_seen_uring && !accounts->notice) {
+        accounts->notice = "io_uring is in use, and this kernel is too old to count its logical "
+                           "I/O; disk I/O is counted";
+        if (collector->options->format != FORMAT_SCREEN)
+            log_warning("%s", accounts->notice);
+    }
 }
 
 static int close_interval(struct collector *collector, uint64_t now_ns)
@@ -208,9 +145,10 @@ int collector_tick(struct collector *collector, bool is_last)
     if (is_last)
         tracer_detach(collector->tracer);
 
-    uint64_t now_ns =
-        is_last ? max_u64(collector->end_ns, collector->last_tick_ns + 1) : clock_kernel_ns();
-    int error = is_last ? read_last_snapshots(collector) : read_threads(collector, false);
+    uint64_t now_ns = is_last ? max_u64(collector->readings.end_ns, collector->last_tick_ns + 1)
+                              : clock_kernel_ns();
+    int error = (is_last ? io_readings_scan_last : io_readings_scan)(
+        &collector->readings, take_snapshot, collector->accounts.ledger);
 
     if (!error && devices_update(&collector->accounts.devices))
         error = log_no_memory();
@@ -254,73 +192,44 @@ int collector_follow_files(struct collector *collector, enum view_kind kind, pid
     return 0;
 }
 
-static bool needs_view(const struct options *options, enum view_kind kind)
-{
-    return options->format == FORMAT_SCREEN ||
-           (options->format != FORMAT_NONE && kind == options->view) ||
-           (options->serves_metrics && kind == options->metrics_view);
-}
-
-static int open_accounts(struct collector *collector)
-{
-    const struct options *options = collector->options;
-    struct accounts *accounts = &collector->accounts;
-    struct ledger_options ledger = {.uids = options->uids, .uid_count = options->uid_count};
-
-    if (options->format == FORMAT_SCREEN)
-        ledger.limits = (struct view_limits){SCREEN_GONE_ROWS, SCREEN_LINGER_TICKS};
-    else if (options->format == FORMAT_JSON || options->selection.is_total)
-        ledger.limits.gone_rows = MAX_GONE_ROWS;
-    accounts->names = names_new();
-    ledger.on_new_row = names_label_row;
-    ledger.context = accounts->names;
-    accounts->ledger = ledger_new(&ledger);
-    if (!accounts->names || !accounts->ledger)
-        return log_no_memory();
-    for (int kind = 0; view_has_tasks(kind); kind++)
-        if (needs_view(options, kind) && ledger_open_view(accounts->ledger, kind))
-            return log_no_memory();
-    return 0;
-}
-
 static int attach(struct collector *collector)
 {
     const struct options *options = collector->options;
     struct program_needs needs = {
-        .titles = needs_view(options, BY_PROCESS) || needs_view(options, BY_THREAD),
-        .execs = needs_view(options, BY_CGROUP),
-        .files = needs_view(options, BY_FILE) || needs_view(options, BY_DEVICE),
-        .paths = needs_view(options, BY_FILE),
-        .forks = options->targets.cgroup,
+        .titles = accounts_need_view(options, BY_PROCESS) || accounts_need_view(options, BY_THREAD),
+        .execs = accounts_need_view(options, BY_CGROUP),
+        .files = accounts_need_view(options, BY_FILE) || accounts_need_view(options, BY_DEVICE),
+        .paths = accounts_need_view(options, BY_FILE),
     };
 
     collector->skeleton = TRACER_OPEN(iotop);
     if (!collector->skeleton)
         return loader_explain("open the BPF programs", -errno);
+    collector->readings = (struct io_readings){.object = collector->skeleton->obj,
+                                               .config = &collector->skeleton->rodata->io_config,
+                                               .state = &collector->skeleton->bss->io_state,
+                                               .wants_last_scan = true};
+    io_readings_choose(&collector->readings, &options->targets);
 
-    int error = programs_choose(collector->skeleton, &needs);
+    int error = iotop_choose_programs(collector->skeleton, &needs);
     if (!error)
         error = TRACER_LOAD(collector->tracer, collector->skeleton);
     if (!error)
         error = tracer_attach(collector->tracer);
-    if (error)
-        return error;
-    collector->iterator = bpf_program__attach_iter(collector->skeleton->progs.read_threads, NULL);
-    error = tracer_keep_link(collector->tracer, collector->iterator, "attach to the list of tasks");
     if (!error)
-        error =
-            tracer_on_detach(collector->tracer, DETACH_RINGS_OPEN, take_last_snapshots, collector);
+        error = io_readings_attach(&collector->readings, collector->tracer);
     return error || !needs.files ? error : collector_follow_files(collector, options->view, 0);
 }
 
 static int take_baseline(struct collector *collector)
 {
-    struct iotop_state *state = &collector->skeleton->bss->state;
+    struct io_state *state = &collector->skeleton->bss->io_state;
 
     collector->last_tick_ns = clock_kernel_ns();
     state->wants_history = collector->options->selection.has_lifetime;
 
-    int error = read_threads(collector, true);
+    int error =
+        io_readings_scan(&collector->readings, take_baseline_snapshot, collector->accounts.ledger);
     state->wants_history = false;
     if (!error && devices_update(&collector->accounts.devices))
         error = log_no_memory();
@@ -353,11 +262,14 @@ struct collector *collector_new(struct options *options, int *exit_status)
                                             .ring_bytes = options->ring_bytes,
                                             .default_ring_bytes = default_ring_bytes()},
                    exit_status);
-    if (!collector->tracer || open_accounts(collector) || attach(collector) ||
-        take_baseline(collector)) {
+    if (!collector->tracer ||
+        accounts_open(&collector->accounts, options, (struct ledger_options){0}) ||
+        attach(collector) || take_baseline(collector)) {
         collector_free(collector);
         return NULL;
     }
+    if (options->view == BY_CGROUP && options->format != FORMAT_SCREEN && names_cgroup_fault())
+        log_warning("%s", names_cgroup_fault());
     return collector;
 }
 
@@ -368,9 +280,8 @@ void collector_free(struct collector *collector)
     tracer_free(collector->tracer);
     file_tables_free(collector->file_tables);
     iotop_bpf__destroy(collector->skeleton);
-    ledger_free(collector->accounts.ledger);
-    names_free(collector->accounts.names);
-    devices_release(&collector->accounts.devices);
+    io_readings_release(&collector->readings);
+    accounts_release(&collector->accounts);
     out_free(&collector->path);
     free(collector);
 }

@@ -5,26 +5,7 @@
 #pragma once
 
 #include "core/tracer.h"
-#include "io/devices.h"
-#include "iotop/ledger.h"
-#include "iotop/losses.h"
-#include "iotop/names.h"
-#include "iotop/options.h"
-
-/* A stretch of time that has been accounted for. */
-struct period {
-    uint64_t duration_ns;
-    int64_t end_unix_ns;
-    struct losses losses;
-};
-
-/* All that there is to show. The collector owns it. */
-struct accounts {
-    struct ledger *ledger;
-    struct names *names;
-    struct devices devices;
-    struct period interval, total;
-};
+#include "iotop/accounts.h"
 
 struct collector;
 

@@ -89,6 +89,23 @@ bool column_applies(enum column_id id, enum view_kind kind, bool has_lifetime)
     return columns[id].views >> kind & 1 && (has_lifetime || !(columns[id].flags & IS_LIFETIME));
 }
 
+bool column_is_recorded(enum column_id id, enum view_kind kind)
+{
+    switch (id) {
+    case COLUMN_PID ... COLUMN_USER:
+    case COLUMN_DISK_READ_BYTES ... COLUMN_CANCELLED:
+    case COLUMN_FAULTS:
+    case COLUMN_WAIT:
+    case COLUMN_IO:
+    case COLUMN_NAME:
+        return true;
+    case COLUMN_DISK_READS ... COLUMN_LATENCY:
+        return kind == BY_DEVICE;
+    default:
+        return false;
+    }
+}
+
 const char *column_title(enum column_id id, enum view_kind kind)
 {
     static const char *const names[VIEW_KIND_COUNT] = {

@@ -70,6 +70,8 @@ extern const struct column columns[COLUMN_COUNT];
 /* By name or title, in either case and with - or _. Gives COLUMN_COUNT if there is none. */
 enum column_id column_find(const char *name);
 bool column_applies(enum column_id id, enum view_kind kind, bool has_lifetime);
+/* Whether `stacksample record` keeps it. */
+bool column_is_recorded(enum column_id id, enum view_kind kind);
 const char *column_title(enum column_id id, enum view_kind kind);
 /* Whether it sorts from the least up, as IDs and names do. */
 bool column_ascends(enum column_id id);

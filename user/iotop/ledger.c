@@ -5,21 +5,17 @@
 #include <string.h>
 
 #include "core/util.h"
+#include "io/gains.h"
 
-/* How long a thread that has vanished may take to send its last reading. */
-#define EXIT_PATIENCE_NS (30 * NS_PER_SEC)
-
-struct known_thread {
-    struct io_counts counts;
-    uint64_t tick;
-    uint64_t missed_since_ns;
+struct seed_key {
+    uint64_t pid, start_ns;
 };
 
 struct ledger {
     struct ledger_options options;
     struct view *views[VIEW_KIND_COUNT];
-    struct table *threads; /* struct thread_serial to struct known_thread */
-    struct table *processes;
+    struct io_gains *threads;
+    struct processes *processes;
     struct table *seeded; /* the processes whose dead threads' history was taken */
     struct tally pending, interval, total;
     uint64_t tick, late_exits;
@@ -34,9 +30,9 @@ struct ledger *ledger_new(const struct ledger_options *options)
         return NULL;
     ledger->options = *options;
     ledger->tick = 1;
-    ledger->threads = table_new(sizeof(struct thread_serial), sizeof(struct known_thread));
-    ledger->processes = process_index_new();
-    ledger->seeded = table_new(sizeof(struct process_key), sizeof(bool));
+    ledger->threads = io_gains_new();
+    ledger->processes = titles_new();
+    ledger->seeded = table_new(sizeof(struct seed_key), sizeof(bool));
     if (!ledger->threads || !ledger->processes || !ledger->seeded) {
         ledger_free(ledger);
         return NULL;
@@ -50,8 +46,8 @@ void ledger_free(struct ledger *ledger)
         return;
     for (int kind = 0; kind < VIEW_KIND_COUNT; kind++)
         view_free(ledger->views[kind]);
-    table_free(ledger->threads);
-    table_free(ledger->processes);
+    io_gains_free(ledger->threads);
+    processes_free(ledger->processes);
     table_free(ledger->seeded);
     tally_reset(&ledger->pending);
     tally_reset(&ledger->interval);
@@ -145,9 +141,9 @@ static struct row *row_of(struct ledger *ledger, struct view *view, const struct
     memcpy(row->comm, row->tid == row->pid ? owner->process_comm : owner->thread_comm,
            COMM_BYTES - 1);
     if (!row->process)
-        row->process = process_get(ledger->processes, owner);
+        row->process = titles_get(ledger->processes, owner);
     if (row->process)
-        process_rename(row->process, owner);
+        title_rename(row->process, owner);
     else
         ledger->error = -ENOMEM;
     return row;
@@ -166,14 +162,6 @@ static void note_alive(struct view *view, struct row *row, const struct io_owner
     row->alive_tick = view->tick;
     row->processes += owner->tid == owner->pid;
     row->has_ended = false;
-    if (!row->process)
-        return;
-
-    bool is_first_sight = !row->process->alive_tick;
-    row->process->alive_tick = view->tick;
-    /* Later it is read again whenever the row is shown. */
-    if (is_first_sight)
-        process_refresh_title(row->process, view->tick);
 }
 
 static bool ends_row(enum view_kind kind, const struct io_reading *reading)
@@ -198,38 +186,26 @@ static void apply(struct ledger *ledger, const struct io_reading *reading, const
         struct row *row = row_of(ledger, view, &reading->owner);
         if (is_news)
             add_tally(ledger, view_pending(view, row), gain);
-        if (!(reading->flags & READING_IS_LAST))
+        if (!(reading->flags & READING_IS_LAST)) {
             note_alive(view, row, &reading->owner);
-        else if (ends_row(kind, reading))
+            if (row->process)
+                title_note_alive(row->process, view->tick);
+        } else if (ends_row(kind, reading)) {
             view_end_row(view, row);
+        }
     }
 }
 
 /* Gives what the thread has done since its reading before. False if that cannot be known. */
 static bool advance(struct ledger *ledger, const struct io_reading *reading, struct io_counts *gain)
 {
-    bool is_last = reading->flags & READING_IS_LAST;
-    struct known_thread *thread = is_last ? table_find(ledger->threads, &reading->serial)
-                                          : table_insert(ledger->threads, &reading->serial);
+    int error = io_gains_take(ledger->threads, reading, gain);
 
-    if (thread) {
-        counters_advance(thread->counts.of, reading->counts.of, gain->of, COUNTER_COUNT);
-        thread->tick = ledger->tick;
-        thread->missed_since_ns = 0;
-        if (is_last && !(reading->flags & READING_HAS_LEFT))
-            table_remove(ledger->threads, &reading->serial);
-        return true;
-    }
-    if (!is_last) {
-        ledger->error = -ENOMEM;
-        return false;
-    }
-    if (reading->flags & READING_FOLLOWS_ANOTHER) {
+    if (error == -ESTALE)
         ledger->late_exits++;
-        return false;
-    }
-    *gain = reading->counts;
-    return true;
+    else if (error)
+        ledger->error = error;
+    return !error;
 }
 
 void ledger_add_reading(struct ledger *ledger, const struct io_reading *reading)
@@ -239,6 +215,30 @@ void ledger_add_reading(struct ledger *ledger, const struct io_reading *reading)
 
     if (advance(ledger, reading, &gain.counts) && counts_user(ledger, reading->owner.uid))
         apply(ledger, reading, &gain);
+}
+
+void ledger_add_entry(struct ledger *ledger, const struct ledger_entry *entry)
+{
+    struct tally gain = {.counts = entry->counts, .exits = entry->has_exited};
+
+    if (!counts_user(ledger, entry->owner.uid))
+        return;
+    add_tally(ledger, &ledger->pending, &gain);
+    for (int kind = 0; view_has_tasks(kind); kind++) {
+        struct view *view = ledger->views[kind];
+        struct row *row = view ? row_of(ledger, view, &entry->owner) : NULL;
+
+        if (!row)
+            continue;
+        if (row->process && !row->process->cmdline)
+            process_set_cmdline(row->process, entry->cmdline, strlen(entry->cmdline));
+        if (gain.exits || tally_is_active(&gain))
+            add_tally(ledger, view_pending(view, row), &gain);
+        if (entry->is_alive)
+            note_alive(view, row, &entry->owner);
+        else if (entry->has_exited)
+            view_end_row(view, row);
+    }
 }
 
 static void add_history(struct ledger *ledger, struct row *row, const struct proc_io *history)
@@ -265,7 +265,7 @@ void ledger_add_baseline(struct ledger *ledger, const struct io_snapshot *snapsh
     apply(ledger, &snapshot->reading, &(struct tally){0});
 
     bool *is_seeded =
-        table_insert(ledger->seeded, &(struct process_key){owner->pid, owner->process_start_ns});
+        table_insert(ledger->seeded, &(struct seed_key){owner->pid, owner->process_start_ns});
     if (!is_seeded) {
         ledger->error = -ENOMEM;
         return;
@@ -296,7 +296,7 @@ void ledger_add_title(struct ledger *ledger, const struct io_owner *owner, const
             process = row->process;
     }
     if (process)
-        process_set_title(process, words, size_bytes);
+        process_set_cmdline(process, words, size_bytes);
 }
 
 static void add_latency(struct ledger *ledger, struct tally *tally, uint64_t latency_ns)
@@ -312,7 +312,7 @@ static struct tally *device_tally(struct ledger *ledger, uint32_t device)
     return view_pending(view, row_at(ledger, view, &(union row_key){.words = {device}}));
 }
 
-void ledger_add_request(struct ledger *ledger, const struct block_request *request,
+void ledger_add_request(struct ledger *ledger, const struct block_origin *request,
                         uint64_t latency_ns)
 {
     if (!counts_user(ledger, request->owner.uid))
@@ -331,6 +331,22 @@ void ledger_add_request(struct ledger *ledger, const struct block_request *reque
         add_latency(ledger, tally, latency_ns);
         tally->counts.of[request->is_write ? COUNT_DISK_WRITES : COUNT_DISK_READS]++;
     }
+}
+
+void ledger_add_device(struct ledger *ledger, uint32_t device, const struct device_counts *counts)
+{
+    uint64_t requests = counts->of[DEVICE_READS] + counts->of[DEVICE_WRITES];
+
+    if (!ledger->views[BY_DEVICE] || !requests)
+        return;
+
+    struct tally *tally = device_tally(ledger, device);
+    tally->counts.of[COUNT_DISK_READ_BYTES] += counts->of[DEVICE_READ_BYTES];
+    tally->counts.of[COUNT_DISK_WRITE_BYTES] += counts->of[DEVICE_WRITE_BYTES];
+    tally->counts.of[COUNT_DISK_READS] += counts->of[DEVICE_READS];
+    tally->counts.of[COUNT_DISK_WRITES] += counts->of[DEVICE_WRITES];
+    if (histogram_add(&tally->latency, counts->of[DEVICE_WAIT_NS] / requests, requests))
+        ledger->error = -ENOMEM;
 }
 
 void ledger_add_unnamed(struct ledger *ledger, const struct io_counts *counts)
@@ -395,27 +411,12 @@ void ledger_name_file(struct ledger *ledger, const struct file_id *id, const cha
         ledger->error = -ENOMEM;
 }
 
-/* Their last reading was lost, and what it held is among the unnamed. */
-static void forget_vanished_threads(struct ledger *ledger, uint64_t snapshot_ns)
-{
-    for (struct table_cursor at = {0}; table_next(ledger->threads, &at);) {
-        struct known_thread *thread = at.value;
-
-        if (thread->tick == ledger->tick)
-            continue;
-        if (!thread->missed_since_ns)
-            thread->missed_since_ns = snapshot_ns;
-        else if (snapshot_ns - thread->missed_since_ns > EXIT_PATIENCE_NS)
-            table_remove(ledger->threads, at.key);
-    }
-}
-
 void ledger_close_interval(struct ledger *ledger, uint64_t snapshot_ns, uint64_t duration_ns)
 {
     for (int kind = 0; kind < VIEW_KIND_COUNT; kind++)
         if (ledger->views[kind])
             view_close_interval(ledger->views[kind], snapshot_ns, duration_ns);
-    forget_vanished_threads(ledger, snapshot_ns);
+    io_gains_forget_vanished(ledger->threads, snapshot_ns);
     tally_reset(&ledger->interval);
     ledger->interval = ledger->pending;
     ledger->pending = (struct tally){0};

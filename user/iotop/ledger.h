@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include "io/devices.h"
 #include "iotop/view.h"
 
 struct ledger_options {
@@ -32,7 +33,7 @@ void ledger_add_baseline(struct ledger *ledger, const struct io_snapshot *snapsh
 void ledger_add_reading(struct ledger *ledger, const struct io_reading *reading);
 void ledger_add_title(struct ledger *ledger, const struct io_owner *owner, const char *words,
                       size_t size_bytes);
-void ledger_add_request(struct ledger *ledger, const struct block_request *request,
+void ledger_add_request(struct ledger *ledger, const struct block_origin *request,
                         uint64_t latency_ns);
 /* The I/O of threads whose last reading was lost. */
 void ledger_add_unnamed(struct ledger *ledger, const struct io_counts *counts);
@@ -41,6 +42,18 @@ void ledger_add_file(struct ledger *ledger, const struct file_key *key, enum io_
                      const struct file_counts *counts);
 void ledger_name_file(struct ledger *ledger, const struct file_id *id, const char *path,
                       enum path_kind kind);
+
+/* What a process did in the open interval, as a recording has it. */
+struct ledger_entry {
+    struct io_owner owner;
+    const char *cmdline;
+    struct io_counts counts;
+    bool is_alive, has_exited; /* neither, if it went on under another name */
+};
+
+void ledger_add_entry(struct ledger *ledger, const struct ledger_entry *entry);
+/* The same for a device, by any number that is its own. */
+void ledger_add_device(struct ledger *ledger, uint32_t device, const struct device_counts *counts);
 
 /* Every thread that was alive at `snapshot_ns` must have been read since the last call. */
 void ledger_close_interval(struct ledger *ledger, uint64_t snapshot_ns, uint64_t duration_ns);

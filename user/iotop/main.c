@@ -1,4 +1,5 @@
 /* iotop-bpf: closes an interval at each tick, and hands it to the outputs that were asked for. */
+#include <poll.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -17,6 +18,7 @@
 struct run {
     struct options options;
     struct collector *collector;
+    struct replay *replay;
     struct accounts *accounts;
     struct report report;
     struct out out;
@@ -184,7 +186,7 @@ static int trace(struct run *run)
     run->accounts = collector_accounts(run->collector);
     if (open_outputs(run) || tracer_start(collector_tracer(run->collector)))
         return -1;
-    if (format == FORMAT_SCREEN && !(run->screen = screen_new(run->collector, &run->options)))
+    if (format == FORMAT_SCREEN && !(run->screen = screen_new(run->collector, NULL, &run->options)))
         return -1;
 
     int error = count_intervals(run);
@@ -196,12 +198,60 @@ static int trace(struct run *run)
     return error;
 }
 
+static int browse(struct run *run)
+{
+    struct pollfd events[] = {{STDIN_FILENO, POLLIN, 0}, {stop_catch_signals(), POLLIN, 0}};
+    int error = replay_next(run->replay);
+
+    if (error < 0 || !(run->screen = screen_new(NULL, run->replay, &run->options)))
+        return -1;
+    for (error = 0; !error && !stop_is_requested();) {
+        poll(events, ARRAY_LEN(events), POLL_MS);
+        error = screen_read_keys(run->screen);
+    }
+    screen_free(run->screen);
+    return error;
+}
+
+static int print_recorded(struct run *run)
+{
+    const struct options *options = &run->options;
+    int outcome = out_open(&run->out, options->output) ? -1 : 1;
+
+    while (outcome > 0 && !run->out.error &&
+           (!options->iterations || run->intervals < options->iterations)) {
+        outcome = replay_next(run->replay);
+        if (outcome > 0 && show_interval(run))
+            outcome = -1;
+    }
+    if (outcome >= 0 && options->format == FORMAT_JSON)
+        outcome = print_totals(run);
+    warn_of_losses(run);
+    return outcome < 0;
+}
+
+static int read_recording(struct run *run)
+{
+    run->replay = replay_new(&run->options);
+    if (!run->replay)
+        return EXIT_FAILURE;
+    run->accounts = replay_accounts(run->replay);
+
+    bool has_failed = run->options.format == FORMAT_SCREEN ? browse(run) : print_recorded(run);
+    has_failed |= out_close(&run->out) != 0;
+    return has_failed ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
 int main(int argc, char **argv)
 {
     struct run run = {.out = OUT_MEMORY, .listener.fd = -1};
     int status;
 
-    if (options_parse(&run.options, argc, argv, &status))
+    if (!options_parse(&run.options, argc, argv, &status))
+        run.collector = NULL;
+    else if (run.options.recording)
+        status = read_recording(&run);
+    else
         run.collector = collector_new(&run.options, &status);
     if (run.collector) {
         bool has_failed = trace(&run);
@@ -215,6 +265,7 @@ int main(int argc, char **argv)
     metrics_free(run.metrics);
     report_release(&run.report);
     collector_free(run.collector);
+    replay_free(run.replay);
     options_release(&run.options);
     return status;
 }

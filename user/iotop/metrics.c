@@ -159,7 +159,7 @@ static void write_plain(const struct metrics *metrics, struct out *out)
 {
     static const struct {
         enum column_id column;
-        enum counter counter;
+        enum io_counter counter;
         const char *name, *help;
     } families[] = {
         {COLUMN_DISK_READ_BYTES, COUNT_DISK_READ_BYTES, "disk_read_bytes_total",

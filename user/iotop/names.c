@@ -1,6 +1,5 @@
 #include "iotop/names.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <pwd.h>
@@ -9,19 +8,19 @@
 #include <unistd.h>
 
 #include "core/cgroup.h"
+#include "core/file.h"
 #include "core/intern.h"
+#include "process/cgroup_names.h"
 
-/* The kernel's FILEID_KERNFS: a handle that is just the cgroup's ID. */
-#define CGROUP_HANDLE_TYPE 0xfe
-
-struct mount {
+struct known_mount {
     uint32_t root, place, type; /* in `mount_text` */
 };
 
 struct names {
     struct intern *user_text, *mount_text;
     struct table *users;  /* uid_t to a number in `user_text` */
-    struct table *mounts; /* device to struct mount */
+    struct table *mounts; /* device to struct known_mount */
+    struct cgroup_names *cgroups;
     bool mounts_are_fresh;
 };
 
@@ -33,8 +32,9 @@ struct names *names_new(void)
         return NULL;
     names->user_text = intern_new();
     names->users = table_new(sizeof(uid_t), sizeof(uint32_t));
-    names->mounts = table_new(sizeof(uint32_t), sizeof(struct mount));
-    if (!names->user_text || !names->users || !names->mounts) {
+    names->mounts = table_new(sizeof(uint32_t), sizeof(struct known_mount));
+    names->cgroups = cgroup_names_new();
+    if (!names->user_text || !names->users || !names->mounts || !names->cgroups) {
         names_free(names);
         return NULL;
     }
@@ -49,6 +49,7 @@ void names_free(struct names *names)
     intern_free(names->mount_text);
     table_free(names->users);
     table_free(names->mounts);
+    cgroup_names_free(names->cgroups);
     free(names);
 }
 
@@ -131,22 +132,22 @@ static void read_mounts(struct names *names)
     names->mount_text = intern_new();
     while (file && names->mount_text && getline(&line, &capacity, file) > 0) {
         struct mount_line parsed;
-        struct mount *mount =
+        struct known_mount *mount =
             mount_line_parse(line, &parsed) ? table_insert(names->mounts, &parsed.device) : NULL;
 
         /* Of a filesystem's mounts, the one that shows the most of it. */
         if (mount &&
             (!mount->root || strlen(parsed.root) < strlen(mount_string(names, mount->root))))
-            *mount = (struct mount){intern_string(names->mount_text, parsed.root),
-                                    intern_string(names->mount_text, parsed.place),
-                                    intern_string(names->mount_text, parsed.type)};
+            *mount = (struct known_mount){intern_string(names->mount_text, parsed.root),
+                                          intern_string(names->mount_text, parsed.place),
+                                          intern_string(names->mount_text, parsed.type)};
     }
     free(line);
     if (file)
         fclose(file);
 }
 
-static const struct mount *mount_of(struct names *names, uint32_t device)
+static const struct known_mount *mount_of(struct names *names, uint32_t device)
 {
     if (!names->mounts_are_fresh)
         read_mounts(names);
@@ -172,7 +173,7 @@ static void write_device(struct names *names, uint32_t device, struct out *out)
         return;
     }
 
-    const struct mount *mount = mount_of(names, device);
+    const struct known_mount *mount = mount_of(names, device);
     if (mount)
         out_printf(out, "%s:%s", mount_string(names, mount->type),
                    mount_string(names, mount->place));
@@ -180,39 +181,27 @@ static void write_device(struct names *names, uint32_t device, struct out *out)
         out_printf(out, "%u:%u", major, minor);
 }
 
-static bool find_cgroup(const char *root, uint64_t id, char path[PATH_MAX])
+static void write_cgroup(struct names *names, uint64_t id, struct out *out)
 {
-    union {
-        struct file_handle handle;
-        char room[sizeof(struct file_handle) + sizeof(id)];
-    } as = {.handle = {.handle_bytes = sizeof(id), .handle_type = CGROUP_HANDLE_TYPE}};
-    int root_fd = open(root, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    char link[48];
+    const char *path = cgroup_names_find(names->cgroups, id, 0);
 
-    if (root_fd < 0)
-        return false;
-    memcpy(as.room + sizeof(struct file_handle), &id, sizeof(id));
-
-    int fd = open_by_handle_at(root_fd, &as.handle, O_PATH | O_CLOEXEC);
-    close(root_fd);
-    if (fd < 0)
-        return false;
-    snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
-
-    bool is_found = read_link(link, path) && !strncmp(path, root, strlen(root));
-    close(fd);
-    return is_found;
-}
-
-static void write_cgroup(uint64_t id, struct out *out)
-{
-    const char *root = cgroup_root();
-    char path[PATH_MAX];
-
-    if (root && find_cgroup(root, id, path))
-        out_str(out, path[strlen(root)] ? path + strlen(root) : "/");
+    if (*path)
+        out_str(out, path);
     else
         out_printf(out, "(cgroup %" PRIu64 ")", id);
+}
+
+const char *names_cgroup_fault(void)
+{
+    char text[4096];
+
+    if (!cgroup_root())
+        return "no cgroup v2 hierarchy is mounted, and v1 groups are not told apart; group by "
+               "command or user";
+    if (file_read_text("/proc/self/cgroup", text, sizeof(text)) > 0 && strstr(text, "blkio"))
+        return "this host controls I/O through cgroup v1, but rows are those of the v2 hierarchy, "
+               "which may have only one";
+    return NULL;
 }
 
 /* What a file is called until its path arrives, and for good if it has none. */
@@ -241,7 +230,7 @@ void names_label_row(void *context, enum view_kind kind, struct row *row)
     else if (kind == BY_USER)
         out_str(&name, names_user(context, (uid_t)row->key.words[0]));
     else if (kind == BY_CGROUP)
-        write_cgroup(row->key.words[0], &name);
+        write_cgroup(context, row->key.words[0], &name);
     else if (kind == BY_FILE)
         write_file(context, &row->key.file, &name);
     else if (kind == BY_DEVICE)
@@ -268,7 +257,7 @@ static void write_reversed(const char *text, size_t size_bytes, struct out *path
 /* Turns a path from the filesystem's own root into one of ours, if we have it mounted. */
 static void write_mounted(struct names *names, uint32_t device, const char *inner, struct out *path)
 {
-    const struct mount *mount = mount_of(names, device);
+    const struct known_mount *mount = mount_of(names, device);
     const char *root = mount ? mount_string(names, mount->root) : "";
     size_t root_length = strcmp(root, "/") ? strlen(root) : 0;
 

@@ -15,6 +15,8 @@ void names_expire(struct names *names);
 
 /* The user's name, or the number. It lasts as long as `names`. */
 const char *names_user(struct names *names, uid_t uid);
+/* Why this machine's rows by cgroup may not be what its user means; or NULL. */
+const char *names_cgroup_fault(void);
 /* Names a new row from its key. `context` is the struct names. */
 void names_label_row(void *context, enum view_kind kind, struct row *row);
 /* Appends the path that a record of `size_bytes` describes. False if the record is malformed. */

@@ -7,10 +7,12 @@
 #include <unistd.h>
 
 #include "core/array.h"
+#include "core/clock.h"
 #include "core/log.h"
 #include "core/ringset.h"
 #include "core/units.h"
 #include "iotop/screen/terminal.h"
+#include "recording/when.h"
 
 #define LEAST_INTERVAL_NS (10 * NS_PER_MS)
 #define DEFAULT_MAX_FILES 16384
@@ -31,6 +33,9 @@ enum {
     OPTION_PROMETHEUS,
     OPTION_BUFFER,
     OPTION_MAX_FILES,
+    OPTION_READ,
+    OPTION_FROM,
+    OPTION_TO,
 };
 
 static const struct cli_option option_table[] = {
@@ -55,6 +60,9 @@ static const struct cli_option option_table[] = {
     {OPTION_JSON, "json", NULL, "print JSON Lines"},
     {OPTION_CSV, "csv", NULL, "print CSV"},
     {OPTION_OUTPUT, "output", "FILE", "write to FILE; implies -b"},
+    {OPTION_READ, "read", "FILE", "show what `stacksample record` kept; needs no root"},
+    {OPTION_FROM, "from", "TIME", "with --read: start here, such as 14:05 or -10m"},
+    {OPTION_TO, "to", "TIME", "with --read: end here"},
     {OPTION_PROMETHEUS, "prometheus", "ADDR:PORT", "serve counters at /metrics"},
     {OPTION_BUFFER, "buffer", "SIZE", "the ring for exits and block requests, per CPU"},
     {OPTION_MAX_FILES, "max-files", "N", "files told apart in one interval (default 16384)"},
@@ -63,7 +71,8 @@ static const struct cli_option option_table[] = {
 
 static const struct cli_command command = {
     .name = "iotop-bpf",
-    .usage = "iotop-bpf [OPTION...] [-p PID | --cgroup PATH | -- CMD [ARG...]]\n",
+    .usage = "iotop-bpf [OPTION...] [-p PID | --cgroup PATH | -- CMD [ARG...]]\n"
+             "iotop-bpf [OPTION...] --read FILE [--from TIME] [--to TIME]\n",
     .summary = "Shows who is doing I/O, and whether that is the disk or only the page cache, a\n"
                "socket, a pipe or a terminal. Short-lived processes are included.\n",
     .options = option_table,
@@ -72,16 +81,17 @@ static const struct cli_command command = {
                 "iotop-bpf --by file -p 812         the files that one process uses\n"
                 "iotop-bpf -b -n 1 --lifetime -p 812  its totals so far, at once\n"
                 "iotop-bpf --json --output io.json -- make   every process of a build\n"
+                "iotop-bpf --read stacks.db --from -15m      who it was, from the recorder\n"
                 "iotop-bpf --prometheus 127.0.0.1:9745       counters by command\n",
 };
 
-struct parser {
+struct iotop_parser {
     struct cli cli;
     struct options *options;
     bool wants_batch, has_view;
 };
 
-static int add_user(struct parser *parser, const char *name)
+static int add_user(struct iotop_parser *parser, const char *name)
 {
     struct options *options = parser->options;
     const struct passwd *user = getpwnam(name);
@@ -97,7 +107,7 @@ static int add_user(struct parser *parser, const char *name)
     return 0;
 }
 
-static int add_users(struct parser *parser)
+static int add_users(struct iotop_parser *parser)
 {
     for (const char *at = parser->cli.value;; at++) {
         char name[256];
@@ -112,7 +122,7 @@ static int add_users(struct parser *parser)
     }
 }
 
-static int set_view(struct parser *parser, int kind)
+static int set_view(struct iotop_parser *parser, int kind)
 {
     if (parser->has_view && (int)parser->options->view != kind)
         return cli_usage_error(&parser->cli, "rows cannot be both by %s and by %s",
@@ -122,7 +132,7 @@ static int set_view(struct parser *parser, int kind)
     return 0;
 }
 
-static int set_format(struct parser *parser, enum format format)
+static int set_format(struct iotop_parser *parser, enum format format)
 {
     if (parser->options->format != FORMAT_SCREEN && parser->options->format != format)
         return cli_usage_error(&parser->cli, "give only one of --json and --csv");
@@ -130,7 +140,7 @@ static int set_format(struct parser *parser, enum format format)
     return 0;
 }
 
-static int set_sort(struct parser *parser)
+static int set_sort(struct iotop_parser *parser)
 {
     parser->options->selection.sort = column_find(parser->cli.value);
     if (parser->options->selection.sort != COLUMN_COUNT)
@@ -141,7 +151,7 @@ static int set_sort(struct parser *parser)
                            parser->cli.value);
 }
 
-static bool *flag_of(struct parser *parser, int id)
+static bool *flag_of(struct iotop_parser *parser, int id)
 {
     struct selection *selection = &parser->options->selection;
 
@@ -167,7 +177,7 @@ static bool *flag_of(struct parser *parser, int id)
     }
 }
 
-static int take_option(struct parser *parser, int id)
+static int take_option(struct iotop_parser *parser, int id)
 {
     struct options *options = parser->options;
     struct cli *cli = &parser->cli;
@@ -207,6 +217,13 @@ static int take_option(struct parser *parser, int id)
     case OPTION_OUTPUT:
         options->output = cli->value;
         return 0;
+    case OPTION_READ:
+        options->recording = cli->value;
+        return 0;
+    case OPTION_FROM:
+    case OPTION_TO:
+        *(id == OPTION_FROM ? &options->from : &options->to) = cli->value;
+        return 0;
     case OPTION_PROMETHEUS:
         options->serves_metrics = true;
         if (listen_parse(cli->value, &options->metrics_address))
@@ -224,7 +241,7 @@ static int take_option(struct parser *parser, int id)
     }
 }
 
-static void choose_format(struct parser *parser)
+static void choose_format(struct iotop_parser *parser)
 {
     struct options *options = parser->options;
 
@@ -241,7 +258,34 @@ static void choose_format(struct parser *parser)
         options->format = terminal_is_usable() ? FORMAT_SCREEN : FORMAT_TEXT;
 }
 
-static int finish(struct parser *parser)
+static int check_replay(struct iotop_parser *parser)
+{
+    struct options *options = parser->options;
+    struct when_context now = {.now_ns = clock_read_ns(CLOCK_REALTIME)};
+    struct cli *cli = &parser->cli;
+    int64_t from_ns, to_ns;
+    const char *bad;
+
+    if (options->targets.command || options->serves_metrics || options->selection.has_lifetime)
+        return cli_usage_error(cli, "--read does not go with -- CMD, --prometheus or --lifetime");
+    if (!view_is_recorded(options->view))
+        return cli_usage_error(cli,
+                               "a recording has no rows by %s; try process, command, user, cgroup "
+                               "or device",
+                               view_names[options->view]);
+    if (options->interval_ns % NS_PER_SEC)
+        return cli_usage_error(cli, "with --read, -d takes whole seconds");
+    if (when_parse_range(options->from, options->to, &now, &from_ns, &to_ns, &bad))
+        return cli_usage_error(cli, "'%s' is not a time such as " WHEN_EXAMPLES, bad);
+    if (!column_is_recorded(options->selection.sort, options->view)) {
+        log_warning("%s is not recorded, so rows are sorted by their disk bytes",
+                    columns[options->selection.sort].name);
+        options->selection.sort = COLUMN_IO;
+    }
+    return 0;
+}
+
+static int finish(struct iotop_parser *parser)
 {
     struct options *options = parser->options;
     struct selection *selection = &options->selection;
@@ -265,16 +309,22 @@ static int finish(struct parser *parser)
                                columns[selection->sort].name);
     if (!column_applies(selection->sort, options->view, selection->has_lifetime))
         return cli_usage_error(cli, "--sort %s needs --lifetime", columns[selection->sort].name);
-    return target_options_finish(&options->targets, cli);
+    if (target_options_finish(&options->targets, cli))
+        return -EINVAL;
+    if (options->recording)
+        return check_replay(parser);
+    if (!options->interval_ns)
+        options->interval_ns = NS_PER_SEC;
+    return options->from || options->to ? cli_usage_error(cli, "--from and --to need --read FILE")
+                                        : 0;
 }
 
 bool options_parse(struct options *options, int argc, char **argv, int *exit_status)
 {
-    struct parser parser = {.options = options};
+    struct iotop_parser parser = {.options = options};
     int id;
 
-    *options = (struct options){
-        .selection.sort = COLUMN_IO, .interval_ns = NS_PER_SEC, .max_files = DEFAULT_MAX_FILES};
+    *options = (struct options){.selection.sort = COLUMN_IO, .max_files = DEFAULT_MAX_FILES};
     cli_init(&parser.cli, &command, argc, argv);
     while ((id = cli_next(&parser.cli)) >= 0 && !take_option(&parser, id))
         continue;

@@ -35,6 +35,7 @@ struct options {
     const char *output;
     uint64_t ring_bytes;
     uint32_t max_files;
+    const char *recording, *from, *to; /* with a recording, an interval of 0 is the whole stretch */
 
     bool serves_metrics;
     struct listen_address metrics_address;

@@ -4,10 +4,8 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "core/clock.h"
 #include "core/kernel_types.h"
 #include "core/loader.h"
-#include "core/log.h"
 #include "core/syscall_hooks.h"
 #include "iotop/calls.h"
 
@@ -34,11 +32,11 @@ static bool is_pointer(const struct btf *types, const struct btf_type *prototype
 static void choose_uring(struct iotop_bpf *skeleton, const struct btf *types)
 {
     const struct btf_type *complete = tracepoint(types, "btf_trace_io_uring_complete");
-    bool names_request = is_pointer(types, complete, 1);
+    bool names_request =
+        is_pointer(types, complete, 1) && kernel_types_have("io_kiocb", BTF_KIND_STRUCT);
     bool has_new_submit = names_request && tracepoint(types, "btf_trace_io_uring_submit_req");
 
-    if (complete && !names_request)
-        log_warning("this kernel is too old to count io_uring's logical I/O; disk I/O is counted");
+    bpf_program__set_autoload(skeleton->progs.on_uring_use, complete && !names_request);
     skeleton->rodata->config.uring_passes_cqe = names_request && is_pointer(types, complete, 2);
     bpf_program__set_autoload(skeleton->progs.on_uring_complete, names_request);
     bpf_program__set_autoload(skeleton->progs.on_uring_submit, has_new_submit);
@@ -108,7 +106,7 @@ static void choose_cast(struct iotop_bpf *skeleton, const struct btf *types)
     link_cast(skeleton->progs.sys_exit_classic, function_id);
 }
 
-int programs_choose(struct iotop_bpf *skeleton, const struct program_needs *needs)
+int iotop_choose_programs(struct iotop_bpf *skeleton, const struct program_needs *needs)
 {
     struct iotop_config *config = &skeleton->rodata->config;
     const struct btf *types = kernel_types();
@@ -120,12 +118,7 @@ int programs_choose(struct iotop_bpf *skeleton, const struct program_needs *need
     choose_cast(skeleton, types);
     choose_uring(skeleton, types);
     choose_files(skeleton, types, needs);
-
-    if (access("/proc/self/io", F_OK))
-        log_warning("this kernel lacks CONFIG_TASK_IO_ACCOUNTING, so disk bytes will read 0");
     calls_configure(config);
-    config->started_ns = clock_kernel_ns();
     config->page_shift = (__u8)__builtin_ctzl((unsigned long)sysconf(_SC_PAGESIZE));
-    bpf_program__set_autoload(skeleton->progs.on_fork, needs->forks);
     return 0;
 }

@@ -10,8 +10,7 @@ struct program_needs {
     bool execs;  /* to hear of a short-lived process while its cgroup still exists */
     bool files;  /* counters by file or device */
     bool paths;  /* the names of those files */
-    bool forks;  /* for a cgroup as the target */
 };
 
 /* Before the load. It warns of whatever this kernel cannot count. Returns 0 or a negative errno. */
-int programs_choose(struct iotop_bpf *skeleton, const struct program_needs *needs);
+int iotop_choose_programs(struct iotop_bpf *skeleton, const struct program_needs *needs);

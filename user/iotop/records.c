@@ -3,8 +3,8 @@
 
 #include <inttypes.h>
 
-#include "core/datetime.h"
 #include "core/escape.h"
+#include "core/json.h"
 
 enum syntax {
     JSON,
@@ -12,111 +12,124 @@ enum syntax {
     CSV_VALUES,
 };
 
-struct writer {
-    struct out *out;
+struct field_writer {
+    struct json json;
     enum syntax syntax;
-    bool needs_comma;
+    const struct report *report;
+    bool has_column;
     const char *group; /* CSV has no nesting, so the innermost object's name is a prefix */
 };
 
 /* Returns whether the value should follow. */
-static bool start_field(struct writer *writer, const char *name)
+static bool start_field(struct field_writer *writer, const char *name)
 {
-    if (writer->needs_comma)
-        out_char(writer->out, ',');
-    writer->needs_comma = true;
-    if (writer->syntax == JSON && name) {
-        out_char(writer->out, '"');
-        out_str(writer->out, name);
-        out_str(writer->out, "\":");
-    } else if (writer->syntax == CSV_TITLES) {
-        out_printf(writer->out, "%s%s%s", writer->group ? writer->group : "",
-                   writer->group ? "_" : "", name);
+    if (writer->syntax == JSON) {
+        json_key(&writer->json, name);
+        return true;
     }
-    return writer->syntax != CSV_TITLES;
+    if (writer->has_column)
+        out_char(writer->json.out, ',');
+    writer->has_column = true;
+    if (writer->syntax == CSV_TITLES)
+        out_printf(writer->json.out, "%s%s%s", writer->group ? writer->group : "",
+                   writer->group ? "_" : "", name);
+    return writer->syntax == CSV_VALUES;
 }
 
-static void open_group(struct writer *writer, const char *name, char bracket)
+static void open_group(struct field_writer *writer, const char *name)
 {
     writer->group = name;
-    if (writer->syntax != JSON)
-        return;
-    start_field(writer, name);
-    out_char(writer->out, bracket);
-    writer->needs_comma = false;
+    if (writer->syntax == JSON)
+        json_open(&writer->json, name);
 }
 
-static void close_group(struct writer *writer, char bracket)
+static void close_group(struct field_writer *writer)
 {
     writer->group = NULL;
-    writer->needs_comma = true;
     if (writer->syntax == JSON)
-        out_char(writer->out, bracket);
+        json_close(&writer->json);
 }
 
-static void number_field(struct writer *writer, const char *name, uint64_t value)
+static void number_field(struct field_writer *writer, const char *name, uint64_t value)
 {
     if (start_field(writer, name))
-        out_u64(writer->out, value);
+        out_u64(writer->json.out, value);
 }
 
-static void flag_field(struct writer *writer, const char *name, bool value)
+/* What is not known is null, or empty in CSV. */
+static void measure_field(struct field_writer *writer, const char *name, uint64_t value,
+                          bool is_known)
+{
+    if (is_known)
+        number_field(writer, name, value);
+    else if (writer->syntax == JSON)
+        json_null(&writer->json, name);
+    else
+        start_field(writer, name);
+}
+
+static void flag_field(struct field_writer *writer, const char *name, bool value)
 {
     if (start_field(writer, name))
-        out_str(writer->out, value ? "true" : "false");
+        out_str(writer->json.out, value ? "true" : "false");
 }
 
-static void text_field(struct writer *writer, const char *name, const char *text)
+static void text_field(struct field_writer *writer, const char *name, const char *text)
 {
-    if (start_field(writer, name))
-        (writer->syntax == JSON ? escape_json : escape_csv)(writer->out, text, strlen(text));
+    if (writer->syntax == JSON)
+        json_string(&writer->json, name, text);
+    else if (start_field(writer, name))
+        escape_csv(writer->json.out, text, strlen(text));
 }
 
-static void write_period(struct writer *writer, const struct period *period)
+static void write_period(struct field_writer *writer, const struct period *period)
 {
     char time[DATETIME_TEXT_BYTES];
 
     *put_rfc3339(time, &(struct datetime){0}, period->end_unix_ns) = '\0';
     text_field(writer, "time", time);
     if (start_field(writer, "seconds"))
-        out_printf(writer->out, "%" PRIu64 ".%09" PRIu64, period->duration_ns / NS_PER_SEC,
+        out_printf(writer->json.out, "%" PRIu64 ".%09" PRIu64, period->duration_ns / NS_PER_SEC,
                    period->duration_ns % NS_PER_SEC);
     number_field(writer, "lost", losses_sum(&period->losses));
 }
 
-static void write_tally(struct writer *writer, enum view_kind kind, const struct tally *tally)
+static void write_tally(struct field_writer *writer, enum view_kind kind, const struct tally *tally)
 {
     const __u64 *counts = tally->counts.of;
+    bool has_calls = report_knows(writer->report, COLUMN_READS, kind);
 
     for (int id = 0; id < COLUMN_COUNT; id++)
         if (columns[id].flags & IS_FIELD && column_applies(id, kind, false))
-            number_field(writer, columns[id].name, column_of_tally(id, tally));
-    open_group(writer, "by_type", '{');
+            measure_field(writer, columns[id].name, column_of_tally(id, tally),
+                          report_knows(writer->report, id, kind));
+    open_group(writer, "by_type");
     for (int type = 0; type < IO_TYPE_COUNT; type++) {
-        open_group(writer, io_type_names[type], '{');
-        number_field(writer, "read_bytes", counts[COUNT_BYTES(type, IO_READ)]);
-        number_field(writer, "write_bytes", counts[COUNT_BYTES(type, IO_WRITE)]);
-        number_field(writer, "reads", counts[COUNT_CALLS(type, IO_READ)]);
-        number_field(writer, "writes", counts[COUNT_CALLS(type, IO_WRITE)]);
-        close_group(writer, '}');
+        open_group(writer, io_type_names[type]);
+        measure_field(writer, "read_bytes", counts[COUNT_BYTES(type, IO_READ)], has_calls);
+        measure_field(writer, "write_bytes", counts[COUNT_BYTES(type, IO_WRITE)], has_calls);
+        measure_field(writer, "reads", counts[COUNT_CALLS(type, IO_READ)], has_calls);
+        measure_field(writer, "writes", counts[COUNT_CALLS(type, IO_WRITE)], has_calls);
+        close_group(writer);
     }
-    close_group(writer, '}');
+    close_group(writer);
 }
 
-static void write_lifetime(struct writer *writer, const struct row *row)
+static void write_lifetime(struct field_writer *writer, const struct row *row)
 {
     static const char *const names[PROC_IO_FIELD_COUNT] = {
         "read_bytes",       "write_bytes",           "reads", "writes", "disk_read_bytes",
         "disk_write_bytes", "cancelled_write_bytes",
     };
 
-    open_group(writer, "lifetime", '{');
+    open_group(writer, "lifetime");
     for (int field = 0; field < PROC_IO_FIELD_COUNT; field++)
         number_field(writer, names[field], row_lifetime(row, field));
-    close_group(writer, '}');
+    close_group(writer);
 }
 
-static void write_identity(struct writer *writer, struct report *report, const struct row *row)
+static void write_identity(struct field_writer *writer, struct report *report,
+                           const struct row *row)
 {
     static const char *const name_fields[VIEW_KIND_COUNT] = {
         [BY_COMMAND] = "comm", [BY_USER] = "user",     [BY_CGROUP] = "cgroup",
@@ -145,7 +158,7 @@ static void write_identity(struct writer *writer, struct report *report, const s
     flag_field(writer, "other", row->is_other);
 }
 
-static void write_row(struct writer *writer, struct report *report, const struct row *row)
+static void write_row(struct field_writer *writer, struct report *report, const struct row *row)
 {
     write_identity(writer, report, row);
     write_tally(writer, report->view->kind, row_tally(row, report->selection.is_total));
@@ -153,63 +166,66 @@ static void write_row(struct writer *writer, struct report *report, const struct
         write_lifetime(writer, row);
 }
 
-static void write_devices(struct writer *writer, const struct report *report)
+static void write_devices(struct json *json, const struct report *report)
 {
     static const char *const names[DEVICE_COUNTER_COUNT] = {"read_bytes", "write_bytes", "reads",
                                                             "writes",     "busy_ns",     "wait_ns"};
     const struct devices *devices = &report->accounts->devices;
     bool is_total = report->selection.is_total;
 
-    open_group(writer, "devices", '[');
+    json_open_array(json, "devices");
     for (size_t at = 0; at < devices->count; at++) {
         const struct device *device = &devices->list[at];
 
         if (!device_is_listed(device, is_total))
             continue;
-        open_group(writer, NULL, '{');
-        text_field(writer, "name", device->name);
-        flag_field(writer, "virtual", device->is_virtual);
+        json_open(json, NULL);
+        json_string(json, "name", device->name);
+        json_bool(json, "virtual", device->is_virtual);
         for (int i = 0; i < DEVICE_COUNTER_COUNT; i++)
-            number_field(writer, names[i], device_counts(device, is_total)->of[i]);
-        close_group(writer, '}');
+            json_u64(json, names[i], device_counts(device, is_total)->of[i]);
+        json_close(json);
     }
-    close_group(writer, ']');
+    json_close_array(json);
 }
 
 void write_json(struct out *out, struct report *report, const char *type)
 {
-    struct writer writer = {.out = out, .syntax = JSON};
+    struct field_writer writer = {.json.out = out, .syntax = JSON, .report = report};
+    struct json *json = &writer.json;
     const struct losses *losses = &report->period->losses;
+    bool is_live = !report->accounts->is_recorded;
 
-    open_group(&writer, NULL, '{');
-    text_field(&writer, "type", type);
+    json_open(json, NULL);
+    json_string(json, "type", type);
     write_period(&writer, report->period);
-    number_field(&writer, "skipped", losses->of[LOSS_SKIPPED]);
-    open_group(&writer, "losses", '{');
+    measure_field(&writer, "skipped", losses->of[LOSS_SKIPPED], is_live);
+    json_open(json, "losses");
     for (int i = 0; i < LOSS_SKIPPED; i++)
-        number_field(&writer, loss_names[i], losses->of[i]);
-    close_group(&writer, '}');
-    text_field(&writer, "by", view_names[report->view->kind]);
-    flag_field(&writer, "accumulated", report->selection.is_total);
+        measure_field(&writer, loss_names[i], losses->of[i], is_live || i == LOSS_EXITS);
+    json_close(json);
+    json_string(json, "by", view_names[report->view->kind]);
+    json_bool(json, "accumulated", report->selection.is_total);
     if (report->selection.is_total)
-        number_field(&writer, "folded", report->view->folded_rows);
-    open_group(&writer, "sum", '{');
+        json_u64(json, "folded", report->view->folded_rows);
+    json_open(json, "sum");
     write_tally(&writer, BY_PROCESS, report->sum);
-    close_group(&writer, '}');
-    write_devices(&writer, report);
-    open_group(&writer, "rows", '[');
+    json_close(json);
+    write_devices(json, report);
+    json_open_array(json, "rows");
     for (size_t i = 0; i < report->count; i++) {
-        open_group(&writer, NULL, '{');
+        json_open(json, NULL);
         write_row(&writer, report, report->entries[i].row);
-        close_group(&writer, '}');
+        json_close(json);
     }
-    out_str(out, "]}\n");
+    json_close_array(json);
+    json_close_line(json);
 }
 
 static void write_csv_line(struct out *out, enum syntax syntax, struct report *report,
                            const struct row *row)
 {
-    struct writer writer = {.out = out, .syntax = syntax};
+    struct field_writer writer = {.json.out = out, .syntax = syntax, .report = report};
 
     write_period(&writer, report->period);
     write_row(&writer, report, row);

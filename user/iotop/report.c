@@ -12,9 +12,16 @@ bool report_has_column(const struct report *report, enum column_id id)
     return column_applies(id, report->view->kind, report->selection.has_lifetime);
 }
 
+bool report_knows(const struct report *report, enum column_id id, enum view_kind kind)
+{
+    return !report->accounts->is_recorded || column_is_recorded(id, kind);
+}
+
 bool report_row_has_exited(const struct report *report, const struct row *row)
 {
-    return row->is_gone && view_has_tasks(report->view->kind);
+    /* In a recording, a process that takes another name goes too. */
+    return row->is_gone && view_has_tasks(report->view->kind) &&
+           (!report->accounts->is_recorded || row->has_ended);
 }
 
 const char *report_user(const struct report *report, const struct row *row)
@@ -26,8 +33,8 @@ const char *report_cmdline(const struct report *report, const struct row *row)
 {
     if (!row->process)
         return "";
-    process_refresh_title(row->process, report->view->tick - 1);
-    return row->process->title ? row->process->title : "";
+    title_refresh(row->process, report->view->tick - 1);
+    return row->process->cmdline ? row->process->cmdline : "";
 }
 
 /* It lasts for as long as the report does. */
@@ -39,7 +46,7 @@ static const char *name_of(const struct report *report, const struct row *row)
         return row->name ? row->name : "";
     if (!*report_cmdline(report, row))
         return row->process->comm;
-    return report->selection.has_full_titles ? row->process->title
+    return report->selection.has_full_titles ? row->process->cmdline
                                              : process_short_title(row->process);
 }
 
@@ -51,7 +58,7 @@ const char *report_label(struct report *report, const struct row *row)
     label->size_bytes = 0;
     if (row->process && row->tid != row->pid && strcmp(row->comm, row->process->comm) != 0)
         out_printf(label, "{%s} ", row->comm);
-    out_printf(label, row->process && !row->process->title ? "[%s]" : "%s", name);
+    out_printf(label, row->process && !row->process->cmdline ? "[%s]" : "%s", name);
     return out_string(label);
 }
 

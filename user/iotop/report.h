@@ -1,7 +1,7 @@
 /* One view's rows, chosen and sorted, with all that a format needs beside them. */
 #pragma once
 
-#include "iotop/collector.h"
+#include "iotop/accounts.h"
 
 struct report_entry {
     struct row *row;
@@ -27,6 +27,8 @@ int report_build(struct report *report, const struct accounts *accounts, enum vi
 void report_release(struct report *report);
 
 bool report_has_column(const struct report *report, enum column_id id);
+/* False if a recording lacks the column, for rows of this kind. Sums are of BY_PROCESS. */
+bool report_knows(const struct report *report, enum column_id id, enum view_kind kind);
 bool report_row_has_exited(const struct report *report, const struct row *row);
 const char *report_user(const struct report *report, const struct row *row);
 /* The command line as it is now; empty if there is none. */

@@ -54,13 +54,3 @@ uint64_t tally_weight(const struct tally *tally)
     return tally_bytes(tally, IO_READ) + tally_bytes(tally, IO_WRITE) +
            tally->counts.of[COUNT_DISK_READ_BYTES] + tally->counts.of[COUNT_DISK_WRITE_BYTES];
 }
-
-void counters_advance(__u64 *known, const __u64 *now, __u64 *gain, unsigned count)
-{
-    for (unsigned i = 0; i < count; i++) {
-        __u64 value = now[i];
-
-        gain[i] = value > known[i] ? value - known[i] : 0;
-        known[i] += gain[i];
-    }
-}

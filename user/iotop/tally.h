@@ -29,6 +29,3 @@ uint64_t tally_calls(const struct tally *tally, enum io_direction direction);
 uint64_t tally_type_bytes(const struct tally *tally, enum io_type type);
 /* Logical and disk bytes together: what makes a row large or small. */
 uint64_t tally_weight(const struct tally *tally);
-
-/* Raises `count` values of `known` to those of `now`, and gives what each one gained. */
-void counters_advance(__u64 *known, const __u64 *now, __u64 *gain, unsigned count);

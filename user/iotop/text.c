@@ -6,7 +6,7 @@
 
 #define RATE_SUFFIX "/s"
 
-struct page {
+struct text_page {
     struct out *out;
     struct report *report;
     char stamp[DATETIME_TEXT_BYTES]; /* empty, or the time and a blank */
@@ -29,10 +29,13 @@ static int width_of(const struct report *report, enum column_id id)
     return unit == UNIT_USER || unit == UNIT_KIND ? -width : width;
 }
 
-static void write_summary(struct page *page)
+static void write_summary(struct text_page *page)
 {
     struct out notes = OUT_MEMORY;
 
+    if (page->report->accounts->is_recorded)
+        out_printf(page->out, "%sRecorded %s\n", page->stamp,
+                   period_text_of(page->report->period).text);
     for (int line = 0; line < SUMMARY_LINE_COUNT; line++) {
         notes.size_bytes = 0;
 
@@ -49,7 +52,7 @@ static void write_summary(struct page *page)
     out_free(&notes);
 }
 
-static void write_titles(struct page *page)
+static void write_titles(struct text_page *page)
 {
     const struct report *report = page->report;
 
@@ -61,7 +64,7 @@ static void write_titles(struct page *page)
     out_printf(page->out, "%s\n", column_title(COLUMN_NAME, report->view->kind));
 }
 
-static void write_user(struct page *page, const struct row *row)
+static void write_user(struct text_page *page, const struct row *row)
 {
     const char *user = row->is_other ? "-" : report_user(page->report, row);
     size_t width = (size_t)cell_width(page->report, COLUMN_USER);
@@ -70,7 +73,7 @@ static void write_user(struct page *page, const struct row *row)
     out_repeat(page->out, ' ', width + 1 - min_u64(strlen(user), width));
 }
 
-static void write_row(struct page *page, const struct row *row)
+static void write_row(struct text_page *page, const struct row *row)
 {
     struct report *report = page->report;
 
@@ -92,7 +95,7 @@ static void write_row(struct page *page, const struct row *row)
 
 void write_text(struct out *out, struct report *report, const struct text_style *style)
 {
-    struct page page = {.out = out, .report = report};
+    struct text_page page = {.out = out, .report = report};
 
     if (style->has_timestamps)
         *put_time_of_day(page.stamp, &(struct datetime){0}, report->period->end_unix_ns, 0) = ' ';

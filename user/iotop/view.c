@@ -39,7 +39,7 @@ static void release_row(struct row *row)
     free_tally(row->pending);
     free(row->before);
     free(row->name);
-    process_put(row->process);
+    process_release(row->process);
 }
 
 static void free_row(struct row *row)

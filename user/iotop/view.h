@@ -6,8 +6,8 @@
 
 #include <stddef.h>
 
-#include "iotop/process.h"
 #include "iotop/tally.h"
+#include "iotop/titles.h"
 
 enum view_kind {
     BY_PROCESS,
@@ -32,6 +32,11 @@ static inline bool view_has_tasks(enum view_kind kind)
 static inline bool view_has_pids(enum view_kind kind)
 {
     return kind <= BY_THREAD;
+}
+
+static inline bool view_is_recorded(enum view_kind kind)
+{
+    return kind != BY_THREAD && kind != BY_FILE;
 }
 
 union row_key {

@@ -1,11 +1,13 @@
 /* All that surrounds the table: the header, the selected row in detail, the keys and the help. */
+#include "iotop/screen/draw.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 
 #include "core/datetime.h"
 #include "core/units.h"
 #include "iotop/cells.h"
-#include "iotop/screen/state.h"
+#include "iotop/screen/table.h"
 
 #define DETAIL_LINES 4
 /* A lower screen does without the details, and a still lower one without the summary. */
@@ -26,6 +28,8 @@ static void draw_title(const struct screen *screen)
 
     text[0] = ' ';
     *put_time_of_day(text + 1, &(struct datetime){0}, report->period->end_unix_ns, 0) = '\0';
+    if (screen->replay)
+        snprintf(text, sizeof(text), " %s", period_text_of(report->period).text);
     pen_right(&pen, STYLE_PLAIN, text);
     if (screen->is_paused)
         pen_right(&pen, STYLE_ALARM, " PAUSED");
@@ -82,6 +86,10 @@ static void draw_notice(const struct screen *screen, int y)
         pen_text(&pen, STYLE_STRONG, screen->hint);
     } else if (text.size_bytes) {
         pen_text(&pen, STYLE_ALARM, out_string(&text));
+    } else if (report->view->kind == BY_CGROUP && screen->cgroup_fault) {
+        pen_text(&pen, STYLE_ALARM, screen->cgroup_fault);
+    } else if (report->accounts->notice) {
+        pen_text(&pen, STYLE_ALARM, report->accounts->notice);
     } else if (report->view->folded_rows &&
                view_lists(report->view, &report->view->other, report->selection.is_total)) {
         out_printf(&text, "The (other) row holds %" PRIu64 " small rows that are gone.",
@@ -98,8 +106,11 @@ static void draw_figure(const struct report *report, struct pen *pen, const char
                         enum column_id id, uint64_t value)
 {
     pen_text(pen, STYLE_FAINT, label);
-    pen_text(pen, style_of_figure(id, value),
-             cell_of_value(report, columns[id].unit, value, "/s").text);
+    if (report_knows(report, id, report->view->kind))
+        pen_text(pen, style_of_figure(id, value),
+                 cell_of_value(report, columns[id].unit, value, "/s").text);
+    else
+        pen_text(pen, STYLE_FAINT, "-");
 }
 
 static void draw_logical_detail(const struct report *report, const struct tally *tally, int y)
@@ -178,18 +189,25 @@ static void draw_details(struct screen *screen, int y)
 
 static void draw_keys(const struct screen *screen, int y)
 {
+    bool is_live = !screen->replay;
     const char *const keys[][2] = {
         {"q", "quit"},
         {"?", "help"},
-        {screen->focus_pid ? "Esc" : "Enter", screen->focus_pid ? "back" : "files"},
+        {is_live ? NULL : "t T", "later, earlier"},
+        {is_live ? NULL : "+ -", "interval"},
+        {is_live ? NULL : "w", "whole"},
+        {!is_live            ? NULL
+         : screen->focus_pid ? "Esc"
+                             : "Enter",
+         screen->focus_pid ? "back" : "files"},
         {glyph("←→", "<>"), "sort"},
         {"v", "view"},
         {"o", screen->place.selection.only_active ? "all" : "active"},
         {"a", screen->place.selection.is_total ? "rates" : "totals"},
         {"/", "filter"},
-        {"Space", screen->is_paused ? "resume" : "pause"},
-        {"p", screen->place.kind == BY_PROCESS ? "threads" : "processes"},
-        {"f", "all files"},
+        {is_live ? "Space" : NULL, screen->is_paused ? "resume" : "pause"},
+        {is_live ? "p" : NULL, screen->place.kind == BY_PROCESS ? "threads" : "processes"},
+        {is_live ? "f" : NULL, "all files"},
         {"r", "reverse"},
     };
     struct pen pen = pen_on_line(y, STYLE_PLAIN);
@@ -202,6 +220,8 @@ static void draw_keys(const struct screen *screen, int y)
         return;
     }
     for (size_t i = 0; i < ARRAY_LEN(keys); i++) {
+        if (!keys[i][0])
+            continue;
         if (pen.x + text_width(keys[i][0]) + 1 + text_width(keys[i][1]) > pen.end)
             break;
         pen_text(&pen, STYLE_STRONG, keys[i][0]);
@@ -211,19 +231,23 @@ static void draw_keys(const struct screen *screen, int y)
     }
 }
 
-static void draw_help(void)
+static void draw_help(bool is_live)
 {
     const char *const lines[][2] = {
         {"Left, Right", "sort by another column, hidden ones too; r reverses"},
         {"Up, Down", "choose a row; also PgUp, PgDn, Home and End"},
-        {"Enter", "follow the chosen process's files; Esc goes back"},
-        {"v, V", "by process, thread, command, user, cgroup, file or device"},
-        {"p, f", "threads or processes; the files of every process"},
+        {is_live ? "Enter" : "t, T", is_live ? "follow the chosen process's files; Esc goes back"
+                                             : "a later or an earlier interval"},
+        {"v, V", is_live ? "by process, thread, command, user, cgroup, file or device"
+                         : "by process, command, user, cgroup or device"},
+        {is_live ? "p, f" : "+, -", is_live ? "threads or processes; the files of every process"
+                                            : "a longer or a shorter interval"},
         {"o", "only the rows that did I/O"},
-        {"a", "totals since the start, or rates"},
+        {"a", is_live ? "totals since the start, or rates" : "the interval's totals, or rates"},
         {"c", "command lines with the program's directory"},
         {"/", "filter by name, user or PID"},
-        {"Space", "pause the screen; the counting goes on"},
+        {is_live ? "Space" : "w", is_live ? "pause the screen; the counting goes on"
+                                          : "the whole stretch that was asked for"},
         {"q", "quit"},
         {"", ""},
         {"READ, WRITE", "bytes that programs moved: files, sockets, pipes and the rest"},
@@ -231,7 +255,8 @@ static void draw_help(void)
         {"DISK-R", "fetched from a disk: the rest of a file read was cached"},
         {"DISK-W", "dirtied in the page cache, or written directly"},
         {"WAIT", "time asleep waiting for I/O, summed over threads"},
-        {"HISTORY", "all of those bytes over the last intervals"},
+        {is_live ? "HISTORY" : "-",
+         is_live ? "all of those bytes over the last intervals" : "was not recorded"},
         {"Devices", "what the disks really did, journal and writeback included"},
         {glyph("†", "*"), "has exited"},
     };
@@ -254,7 +279,7 @@ static void draw_empty(const struct screen *screen, int y)
     pen.x += 2;
     if (screen->place.filter[0])
         pen_text(&pen, STYLE_FAINT, "No row matches the filter. Esc clears it.");
-    else if (view_has_tasks(screen->place.kind))
+    else if (view_has_tasks(screen->place.kind) || screen->replay)
         pen_text(&pen, STYLE_FAINT, "No I/O in this interval.");
     else
         pen_text(&pen, STYLE_FAINT,
@@ -267,7 +292,7 @@ void draw_screen(struct screen *screen, int height)
     int table_end = height - 1 - (height >= HEIGHT_FOR_DETAILS ? DETAIL_LINES : 0);
 
     if (screen->shows_help) {
-        draw_help();
+        draw_help(!screen->replay);
         return;
     }
     screen->page_rows = table_end - table_y > 1 ? (size_t)(table_end - table_y - 1) : 1;

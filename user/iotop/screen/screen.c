@@ -7,7 +7,7 @@
 
 #include "core/log.h"
 #include "core/stop.h"
-#include "iotop/screen/state.h"
+#include "iotop/screen/draw.h"
 
 #define NCURSES_NOMACROS 1
 #include <curses.h>
@@ -16,13 +16,6 @@
 #define KEY_DELETE 127
 #define CONTROL(letter) ((letter)&0x1f)
 
-const struct row *screen_selected_row(const struct screen *screen)
-{
-    return screen->place.cursor < screen->report.count
-               ? screen->report.entries[screen->place.cursor].row
-               : NULL;
-}
-
 /* Rows may have been folded since the last time, so everything that reads them starts here. */
 static int refresh_report(struct screen *screen)
 {
@@ -30,7 +23,10 @@ static int refresh_report(struct screen *screen)
     struct report *report = &screen->report;
 
     place->selection.filter = place->filter;
-    if (report_build(report, collector_accounts(screen->collector), place->kind, &place->selection))
+    if (report_build(report,
+                     screen->replay ? replay_accounts(screen->replay)
+                                    : collector_accounts(screen->collector),
+                     place->kind, &place->selection))
         return log_no_memory();
     for (size_t i = 0; place->follows_row && i < report->count; i++)
         if (!memcmp(report->entries[i].row->key.words, place->followed.words,
@@ -80,7 +76,8 @@ static void move_sort(struct screen *screen, int step)
 
     do
         selection->sort = (selection->sort + COLUMN_COUNT + step) % COLUMN_COUNT;
-    while (!report_has_column(&screen->report, selection->sort));
+    while (!report_has_column(&screen->report, selection->sort) ||
+           !report_knows(&screen->report, selection->sort, screen->place.kind));
     go_to_top(&screen->place);
 }
 
@@ -88,19 +85,66 @@ static int show_view(struct screen *screen, enum view_kind kind, pid_t focus_pid
 {
     struct place *place = &screen->place;
 
+    if (screen->replay && !view_is_recorded(kind)) {
+        screen->hint = "Threads and files are not recorded.";
+        return 0;
+    }
     place->kind = kind;
     screen->focus_pid = focus_pid;
-    if (!column_applies(place->selection.sort, kind, place->selection.has_lifetime))
+    if (!column_applies(place->selection.sort, kind, place->selection.has_lifetime) ||
+        !report_knows(&screen->report, place->selection.sort, kind))
         place->selection.sort = COLUMN_IO;
     go_to_top(place);
     screen->is_paused &= view_has_tasks(kind);
-    return collector_follow_files(screen->collector, kind, focus_pid);
+    return screen->replay ? 0 : collector_follow_files(screen->collector, kind, focus_pid);
+}
+
+static int show_next_view(struct screen *screen, int step)
+{
+    enum view_kind kind = screen->place.kind;
+
+    do
+        kind = (kind + VIEW_KIND_COUNT + step) % VIEW_KIND_COUNT;
+    while (screen->replay && !view_is_recorded(kind));
+    return show_view(screen, kind, 0);
+}
+
+static const struct time_key {
+    const char *keys;
+    enum replay_move move;
+    const char *refusal;
+} time_keys[] = {
+    {"t.", REPLAY_LATER, "Nothing later was recorded."},
+    {"T,", REPLAY_EARLIER, "Nothing earlier was recorded."},
+    {"+=", REPLAY_LONGER, "The interval cannot be longer."},
+    {"-", REPLAY_SHORTER, "A second is the shortest interval."},
+    {"w", REPLAY_WHOLE, NULL},
+};
+
+static const struct time_key *find_time_key(const struct screen *screen, int key)
+{
+    for (size_t i = 0; screen->replay && key > ' ' && key < KEY_DELETE && i < ARRAY_LEN(time_keys);
+         i++)
+        if (strchr(time_keys[i].keys, key))
+            return &time_keys[i];
+    return NULL;
+}
+
+static int move_in_time(struct screen *screen, const struct time_key *key)
+{
+    int outcome = replay_move(screen->replay, key->move);
+
+    if (!outcome)
+        screen->hint = key->refusal;
+    return outcome < 0 ? outcome : 0;
 }
 
 static int open_files(struct screen *screen)
 {
     const struct row *row = screen_selected_row(screen);
 
+    if (screen->replay)
+        return show_view(screen, BY_FILE, 0);
     if (!row || !row->process) {
         screen->hint = "Enter shows the files of a process or thread; press p to list those.";
         return 0;
@@ -159,7 +203,7 @@ static bool *switch_of(struct screen *screen, int key)
     case 'c':
         return &screen->place.selection.has_full_titles;
     case ' ':
-        return &screen->is_paused;
+        return screen->replay ? NULL : &screen->is_paused;
     case '/':
         return &screen->edits_filter;
     case '?':
@@ -198,6 +242,8 @@ static int take_command(struct screen *screen, int key)
 
     if (flag)
         *flag = !*flag;
+    else if (find_time_key(screen, key))
+        return move_in_time(screen, find_time_key(screen, key));
     else if (cursor_steps(screen, key))
         move_cursor(screen, cursor_steps(screen, key));
     else if (key == KEY_LEFT || key == KEY_RIGHT)
@@ -207,9 +253,9 @@ static int take_command(struct screen *screen, int key)
     else if (key == 'f')
         return show_view(screen, kind == BY_FILE && !screen->focus_pid ? BY_PROCESS : BY_FILE, 0);
     else if (key == 'v' || key == '\t')
-        return show_view(screen, (kind + 1) % VIEW_KIND_COUNT, 0);
+        return show_next_view(screen, 1);
     else if (key == 'V' || key == KEY_BTAB)
-        return show_view(screen, (kind + VIEW_KIND_COUNT - 1) % VIEW_KIND_COUNT, 0);
+        return show_next_view(screen, -1);
     else if (key == '\n' || key == KEY_ENTER)
         return screen->focus_pid ? go_back(screen) : open_files(screen);
     else if (key == KEY_ESCAPE || key == KEY_BACKSPACE || key == KEY_DELETE)
@@ -256,7 +302,8 @@ bool screen_is_paused(const struct screen *screen)
     return screen->is_paused;
 }
 
-struct screen *screen_new(struct collector *collector, const struct options *options)
+struct screen *screen_new(struct collector *collector, struct replay *replay,
+                          const struct options *options)
 {
     struct screen *screen = calloc(1, sizeof(*screen));
 
@@ -264,11 +311,14 @@ struct screen *screen_new(struct collector *collector, const struct options *opt
         log_no_memory();
         return NULL;
     }
-    if (tracer_watch(collector_tracer(collector), STDIN_FILENO) || !terminal_open()) {
+    if ((collector && tracer_watch(collector_tracer(collector), STDIN_FILENO)) ||
+        !terminal_open()) {
         free(screen);
         return NULL;
     }
     screen->collector = collector;
+    screen->replay = replay;
+    screen->cgroup_fault = replay ? NULL : names_cgroup_fault();
     screen->options = options;
     screen->place = (struct place){.kind = options->view, .selection = options->selection};
     if (screen_draw(screen)) {

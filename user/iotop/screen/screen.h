@@ -2,11 +2,13 @@
 #pragma once
 
 #include "iotop/collector.h"
+#include "iotop/replay.h"
 
 struct screen;
 
-/* Takes over the terminal and draws. Says why on stderr if it returns NULL. */
-struct screen *screen_new(struct collector *collector, const struct options *options);
+/* Takes over the terminal and draws. One source is NULL. Says why on stderr if it returns NULL. */
+struct screen *screen_new(struct collector *collector, struct replay *replay,
+                          const struct options *options);
 /* Gives the terminal back. */
 void screen_free(struct screen *screen);
 

@@ -17,7 +17,8 @@ struct place {
 };
 
 struct screen {
-    struct collector *collector;
+    struct collector *collector; /* one of these two is NULL */
+    struct replay *replay;
     const struct options *options;
     struct report report;
     struct place place;
@@ -26,16 +27,15 @@ struct screen {
     char focus_name[128];
     struct place outer;
     bool is_paused, shows_help, edits_filter;
+    const char *cgroup_fault;
     const char *hint; /* shown until the next key */
     size_t page_rows;
 };
 
 /* The row under the cursor, or NULL. */
-const struct row *screen_selected_row(const struct screen *screen);
-
-/* draw.c: everything, from a report that is fresh. */
-void draw_screen(struct screen *screen, int height);
-/* table.c: the titles at line `y`, and `screen->page_rows` rows below them. */
-void draw_table(struct screen *screen, int y);
-/* Its column's colour, or faint if the figure is nothing. */
-enum style style_of_figure(enum column_id id, uint64_t value);
+static inline const struct row *screen_selected_row(const struct screen *screen)
+{
+    return screen->place.cursor < screen->report.count
+               ? screen->report.entries[screen->place.cursor].row
+               : NULL;
+}

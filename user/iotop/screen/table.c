@@ -1,7 +1,9 @@
 /* The rows, in as many columns as fit. */
+#include "iotop/screen/table.h"
+
+#include "core/cgroup.h"
 #include "core/digits.h"
 #include "iotop/cells.h"
-#include "iotop/screen/state.h"
 
 #define NAME_WIDTH 20
 #define PATH_WIDTH 30
@@ -33,6 +35,16 @@ static int width_of(const struct report *report, enum column_id id, int screen_w
     return (int)count_digits(most);
 }
 
+/* A recording is shown an interval at a time, with no history. What it lacks makes room first. */
+static int rank_of(const struct report *report, enum column_id id)
+{
+    if (id == COLUMN_IO && report->accounts->is_recorded)
+        return LAST_RANK + 1;
+    if (report_knows(report, id, report->view->kind))
+        return columns[id].rank;
+    return columns[id].rank ? LAST_RANK : 0;
+}
+
 /* Columns come in by rank while the names keep their room. The sorted one comes first of all. */
 static struct layout lay_out(const struct report *report, int screen_width)
 {
@@ -50,7 +62,7 @@ static struct layout lay_out(const struct report *report, int screen_width)
         struct layout wider = layout;
 
         for (int id = 0; id < COLUMN_NAME; id++) {
-            if (columns[id].rank != rank || wider.widths[id] || !report_has_column(report, id))
+            if (rank_of(report, id) != rank || wider.widths[id] || !report_has_column(report, id))
                 continue;
             wider.widths[id] = width_of(report, id, screen_width);
             room -= wider.widths[id] + 1;
@@ -125,6 +137,9 @@ static void draw_cell(const struct report *report, struct pen *pen, const struct
     } else if (id == COLUMN_USER) {
         pen_field(pen, is_selected ? STYLE_SELECTED : STYLE_PLAIN, report_user(report, row),
                   -width);
+    } else if (!report_knows(report, id, report->view->kind)) {
+        pen_field(pen, is_selected ? STYLE_SELECTED : STYLE_FAINT, "-",
+                  aligns_left(id) ? -width : width);
     } else {
         enum style style = style_of_figure(id, value);
 
@@ -146,7 +161,10 @@ static void draw_row(struct report *report, const struct layout *layout, const s
         if (layout->widths[id])
             draw_cell(report, &pen, row, id, layout->widths[id], is_selected);
     pen_field(&pen, is_selected ? style : STYLE_ALARM, has_exited ? glyph("†", "*") : "", 1);
-    if (report->view->kind == BY_FILE || report->view->kind == BY_CGROUP)
+    if (report->view->kind == BY_CGROUP)
+        pen_tail(&pen, style,
+                 cgroup_label(report_label(report, row), (char[CGROUP_LABEL_BYTES]){0}));
+    else if (report->view->kind == BY_FILE)
         pen_tail(&pen, style, report_label(report, row));
     else
         pen_text(&pen, style, report_label(report, row));
