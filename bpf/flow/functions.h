@@ -27,6 +27,8 @@ enum script_step {
 struct script_record {
     struct record header;
     __u64 position;
+    __u32 cost_ns;                         /* of this hit */
+    __u8 name_unit_bytes, file_unit_bytes; /* the size of a character, or 0 for UTF-8 */
     char package[SCRIPT_NAME_BYTES], name[SCRIPT_NAME_BYTES], file[2 * SCRIPT_NAME_BYTES];
 };
 

@@ -2,13 +2,14 @@
 
 import os
 import re
+import shutil
 import signal
 from pathlib import Path
 from subprocess import PIPE
 
 import harness
 import servers
-from flow_trace import FLOW, FlowTestCase, tell
+from flow_trace import FIXTURES, FLOW, FlowTestCase, tell
 
 JUMPS = sorted((harness.BUILD / "workloads").glob("probes_jumps-*"))
 CALLS = harness.workload("probes_calls-gcc-O2")
@@ -111,3 +112,17 @@ class Returns(FlowTestCase):
         names, is_unchanged = self.uretprobes("--returns", "fast")
         self.assertIn("reads_its_return_address", names)
         self.assertFalse(is_unchanged)
+
+
+class Python(FlowTestCase):
+    def test_every_entry_is_seen_once_off_the_tracing_path(self):
+        harness.need_x86("elsewhere the tracing path is used")
+        python = harness.need_program("/usr/bin/python3.11")
+        script = str(shutil.copy(FIXTURES / "resumes.py", self.folder / "é😀.py"))
+        for words in ([], ["traced"]):
+            trace = self.trace("--lang", "python", "-e", "none", "--", python, "-S", script, *words)
+            self.assertEqual(
+                trace.outline(file=script),
+                "<module>( work( " + "größe() " * 20 + "名前() 名前( größe() ) 名前() ) )",
+            )
+            self.assertNotIn("tracing path", trace.done.stderr)

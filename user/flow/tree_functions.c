@@ -6,6 +6,7 @@
 
 #include <stdio.h>
 
+#include "core/utf8.h"
 #include "flow/functions/catalog.h"
 
 /* Positions further apart than this are taken to be on different stacks. */
@@ -237,15 +238,41 @@ static const char *keep_name(struct tree *tree, const char *text, size_t most_by
     return intern_get(tree->script_names, id, NULL);
 }
 
+/* Python keeps a text that is not ASCII as an array of code points. */
+static const char *as_utf8(char *to, const char *text, size_t size_bytes, size_t unit_bytes)
+{
+    size_t length = 0;
+
+    if (!unit_bytes || unit_bytes > sizeof(uint32_t))
+        return text;
+    for (size_t at = 0; at + unit_bytes <= size_bytes && length + UTF8_MAX_BYTES < size_bytes;
+         at += unit_bytes) {
+        uint32_t code = 0;
+
+        memcpy(&code, text + at, unit_bytes);
+        if (!code)
+            break;
+        length += utf8_encode(to + length, code);
+    }
+    to[length] = '\0';
+    return to;
+}
+
 static struct function script_function(struct tree *tree, const struct script_record *record)
 {
-    char name[2 * SCRIPT_NAME_BYTES + sizeof("::")];
-    bool has_package = record->package[0] && strncmp(record->package, "main", sizeof("main")) != 0;
+    char joined[2 * SCRIPT_NAME_BYTES + sizeof("::")], text[sizeof(record->file)];
+    const char *name = as_utf8(text, record->name, sizeof(record->name), record->name_unit_bytes);
 
-    snprintf(name, sizeof(name), "%.*s%s%.*s", has_package ? SCRIPT_NAME_BYTES : 0, record->package,
-             has_package ? "::" : "", SCRIPT_NAME_BYTES, record->name[0] ? record->name : "?");
-    return (struct function){keep_name(tree, name, sizeof(name)),
-                             keep_name(tree, record->file, sizeof(record->file))};
+    if (record->package[0] && strncmp(record->package, "main", sizeof("main")) != 0) {
+        snprintf(joined, sizeof(joined), "%.*s::%.*s", SCRIPT_NAME_BYTES, record->package,
+                 SCRIPT_NAME_BYTES, name[0] ? name : "?");
+        name = keep_name(tree, joined, sizeof(joined));
+    } else {
+        name = keep_name(tree, name[0] ? name : "?", SCRIPT_NAME_BYTES);
+    }
+
+    const char *file = as_utf8(text, record->file, sizeof(record->file), record->file_unit_bytes);
+    return (struct function){name, keep_name(tree, file, sizeof(record->file))};
 }
 
 void take_script(struct tree *tree, struct thread *thread, const struct script_record *record)
@@ -267,7 +294,7 @@ void take_script(struct tree *tree, struct thread *thread, const struct script_r
         leave(tree, thread, &place, at, &(struct event){0});
     else
         enter(tree, thread, &place, at, NULL);
-    charge(tree, thread, tree->catalog ? tree->catalog->script_hit_ns : 0);
+    charge(tree, thread, record->cost_ns);
 }
 
 /* Their exits will not be seen. With no `function`, those of the interpreter. */

@@ -38,6 +38,7 @@ struct instruction {
     uint32_t taken_when;       /* as in struct probe_site; 0 if the flags do not say */
     struct computed_jump jump; /* all but `inside` */
     struct stack_use from_sp, from_fp;
+    int32_t stores_at; /* a register is copied this far past where another points; or 0 */
 };
 
 /* EM_X86_64 or the like: the only code that can be decoded. */

@@ -223,6 +223,9 @@ static void describe_other(csh handle, const cs_insn *insn, struct instruction *
         instruction->is_brief = instruction->keeps_registers || !detail->prefix[0];
         instruction->adds_registers =
             insn->id == X86_INS_ADD && detail->operands[1].type == X86_OP_REG;
+        if (insn->id == X86_INS_MOV && detail->operands[0].type == X86_OP_MEM &&
+            detail->operands[1].type == X86_OP_REG && detail->operands[0].mem.base != X86_REG_RSP)
+            instruction->stores_at = (int32_t)detail->operands[0].mem.disp;
     }
 }
 

@@ -13,6 +13,7 @@
 #include <stdlib.h>
 
 #include "core/out.h"
+#include "core/utf8.h"
 
 /* The demangler takes up to a few hundred bytes of stack for each. */
 #define MANGLED_MAX_BYTES 8192
@@ -44,16 +45,6 @@ static bool expand(demangler *run, int options, const char *name, struct expansi
     if (setjmp(expansion->when_full))
         return true;
     return run(name, options, write_piece, expansion) && expansion->text.size_bytes;
-}
-
-static size_t write_utf8(char *to, uint32_t code)
-{
-    size_t count = code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
-
-    for (size_t i = count - 1; i; i--, code >>= 6)
-        to[i] = (char)(0x80 | (code & 0x3f));
-    to[0] = (char)(count > 1 ? 0xf00 >> count | code : code);
-    return count;
 }
 
 /* The character that a Rust escape such as $LT$ or $uf6$ stands for, or 0. */
@@ -92,7 +83,7 @@ static void finish_rust_escapes(struct out *name)
         uint32_t code = *from == '$' ? read_rust_escape(from, &end) : 0;
 
         if (code) {
-            to += write_utf8(to, code);
+            to += utf8_encode(to, code);
             from = end;
         } else if (from[0] == '.' && from[1] == '.') {
             *to++ = ':';

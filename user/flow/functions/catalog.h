@@ -19,8 +19,7 @@ struct catalog {
     uint32_t most_texts;
     struct intern *names;
 
-    bool has_interpreter; /* it is the first function */
-    uint32_t script_hit_ns;
+    bool has_interpreter;  /* it is the first function */
     struct table *removed; /* the indexes of the functions whose probes were taken off */
 };
 

@@ -5,6 +5,7 @@
 
 #include "core/log.h"
 #include "flow/functions/interpreters.h"
+#include "flow/functions/python.h"
 #include "flow/functions/selection.h"
 #include "flow.skel.h"
 #include "probes/returns.h"
@@ -151,8 +152,9 @@ static int choose_interpreter(struct probe_choice *choice)
     struct probe_set *set =
         add_set(choice, NULL, is_perl ? bpf->progs.perl_probe : bpf->progs.python_switch);
 
-    if (!set || (is_perl ? perl_find(&choice->files, set, &bpf->rodata->perl)
-                         : python_find(&choice->files, set)))
+    if (!set ||
+        (is_perl ? perl_find(&choice->files, set, &bpf->rodata->perl)
+                 : python_choose_probes(&choice->files, set, &bpf->rodata->python_probes_resume)))
         return -ENOTSUP;
     if (catalog_add_function(&choice->catalog, is_perl ? "Perl's subs" : "Python's functions",
                              probe_file_path(set->file), set) ||
@@ -163,6 +165,9 @@ static int choose_interpreter(struct probe_choice *choice)
         prepare(choice, bpf->progs.perl_probe);
         return 0;
     }
+    if (bpf->rodata->python_probes_resume)
+        set->program = bpf->progs.python_resume;
+    bpf_program__set_autoload(set->program, true);
 
     int error = add_python_probe(choice, set->file, bpf->progs.python_return, "function__return");
     return error ? error

@@ -39,12 +39,14 @@ void probes_choose_programs(struct flow_bpf *bpf, const struct flow_options *opt
     bpf_program__set_autoload(bpf->progs.mark_probes_off,
                               options->functions.max_overhead_percent > 0);
     bpf_program__set_autoload(bpf->progs.perl_probe, options->language == LANGUAGE_PERL);
-    bpf_program__set_autoload(bpf->progs.python_switch, is_python);
+    bpf_program__set_autoload(bpf->progs.python_switch, false);
+    bpf_program__set_autoload(bpf->progs.python_resume, false);
     bpf_program__set_autoload(bpf->progs.python_entry, is_python);
     bpf_program__set_autoload(bpf->progs.python_return, is_python);
     bpf_map__set_autocreate(bpf->maps.probe_sites, is_wanted);
     bpf_map__set_autocreate(bpf->maps.probe_captures, is_wanted);
     bpf_map__set_autocreate(bpf->maps.probe_last_cookies, is_wanted);
+    bpf_map__set_autocreate(bpf->maps.python_threads, is_python);
     bpf_map__set_autocreate(bpf->maps.__bpf_usdt_specs, is_python || has_usdt);
     bpf_map__set_autocreate(bpf->maps.__bpf_usdt_ip_to_spec_id, is_python || has_usdt);
     bpf->rodata->calls_config.wants_stack_point = options->pattern_count > 0;
@@ -103,14 +105,10 @@ static int store_tables(struct probes *probes, const struct probe_costs *costs)
         probes->sites[i] = catalog->sites[i].probe;
         probes->sites[i].trap_ns = costs->trap_ns[catalog->sites[i].trap];
     }
-    catalog->script_hit_ns = costs->trap_ns[TRAP_EMULATED];
-    /* A call in Perl is three hits, of which one is on a return and two send a record. */
-    if (probes->choice.options->language == LANGUAGE_PERL) {
-        uint32_t call_ns = 2 * costs->trap_ns[TRAP_EMULATED] + costs->trap_ns[TRAP_STEPPED];
-
-        probes->sites[0].trap_ns = call_ns / 3;
-        catalog->script_hit_ns = call_ns / 2;
-    }
+    /* A call in Perl is three hits, of which one is on a return. */
+    if (probes->choice.options->language == LANGUAGE_PERL)
+        probes->sites[0].trap_ns =
+            (2 * costs->trap_ns[TRAP_EMULATED] + costs->trap_ns[TRAP_STEPPED]) / 3;
     for (uint32_t i = 1; !error && i < catalog->capture_count; i++)
         error = bpf_map_update_elem(bpf_map__fd(bpf->maps.probe_captures), &i,
                                     &catalog->captures[i], BPF_ANY);
