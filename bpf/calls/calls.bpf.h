@@ -243,6 +243,14 @@ static __always_inline const volatile struct call_plan *plan_of(u32 index)
     return &calls_config.plans[at_most(index, CALL_INDEXES - 1)];
 }
 
+/* A running thread's registers may be those of a call that it has left. */
+static __always_inline bool is_asleep_in_call(struct task_struct *task)
+{
+    return (task->__state & (TASK_INTERRUPTIBLE | TASK_UNINTERRUPTIBLE)) && task->mm &&
+           !(task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_EXITING)) &&
+           arch_syscall_number((struct pt_regs *)bpf_task_pt_regs(task)) >= 0;
+}
+
 __noinline int capture_other_file(u32 id, u32 op, u32 arg, u64 files)
 {
     struct scratch *scratch = scratch_of(id);

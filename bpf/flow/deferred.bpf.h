@@ -125,14 +125,6 @@ int BPF_PROG(deferred_request)
     return 0;
 }
 
-/* A running thread's registers may be those of a call that it has left. */
-static __always_inline bool is_asleep_in_call(struct task_struct *task)
-{
-    return (task->__state & (TASK_INTERRUPTIBLE | TASK_UNINTERRUPTIBLE)) && task->mm &&
-           !(task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_EXITING)) &&
-           arch_syscall_number((struct pt_regs *)bpf_task_pt_regs(task)) >= 0;
-}
-
 /* Fills in which call the scan wants of this thread, if any. */
 static __always_inline bool choose_call(struct task_struct *task, struct traced_thread *thread,
                                         struct call_entry *entry)

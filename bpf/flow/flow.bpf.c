@@ -9,3 +9,4 @@
 
 SYSCALL_EXIT_HOOK(on_syscall_exit)
 SYSCALL_ENTER_HOOK(on_syscall_entry)
+SYSCALL_HOOKS_NAMED(explained, on_explained_entry, on_explained_exit)

@@ -2,7 +2,9 @@
 #pragma once
 
 #include "bpf/calls/calls.h"
+#include "bpf/flow/explain.h"
 #include "bpf/flow/functions.h"
+#include "bpf/stacks/stacks.h"
 
 #define DISK_NAME_BYTES 32
 #define ISSUER_BYTES 16

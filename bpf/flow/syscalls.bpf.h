@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/flow/deferred.bpf.h"
+#include "bpf/flow/explain.bpf.h"
 
 __noinline int run_plan(u32 id, u32 is_entry, struct traced_thread *thread)
 {
@@ -37,6 +38,9 @@ static __always_inline void gather_arguments(u32 id, struct scratch *scratch,
 {
     scratch->values[CALL_RESULT] = ~0ULL;
     scratch->used_bytes = scratch->has_faulted = 0;
+    /* The kernel's search for -P's paths sees only the names that are sent. */
+    if (explain_config.paths.starts)
+        forget_names(thread);
     run_plan(id, true, thread);
     thread->has_faulted = scratch->has_faulted;
 }
@@ -98,8 +102,8 @@ static __always_inline bool stash_arguments(struct scratch *scratch, struct trac
     return true;
 }
 
-static __always_inline void on_syscall_entry(struct task_struct *task, struct pt_regs *regs,
-                                             long number)
+static __always_inline void enter_syscall(struct task_struct *task, struct pt_regs *regs,
+                                          long number, bool explains)
 {
     u32 index = index_of(task, number);
     u8 flags = plan_of(index)->flags;
@@ -114,6 +118,8 @@ static __always_inline void on_syscall_entry(struct task_struct *task, struct pt
     }
     thread->index = index;
     thread->number = number;
+    if (explains)
+        explain_syscall_begins(task);
 
     bool defers = calls_config.deferral.is_on && (flags & PLAN_DEFERS);
     if (defers) {
@@ -137,8 +143,10 @@ static __always_inline void on_syscall_entry(struct task_struct *task, struct pt
         atomic_add(&syncing_threads, 1);
     }
     thread->is_deferred = false;
-    thread->sequence++;
     gather_arguments(SCRATCH_ENTRY, scratch, thread);
+    if (explains)
+        explain_syscall_entry(task, thread);
+    thread->sequence++;
     thread->entered_ns =
         send_arguments(SCRATCH_ENTRY, RECORD_CALL_ENTRY, thread) ?: bpf_ktime_get_ns();
 }
@@ -192,8 +200,8 @@ __noinline int send_arguments_on_exit(struct traced_thread *thread)
     return 0;
 }
 
-static __always_inline void on_syscall_exit(struct task_struct *task, struct pt_regs *regs,
-                                            long result)
+static __always_inline void exit_syscall(struct task_struct *task, struct pt_regs *regs,
+                                         long result, bool explains)
 {
     struct traced_thread *thread = bpf_task_storage_get(&traced_threads, task, NULL, 0);
 
@@ -218,12 +226,17 @@ static __always_inline void on_syscall_exit(struct task_struct *task, struct pt_
     if (owes_arguments || plan->on_exit[0].op)
         arch_syscall_args(regs, index >= CALL_NUMBERS, scratch->values);
     follow_name(task, thread);
-    if (owes_arguments && !((plan->flags & PLAN_EXECS) && !result))
+    if (owes_arguments && !((plan->flags & PLAN_EXECS) && !result)) {
         send_arguments_on_exit(thread);
+        if (explains)
+            explain_note_paths(task, SCRATCH_EXIT);
+    }
     scratch->used_bytes = 0;
     scratch->values[CALL_RESULT] = result;
     if (result >= 0 && plan->on_exit[0].op)
         run_plan(SCRATCH_EXIT, false, thread);
+    if (explains)
+        explain_syscall_exit(task, thread, result);
     send_result(result, thread);
     thread->entered_ns = 0;
     if (thread->is_syncing) {
@@ -231,3 +244,9 @@ static __always_inline void on_syscall_exit(struct task_struct *task, struct pt_
         atomic_add(&syncing_threads, -1);
     }
 }
+
+/* -k and --why have programs of their own, so that the plain ones stay small and quick to load. */
+#define on_syscall_entry(task, regs, number) enter_syscall(task, regs, number, false)
+#define on_syscall_exit(task, regs, result) exit_syscall(task, regs, result, false)
+#define on_explained_entry(task, regs, number) enter_syscall(task, regs, number, true)
+#define on_explained_exit(task, regs, result) exit_syscall(task, regs, result, true)

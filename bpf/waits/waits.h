@@ -24,14 +24,16 @@ enum waker_kind {
 
 struct sleep {
     __u64 began_ns, ended_ns;
-    __u64 slept_ns;    /* less than that interval where one call's short sleeps were joined */
-    __u64 waker_stack; /* as bpf/stacks numbers them, or 0 */
+    __u64 slept_ns;             /* less than that interval where waits for a disk were joined */
+    __u64 waker_stack;          /* as bpf/stacks numbers them, or 0 */
+    __u64 waker_key;            /* in `waiting_threads`; 0 where the chain ends */
     __u32 waker_pid, waker_tid; /* these and the stack: for WAKER_THREAD */
-    __u32 waker_key;            /* the kernel's own ID of the thread */
     __s32 call_number;          /* of the sleeper's syscall, or -1 */
+    __u32 call_argument;        /* its first */
+    __u32 call_inode;           /* if that is a descriptor, which may be reused later */
     __u8 waker_kind, call_is_compat;
-    __u8 began_earlier; /* than the trace, so that the times are lower bounds */
-    __u8 unused[5];
+    __u8 began_earlier;                /* than the trace, so that the times are lower bounds */
+    __u8 is_disk;                      /* it counts in `disk_ns` */
     char waker_name[WAKER_NAME_BYTES]; /* of the thread, or of the disk; may lack its NUL */
 };
 
@@ -48,4 +50,10 @@ struct waits_config {
     __u64 sleep_ns; /* a shorter sleep is only summed */
     __u64 stack_ns; /* a shorter sleep is sent without its waker's stack */
     __u8 is_on;
+    __u8 only_watched; /* sleeps are sent only for the threads that a program has marked */
+};
+
+struct waits_state {
+    __u64 start_ns;
+    __u64 untracked; /* how often a thread found no room, so that its waits count as CPU time */
 };

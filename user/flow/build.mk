@@ -1,10 +1,10 @@
 flow_HEADERS := $(GEN)/flow.skel.h
-flow_USES := calls probes process symbols waits
+flow_USES := calls probes process stacks symbols waits
 $(eval $(call module,flow))
 $(eval $(call command,flow,flow))
 
 # libbpf's usdt.bpf.h includes <linux/errno.h>. The linter needs this too, so it is for every file.
-BPF_CFLAGS += -idirafter /usr/include/$(shell $(CLANG) -print-multiarch)
+BPF_CFLAGS += -idirafter /usr/include/$(shell $(CC) -print-multiarch)
 
 # The headers of the Perl that --lang perl can follow. Without them it says so when it is used.
 SYSROOT := $(shell $(CC) -print-sysroot 2>/dev/null)

@@ -22,6 +22,32 @@ void explanation_clear(struct explanation *explanation)
         explanation->wakers[i].stack.size_bytes = explanation->wakers[i].slept_in.size_bytes = 0;
 }
 
+static void append(struct out *to, const struct out *from)
+{
+    if (from->size_bytes)
+        out_bytes(to, from->data, from->size_bytes);
+}
+
+void explanation_copy(struct explanation *to, const struct explanation *from, bool with_stacks)
+{
+    explanation_clear(to);
+    to->has_times = from->has_times;
+    to->times = from->times;
+    to->waker_count = from->waker_count;
+    if (with_stacks)
+        append(&to->stack, &from->stack);
+    for (size_t i = 0; i < from->waker_count; i++) {
+        struct waker *waker = &to->wakers[i], copy = from->wakers[i];
+
+        copy.stack = waker->stack;
+        copy.slept_in = waker->slept_in;
+        *waker = copy;
+        append(&waker->slept_in, &from->wakers[i].slept_in);
+        if (with_stacks)
+            append(&waker->stack, &from->wakers[i].stack);
+    }
+}
+
 void explanation_free(struct explanation *explanation)
 {
     if (!explanation)

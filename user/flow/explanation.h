@@ -25,8 +25,17 @@ struct explanation {
     size_t waker_count;
 };
 
+/* Where the stacks that records refer to are kept. */
+struct stack_source {
+    void *context;
+    void (*write)(void *context, uint64_t stack, struct out *out);
+    /* Of a thread that was found asleep in the call that began then. 0 if there is none. */
+    uint64_t (*find_asleep)(void *context, uint32_t tid, uint64_t entered_ns);
+};
+
 struct explanation *explanation_new(void);
 void explanation_clear(struct explanation *explanation);
+void explanation_copy(struct explanation *to, const struct explanation *from, bool with_stacks);
 void explanation_free(struct explanation *explanation);
 
 static inline uint64_t explanation_cpu_ns(const struct explanation *explanation,

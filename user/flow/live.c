@@ -1,36 +1,47 @@
 #include "flow/live.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "core/file.h"
 #include "core/loader.h"
 #include "core/log.h"
+#include "core/ringset.h"
 #include "core/tracer.h"
 #include "flow.skel.h"
 #include "flow/functions/probes.h"
 #include "flow/programs.h"
 #include "flow/report.h"
 #include "flow/scan.h"
+#include "flow/stacks.h"
 #include "flow/tree.h"
 #include "flow/write_behind.h"
 
 #define DEFAULT_RING_BYTES (8 * MIB)
 #define POLL_MS 20
 
-/* Records go one way: tracer, reorder, tree, output. */
+/* Records go one way: tracer, the stack pipeline if there is one, reorder, tree, output. */
 struct live {
     const struct flow_options *options;
     struct tracer *tracer;
     struct flow_bpf *bpf;
     struct probes *probes;        /* may be NULL */
     struct call_scanner *scanner; /* the same */
+    struct flow_stacks *stacks;   /* the same */
+    struct wallclock *own_clock;  /* with a pipeline, whose thread has the tracer's */
+    uint64_t horizon_ns, next_horizon_ns;
     struct reorder *reorder;
     struct tree *tree;
     struct flow_output output;
     uint64_t last_ns; /* of the latest record */
     bool saw_syscall, is_out_of_memory;
 };
+
+static struct wallclock *wallclock_of(const struct live *live)
+{
+    return live->own_clock ? live->own_clock : tracer_wallclock(live->tracer);
+}
 
 static bool has_set_clock(const struct record *record, size_t size_bytes)
 {
@@ -46,9 +57,11 @@ static void take_record(void *context, const struct record *record, size_t size_
 
     live->last_ns = record->mono_ns;
     if (has_set_clock(record, size_bytes))
-        wallclock_was_set_by(tracer_wallclock(live->tracer), record->mono_ns);
+        wallclock_was_set_by(wallclock_of(live), record->mono_ns);
     if (live->probes)
         probes_take(live->probes, record, size_bytes);
+    if (live->stacks)
+        record = flow_stacks_resolve(live->stacks, record, size_bytes);
     live->is_out_of_memory |= reorder_take(live->reorder, record, size_bytes) != 0;
 }
 
@@ -57,6 +70,16 @@ static void take_gap(void *context, unsigned cpu, uint64_t count, uint64_t mono_
     struct live *live = context;
 
     live->is_out_of_memory |= reorder_take_gap(live->reorder, cpu, count, mono_ns) != 0;
+}
+
+/* A round's records follow it, so they have all come when the next one is announced. */
+static void take_round(void *context, uint64_t horizon_ns)
+{
+    struct live *live = context;
+
+    wallclock_refresh(live->own_clock);
+    live->horizon_ns = live->next_horizon_ns;
+    live->next_horizon_ns = horizon_ns;
 }
 
 /* In the order of the output. Whatever makes events takes its records here. */
@@ -85,7 +108,7 @@ static unsigned widest_pid(void)
 static int connect_parts(struct live *live)
 {
     struct writer_options writing = {
-        .wallclock = tracer_wallclock(live->tracer),
+        .wallclock = wallclock_of(live),
         .shows_files = live->options->pattern_count || live->options->language,
         .cpu_width = count_digits((uint64_t)sysconf(_SC_NPROCESSORS_CONF) - 1),
         .tid_width = widest_pid(),
@@ -104,6 +127,8 @@ static int connect_parts(struct live *live)
         return log_no_memory();
     if (live->probes)
         tree_use_catalog(live->tree, probes_catalog(live->probes));
+    if (flow_explains_calls(live->options))
+        tree_explain_calls(live->tree, flow_stacks_source(live->stacks), live->options->wants_why);
     return 0;
 }
 
@@ -127,6 +152,26 @@ static int find_open_calls(struct live *live)
     return live->options->targets.command ? 0 : call_scanner_begin(live->scanner);
 }
 
+static struct stack_pipeline *pipeline_of(const struct live *live)
+{
+    return live->stacks ? flow_stacks_pipeline(live->stacks) : NULL;
+}
+
+static int load_and_attach(struct live *live)
+{
+    if (!live->stacks)
+        return TRACER_LOAD(live->tracer, live->bpf) || tracer_attach(live->tracer);
+
+    uint64_t ring_bytes = ringset_choose_bytes(live->options->ring_bytes, DEFAULT_RING_BYTES,
+                                               (size_t)sysconf(_SC_NPROCESSORS_ONLN));
+    live->own_clock = wallclock_new();
+    if (!live->own_clock)
+        return loader_explain("follow the clock", -errno);
+    return flow_stacks_configure(live->stacks, live->bpf, ring_bytes) ||
+           TRACER_LOAD(live->tracer, live->bpf) ||
+           stack_pipeline_attach(pipeline_of(live), live->tracer);
+}
+
 /* The output is opened last, so that a mistake does not empty a file from an earlier run. */
 static int start(struct live *live)
 {
@@ -140,13 +185,12 @@ static int start(struct live *live)
             return -EINVAL;
     }
     programs_choose(live->bpf, live->options);
-    return TRACER_LOAD(live->tracer, live->bpf) || tracer_attach(live->tracer) ||
-           (live->probes && probes_attach(live->probes)) || connect_parts(live) ||
-           find_open_calls(live) ||
+    return load_and_attach(live) || (live->probes && probes_attach(live->probes)) ||
+           connect_parts(live) || find_open_calls(live) ||
            tracer_on_detach(live->tracer, DETACH_RINGS_OPEN, count_missed, live->bpf) ||
            (live->probes &&
             tracer_on_detach(live->tracer, DETACH_RINGS_CLOSED, remove_probes, live->probes)) ||
-           tracer_start(live->tracer);
+           (live->stacks ? stack_pipeline_start(pipeline_of(live)) : tracer_start(live->tracer));
 }
 
 static bool ran_out_of_memory(const struct live *live)
@@ -154,10 +198,22 @@ static bool ran_out_of_memory(const struct live *live)
     return live->is_out_of_memory || tree_ran_out_of_memory(live->tree);
 }
 
+static bool poll_records(struct live *live)
+{
+    if (!live->stacks) {
+        bool goes_on = tracer_poll(live->tracer, POLL_MS);
+
+        live->horizon_ns = tracer_horizon_ns(live->tracer);
+        return goes_on;
+    }
+    flow_stacks_trim(live->stacks);
+    return stack_pipeline_poll(pipeline_of(live), POLL_MS);
+}
+
 static int follow(struct live *live)
 {
-    while (tracer_poll(live->tracer, POLL_MS) && !ran_out_of_memory(live)) {
-        uint64_t horizon_ns = tracer_horizon_ns(live->tracer);
+    while (poll_records(live) && !ran_out_of_memory(live)) {
+        uint64_t horizon_ns = live->horizon_ns;
 
         if (programs_defer_entries(live->bpf) &&
             call_scanner_poll(live->scanner, horizon_ns, &horizon_ns))
@@ -196,6 +252,8 @@ static int finish(struct live *live)
     error |= flow_output_finish(&live->output, counts);
     if (live->probes && !live->output.out.error)
         probes_report(live->probes);
+    if (live->stacks && !live->output.out.error)
+        flow_stacks_report(live->stacks);
     return ran_out_of_memory(live) ? log_no_memory() : error;
 }
 
@@ -204,9 +262,30 @@ static int run(struct live *live)
     struct write_behind *behind = write_behind_start(live->output.out.fd);
     int error = follow(live);
 
-    tracer_stop(live->tracer);
+    if (live->stacks)
+        stack_pipeline_stop(pipeline_of(live));
+    else
+        tracer_stop(live->tracer);
     write_behind_stop(behind);
     return finish(live) || error;
+}
+
+/* If stacks are wanted, puts their pipeline between the tracer and `sink`. */
+static int insert_pipeline(struct live *live, struct merge_sink *sink)
+{
+    struct stack_pipeline_options options = {.targets = &live->options->targets,
+                                             .user_only = true,
+                                             .wants_lines = live->options->wants_lines,
+                                             .sink = *sink};
+
+    if (!flow_explains_calls(live->options))
+        return 0;
+    options.sink.round = take_round;
+    live->stacks = flow_stacks_new(options, true, (struct stacks_listener){0});
+    if (!live->stacks)
+        return log_no_memory();
+    *sink = stack_pipeline_sink(pipeline_of(live));
+    return 0;
 }
 
 int flow_trace_live(struct flow_options *options)
@@ -220,12 +299,15 @@ int flow_trace_live(struct flow_options *options)
         .duration_ns = options->duration_ns,
         .ignores_own_pipeline = !options->output_path,
     };
-    int status;
+    int status = EXIT_FAILURE;
 
-    live.tracer = tracer_new(&tracing, &status);
+    if (!insert_pipeline(&live, &tracing.sink))
+        live.tracer = tracer_new(&tracing, &status);
     if (live.tracer)
         status = tracer_exit_status(live.tracer, start(&live) || run(&live));
+    flow_stacks_free(live.stacks);
     tracer_free(live.tracer);
+    wallclock_free(live.own_clock);
     call_scanner_free(live.scanner);
     reorder_free(live.reorder);
     tree_free(live.tree);

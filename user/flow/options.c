@@ -15,6 +15,8 @@ enum {
     OPTION_BUFFER,
     OPTION_JSON,
     OPTION_FORMAT,
+    OPTION_WHY,
+    OPTION_LINES,
 };
 
 static const struct cli_option option_table[] = {
@@ -28,6 +30,9 @@ static const struct cli_option option_table[] = {
     {OPTION_MIN, "min", "DURATION", "keep only the calls that took this long"},
     {'Z', "failed", NULL, "keep only the calls that failed"},
     {'P', "path", "GLOB", "keep only the calls on these paths; may be repeated"},
+    {'k', "stack", NULL, "show the stack of each call"},
+    {OPTION_WHY, "why", NULL, "show where each call's time went, and who woke it"},
+    {OPTION_LINES, "lines", NULL, "give native and Java frames their lines too"},
     {'c', "summary", NULL, "print a table at the end, and no events"},
     {OPTION_BY, "by", "call|process", "what the rows of -c are (default: call)"},
     {OPTION_TIME, "time", "wall|mono|relative|delta", "the TIME column (default: wall)"},
@@ -46,6 +51,7 @@ static const struct cli_command command = {
     .options = option_table,
     .examples = "flow -p 812                        every syscall and disk request\n"
                 "flow -p 812 --min 10ms             only what was slow\n"
+                "flow -p 812 --min 100ms --why      and who held it up\n"
                 "flow -Z -P '*.conf' -- nginx -t    which file is missing\n"
                 "flow -e file,net -- curl localhost files and sockets of a command\n"
                 "flow -f 'load_*' -e io,block -p 812\n"
@@ -101,6 +107,15 @@ static int take_option(struct flow_options *options, struct choices *choices, st
     case 'Z':
         options->wants_failures_only = true;
         return 0;
+    case 'k':
+        options->wants_stacks = true;
+        return 0;
+    case OPTION_WHY:
+        options->wants_why = true;
+        return 0;
+    case OPTION_LINES:
+        options->wants_lines = true;
+        return 0;
     case 's':
         return cli_size(cli, 0, CAPTURE_ITEM_BYTES, &options->data_bytes);
     case 'c':
@@ -150,6 +165,10 @@ static int check(struct flow_options *options, const struct choices *choices, st
         (options->wants_failures_only || options->path_count || options->functions.usdt_count))
         return cli_usage_error(cli,
                                "--by process shows no calls, so -Z, -P and --usdt do not apply");
+    if (options->report == REPORT_BY_PROCESS && flow_explains_calls(options))
+        return cli_usage_error(cli, "--by process shows no calls, so -k and --why do not apply");
+    if (choices->wants_table && options->wants_stacks && !options->wants_why)
+        return cli_usage_error(cli, "-c has no place for stacks; -c --why ranks waits by stack");
     if (function_options_finish(&options->functions, cli, options->pattern_count,
                                 options->language))
         return -EINVAL;

@@ -33,7 +33,8 @@ struct flow_options {
     struct function_options functions;
     const char **paths; /* of -P; the array is owned */
     size_t path_count, path_capacity;
-    bool wants_failures_only;
+    bool wants_failures_only, wants_stacks, wants_why, wants_lines;
+    const char *input_path; /* of --read */
     enum flow_format format;
     enum flow_report report;
     enum time_style time_style;
@@ -44,3 +45,14 @@ struct flow_options {
 /* `options` must be zeroes. False means that the command is done, with `exit_status`. */
 bool flow_options_parse(struct flow_options *options, int argc, char **argv, int *exit_status);
 void flow_options_free(struct flow_options *options);
+
+static inline bool flow_explains_calls(const struct flow_options *options)
+{
+    return options->wants_stacks || options->wants_why;
+}
+
+/* A faster call gets no stack and no waker. */
+static inline uint64_t flow_least_explained_ns(const struct flow_options *options)
+{
+    return options->least_ns || options->report == REPORT_EVENTS ? options->least_ns : NS_PER_MS;
+}

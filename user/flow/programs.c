@@ -7,6 +7,8 @@
 #include "core/log.h"
 #include "core/syscall_hooks.h"
 #include "flow.skel.h"
+#include "flow/path_filter.h"
+#include "waits/programs.h"
 
 /* Longer calls are sent even if --min is longer still, which bounds how long other records wait. */
 #define LONGEST_DEFERRAL_NS (100 * NS_PER_MS)
@@ -46,11 +48,28 @@ static void choose_deferral(struct flow_bpf *bpf, const struct flow_options *opt
         !(deferral.send_ns || deferral.wants_sums || deferral.wants_failures_only))
         return;
     if (deferral.wants_sums)
-        deferral.send_ns = UINT64_MAX;
+        deferral.send_ns = options->wants_why ? flow_least_explained_ns(options) : UINT64_MAX;
     /* With -Z no entry is shown, so nothing waits for one. */
     if (!deferral.wants_failures_only)
         deferral.send_ns = min_u64(deferral.send_ns, LONGEST_DEFERRAL_NS);
     calls_defer(&bpf->rodata->calls_config, deferral);
+}
+
+static void choose_explanations(struct flow_bpf *bpf, const struct flow_options *options)
+{
+    struct explain_config *config = &bpf->rodata->explain_config;
+    struct waits_config *waits = &bpf->rodata->waits_config;
+
+    config->is_on = true;
+    config->least_ns = flow_least_explained_ns(options);
+    config->wants_failures_only = options->wants_failures_only;
+    path_filter_compile(&config->paths, options->paths, options->path_count);
+    if (!options->wants_why)
+        return;
+    /* A slow syscall is mostly one sleep, and a slow function often several. */
+    waits->stack_ns = config->least_ns / (options->pattern_count || options->language ? 10 : 2);
+    waits->sleep_ns = config->least_ns / 20;
+    waits_configure(bpf->obj, waits);
 }
 
 void programs_choose(struct flow_bpf *bpf, const struct flow_options *options)
@@ -60,7 +79,11 @@ void programs_choose(struct flow_bpf *bpf, const struct flow_options *options)
     bool has_syscalls = shows_calls && call_selection_has_syscalls(&options->selection);
     bool has_block = shows_calls && call_selection_has_block(&options->selection);
 
-    syscall_hooks_choose(bpf->obj, has_syscalls);
+    syscall_hooks_choose(bpf->obj, has_syscalls && !flow_explains_calls(options));
+    syscall_hooks_choose_named(bpf->obj, "explained_",
+                               has_syscalls && flow_explains_calls(options));
+    if (flow_explains_calls(options))
+        choose_explanations(bpf, options);
     calls_plan(&bpf->rodata->calls_config, &options->selection,
                options->report == REPORT_EVENTS || options->path_count ? CALL_DETAIL_ARGUMENTS
                                                                        : CALL_DETAIL_NONE,

@@ -37,6 +37,11 @@ void tree_use_catalog(struct tree *tree, struct catalog *catalog)
     tree->catalog = catalog;
 }
 
+void tree_explain_calls(struct tree *tree, struct stack_source stacks, bool wants_times)
+{
+    tree->explainer = (struct explainer){stacks, wants_times};
+}
+
 static void discard(void *context, const struct event *event)
 {
     (void)context;
@@ -48,6 +53,7 @@ void tree_free(struct tree *tree)
     if (!tree)
         return;
     tree->sink.take = discard;
+    tree->explainer = (struct explainer){0};
     if (tree->threads && tree->goroutines && tree->requests)
         tree_finish(tree, 0);
     table_free(tree->threads);
@@ -64,6 +70,7 @@ static void drop_thread(struct tree *tree, struct thread *thread, const struct r
     abandon_syscall(tree, thread, at);
     close_functions(tree, thread, at, is_unwound);
     descriptors_clear(&thread->descriptors);
+    thread_waits_free(thread->waits);
     table_remove(tree->threads, &thread->tid);
     tree->latest = NULL;
     free(thread);
@@ -98,8 +105,9 @@ static struct thread *thread_of(struct tree *tree, const struct record *record)
         }
     }
 
-    /* A scan makes these, and knows nothing of the sequence. */
-    if (record->type == RECORD_CALL_FOUND || record->type == RECORD_THREAD_NAME)
+    /* A scan or a waker makes these, and knows nothing of the sequence. */
+    if (record->type == RECORD_CALL_FOUND || record->type == RECORD_THREAD_NAME ||
+        record->type == RECORD_SLEEP || record->type == RECORD_SLEPT_IN)
         return thread;
 
     bool is_counted = record->type == RECORD_CALL_ENTRY || record->type == RECORD_CALL_EXIT ||
@@ -176,7 +184,7 @@ static void take_thread_exit(struct tree *tree, struct thread *thread,
     if (!exit->is_last)
         return;
     tree->recent_exits[tree->exit_count++ % RECENT_EXITS] =
-        (struct process_identity){at->pid, exit->process_start_ns};
+        (struct ended_process){at->pid, exit->process_start_ns};
     close_goroutines(tree, at, true);
     tree_note(tree, NULL, at,
               (struct event){.type = EVENT_PROCESS_EXIT,
@@ -216,6 +224,12 @@ static void take_thread_record(struct tree *tree, const struct record *record, s
     case RECORD_CALL_EXIT:
         take_syscall_exit(tree, thread, data, size_bytes);
         break;
+    case RECORD_EXPLANATION:
+    case RECORD_SLEEP:
+    case RECORD_SLEPT_IN:
+        if (tree->explainer.stacks.write && tree_waits_of(tree, thread))
+            tree->is_out_of_memory |= !thread_waits_take(thread->waits, record, size_bytes);
+        break;
     case RECORD_FUNCTION:
         take_function(tree, thread, data);
         break;
@@ -252,6 +266,9 @@ void tree_take(struct tree *tree, const struct record *record, size_t size_bytes
         [RECORD_BLOCK_DONE] = sizeof(struct block_record),
         [RECORD_FUNCTION] = sizeof(struct function_record),
         [RECORD_SCRIPT] = sizeof(struct script_record),
+        [RECORD_EXPLANATION] = sizeof(struct explanation_record),
+        [RECORD_SLEEP] = sizeof(struct sleep_record),
+        [RECORD_SLEPT_IN] = sizeof(struct call_entry),
         [RECORD_IO_WAIT] = sizeof(struct io_wait),
         [RECORD_PROBES_OFF] = sizeof(struct probes_off_record),
     };

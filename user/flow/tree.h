@@ -12,6 +12,8 @@ struct tree *tree_new(struct call_pool *pool, const struct function *functions,
 void tree_free(struct tree *tree);
 /* Borrows it. */
 void tree_use_catalog(struct tree *tree, struct catalog *catalog);
+/* For -k and --why. */
+void tree_explain_calls(struct tree *tree, struct stack_source stacks, bool wants_times);
 
 /* Takes any bytes. */
 void tree_take(struct tree *tree, const struct record *record, size_t size_bytes);

@@ -1,5 +1,12 @@
 #include "flow/tree_model.h"
 
+struct thread_waits *tree_waits_of(struct tree *tree, struct thread *thread)
+{
+    if (!thread->waits && !(thread->waits = thread_waits_new()))
+        tree->is_out_of_memory = true;
+    return thread->waits;
+}
+
 struct call *tree_new_call(struct tree *tree, enum call_kind kind, struct call *caller,
                            const struct thread *thread)
 {
@@ -18,7 +25,7 @@ struct call *tree_new_call(struct tree *tree, enum call_kind kind, struct call *
 
 void tree_emit(struct tree *tree, struct call *call, const struct record *at, struct event *event)
 {
-    const struct thread *thread = tree_find_thread(tree, call->tid);
+    struct thread *thread = tree_find_thread(tree, call->tid);
 
     if (thread)
         memcpy(event->comm, thread->comm, sizeof(event->comm));
@@ -28,6 +35,9 @@ void tree_emit(struct tree *tree, struct call *call, const struct record *at, st
     event->tid = call->tid;
     event->depth = call->depth;
     event->call = call;
+    if (tree->explainer.stacks.write && thread && tree_waits_of(tree, thread) &&
+        !explain_event(&tree->explainer, thread->waits, thread->sequence, event))
+        tree->is_out_of_memory = true;
     tree->sink.take(tree->sink.context, event);
 }
 

@@ -4,6 +4,7 @@
 #include "core/intern.h"
 #include "core/table.h"
 #include "flow/event.h"
+#include "flow/tree_why.h"
 
 struct thread {
     uint32_t pid, tid;
@@ -15,13 +16,14 @@ struct thread {
     bool is_syncing, has_new_program;
     struct thread *next_syncing;
     struct descriptors descriptors;
+    struct thread_waits *waits; /* owned; may be NULL */
 };
 
 struct goroutine_key {
     uint64_t pid, goroutine;
 };
 
-struct process_identity {
+struct ended_process {
     uint64_t pid, start_ns;
 };
 
@@ -34,8 +36,9 @@ struct tree {
     struct event_sink sink;
     const struct function *functions;
     size_t function_count;
-    struct catalog *catalog; /* may be NULL */
-    size_t record_bytes;     /* of the record that is being taken */
+    struct catalog *catalog;    /* may be NULL */
+    struct explainer explainer; /* zeroes without -k and --why */
+    size_t record_bytes;        /* of the record that is being taken */
 
     struct table *threads; /* tid -> struct thread * */
     struct thread *latest;
@@ -44,7 +47,7 @@ struct tree {
     struct table *requests;   /* id -> struct call *, a reference */
     struct intern *script_names;
     struct out result;
-    struct process_identity recent_exits[RECENT_EXITS];
+    struct ended_process recent_exits[RECENT_EXITS];
     size_t exit_count;
 
     uint64_t event_count;
@@ -55,6 +58,7 @@ struct tree {
 
 /* Those that return a pointer give NULL when memory is short, and note that. */
 struct thread *tree_find_thread(struct tree *tree, uint32_t tid);
+struct thread_waits *tree_waits_of(struct tree *tree, struct thread *thread);
 struct call *tree_new_call(struct tree *tree, enum call_kind kind, struct call *caller,
                            const struct thread *thread);
 void tree_enter(struct tree *tree, struct call *call, const struct record *at);

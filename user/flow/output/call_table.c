@@ -7,6 +7,7 @@
 #include "core/escape.h"
 #include "core/histogram.h"
 #include "core/table.h"
+#include "flow/output/wait_table.h"
 #include "flow/output/writer.h"
 
 #define WIDTH 10
@@ -29,6 +30,7 @@ struct row {
 struct call_table {
     struct writer base;
     struct table *rows;
+    struct wait_table *waits;
 };
 
 static bool is_recursive(const struct call *call)
@@ -79,6 +81,9 @@ static void take(void *context, const struct event *event)
         return;
     if (event->flags & (HAS_DURATION | IS_LOWER_BOUND))
         add_durations(table, row, event->duration_ns, 1);
+    if (event->duration_ns >= table->base.options.least_wait_ns &&
+        wait_table_add(table->waits, event))
+        table->base.options.out->error = -ENOMEM;
     row->count++;
     row->partial_count += (event->flags & (HAS_DURATION | IS_LOWER_BOUND)) != HAS_DURATION;
     row->errors += event_has_failed(event);
@@ -214,6 +219,7 @@ static void finish(void *context, const struct closing_counts *counts)
         (table->base.options.is_json ? write_json_row : write_text_row)(out, &rows[i]);
         histogram_reset(&rows[i].durations);
     }
+    wait_table_write(table->waits, &table->base.options);
     if (table->base.options.is_json)
         write_json_summary(table, counts);
     free(rows);
@@ -226,6 +232,7 @@ static void release(void *context)
     for (struct table_cursor at = {0}; table->rows && table_next(table->rows, &at);)
         histogram_reset(&((struct row *)at.value)->durations);
     table_free(table->rows);
+    wait_table_free(table->waits);
 }
 
 struct writer *call_table_new(const struct writer_options *options)
@@ -238,7 +245,8 @@ struct writer *call_table_new(const struct writer_options *options)
     table->base.finish = finish;
     table->base.release = release;
     table->rows = table_new(sizeof(struct row_key), sizeof(struct row));
-    if (!table->rows) {
+    table->waits = wait_table_new();
+    if (!table->rows || !table->waits) {
         writer_free(&table->base);
         return NULL;
     }

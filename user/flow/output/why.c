@@ -7,6 +7,7 @@
 #include "waits/names.h"
 
 #define INDENT "       "
+#define START_UP_FRAMES 4
 
 /* Every stack begins with some of these, so the listing leaves them out. */
 static bool is_start_up(const char *name)
@@ -32,10 +33,16 @@ static bool is_start_up(const char *name)
 
 static void write_frames(struct out *out, const struct out *stack)
 {
-    const char *at = stack->data, *end = at + stack->size_bytes;
+    const char *at = stack->data, *end = at + stack->size_bytes, *next = at;
 
-    while (is_start_up(at) && at + strlen(at) + 1 < end)
-        at += strlen(at) + 1;
+    /* In a stripped program the first of them has no name. */
+    for (size_t i = 0; i < START_UP_FRAMES && next + strlen(next) + 1 < end; i++) {
+        bool is_left_out = is_start_up(next);
+
+        next += strlen(next) + 1;
+        if (is_left_out)
+            at = next;
+    }
     write_words(out, at, (size_t)(end - at), " > ", escape_text);
 }
 
@@ -116,21 +123,22 @@ static void write_times(struct out *out, const struct explanation *explanation,
     out_char(out, '\n');
 }
 
-/* The rest is of the whole call, and so belongs to its exit. */
-static bool has_only_stack(const struct event *event)
+void write_whole_explanation_text(struct out *out, const struct explanation *explanation,
+                                  uint64_t duration_ns)
 {
-    return event->type != EVENT_EXIT;
+    if (explanation->has_times)
+        write_times(out, explanation, duration_ns);
+    write_stack_text(out, &explanation->stack);
+    write_wakers_text(out, explanation->wakers, explanation->waker_count);
 }
 
+/* All but the stack is of the whole call, and so belongs to its exit. */
 void write_explanation_text(struct out *out, const struct event *event)
 {
-    const struct explanation *explanation = event->call->explanation;
-
-    if (!has_only_stack(event) && explanation->has_times)
-        write_times(out, explanation, event->duration_ns);
-    write_stack_text(out, &explanation->stack);
-    if (!has_only_stack(event))
-        write_wakers_text(out, explanation->wakers, explanation->waker_count);
+    if (event->type == EVENT_EXIT)
+        write_whole_explanation_text(out, event->call->explanation, event->duration_ns);
+    else
+        write_stack_text(out, &event->call->explanation->stack);
 }
 
 void write_stack_json(struct json *json, const struct out *stack)
@@ -164,16 +172,13 @@ void write_wakers_json(struct json *json, const struct waker *wakers, size_t cou
         json_close(json);
 }
 
-void write_explanation_json(struct json *json, const struct event *event)
+void write_whole_explanation_json(struct json *json, const struct explanation *explanation,
+                                  uint64_t duration_ns)
 {
-    const struct explanation *explanation = event->call->explanation;
-
     write_stack_json(json, &explanation->stack);
-    if (has_only_stack(event))
-        return;
     if (explanation->has_times) {
         json_open(json, "why");
-        json_u64(json, "cpu_ns", explanation_cpu_ns(explanation, event->duration_ns));
+        json_u64(json, "cpu_ns", explanation_cpu_ns(explanation, duration_ns));
         json_u64(json, "runqueue_ns", explanation->times.runqueue_ns);
         json_u64(json, "disk_ns", explanation->times.disk_ns);
         json_u64(json, "asleep_ns", explanation->times.asleep_ns);
@@ -182,4 +187,12 @@ void write_explanation_json(struct json *json, const struct event *event)
             json_u64(json, "throttled_ns", explanation->times.throttled_ns);
     }
     write_wakers_json(json, explanation->wakers, explanation->waker_count);
+}
+
+void write_explanation_json(struct json *json, const struct event *event)
+{
+    if (event->type == EVENT_EXIT)
+        write_whole_explanation_json(json, event->call->explanation, event->duration_ns);
+    else
+        write_stack_json(json, &event->call->explanation->stack);
 }

@@ -7,6 +7,10 @@
 /* Whole lines, for an event whose call has an explanation. */
 void write_explanation_text(struct out *out, const struct event *event);
 void write_explanation_json(struct json *json, const struct event *event);
+void write_whole_explanation_text(struct out *out, const struct explanation *explanation,
+                                  uint64_t duration_ns);
+void write_whole_explanation_json(struct json *json, const struct explanation *explanation,
+                                  uint64_t duration_ns);
 
 /* A line, and one more for each further hop. */
 void write_wakers_text(struct out *out, const struct waker *wakers, size_t count);

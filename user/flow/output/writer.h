@@ -22,6 +22,7 @@ struct writer_options {
     unsigned cpu_width, tid_width; /* 0 if not known */
     bool is_json;                  /* for the tables of -c */
     uint64_t least_ns;             /* the same */
+    uint64_t least_wait_ns;        /* for the waits of -c --why */
 };
 
 struct closing_counts {
