@@ -1,4 +1,5 @@
 /* Samples stacks on and off the CPU, and where memory is touched. */
+#include "bpf/io/usage.bpf.h"
 #include "bpf/stacks/faults.bpf.h"
 #include "bpf/stacks/ticks.bpf.h"
 #include "bpf/stacksample/waits.bpf.h"

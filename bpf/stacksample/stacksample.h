@@ -1,6 +1,7 @@
 /* What stacksample's own programs share with user space. */
 #pragma once
 
+#include "bpf/io/io.h"
 #include "bpf/stacks/stacks.h"
 
 /* A wait is asleep or blocked until its wake-up, and then runnable or throttled. */

@@ -12,6 +12,10 @@ WAITS = harness.workload("stacks_waits")
 STACKSAMPLE = harness.tool("stacksample")
 
 
+def is_frame(frame, name):
+    return frame == name or (name.endswith("]") and frame.startswith(name[:-1] + "+0x"))
+
+
 class Profile:
     def __init__(self, folded, log):
         self.folded, self.log = folded, log
@@ -28,11 +32,14 @@ class Profile:
         self.skipped = int(skipped.group(1)) if skipped else 0
 
     def count(self, *names):
-        """The weight of the stacks that have these frames, in this order."""
+        """The weight of the stacks that have these frames, in this order.
+
+        "[file]" stands for any of that file's nameless functions.
+        """
 
         def has_all(stack):
             rest = iter(stack)
-            return all(name in rest for name in names)
+            return all(any(is_frame(frame, name) for frame in rest) for name in names)
 
         return sum(count for stack, count in self.stacks.items() if has_all(stack))
 

@@ -18,10 +18,12 @@
 #define RUNTIME_MAX_FRAMES 2048
 
 struct bpf_object;
+struct target_options;
 
 /* Lasts until stop(). */
 struct runtime_host {
     struct bpf_object *bpf; /* the command's, which includes bpf/runtimes/runtimes.bpf.h */
+    const struct target_options *targets;
     bool wants_lines;
     void *context;
     /* Says which runtime cannot be read, why, and what would work. Each text is printed once. */

@@ -212,6 +212,12 @@ static void check_cpus(struct drain *drain)
     }
 }
 
+/* Of the wall clock, so that a recording has one reading of its counters in each. */
+static uint64_t next_whole_second_ns(const struct drain *drain, uint64_t now_ns)
+{
+    return now_ns + NS_PER_SEC - (now_ns + (uint64_t)origin_at(drain, now_ns)) % NS_PER_SEC;
+}
+
 static void do_chores(struct drain *drain, uint64_t now_ns)
 {
     if (drain->has_gap)
@@ -222,7 +228,7 @@ static void do_chores(struct drain *drain, uint64_t now_ns)
         check_cpus(drain);
     }
     if (now_ns >= drain->next_second_ns && send_time(drain, MESSAGE_SECOND, now_ns))
-        drain->next_second_ns = now_ns + NS_PER_SEC;
+        drain->next_second_ns = next_whole_second_ns(drain, now_ns);
 }
 
 /* A wait that ends after the rings have closed is in no record, so the last scan comes first. */
@@ -265,7 +271,7 @@ static void *run(void *context)
 
 int drain_start(struct drain *drain)
 {
-    drain->next_second_ns = clock_kernel_ns() + NS_PER_SEC;
+    drain->next_second_ns = next_whole_second_ns(drain, clock_kernel_ns());
     drain->next_cpu_check_ns = clock_kernel_ns() + CPU_CHECK_NS;
 
     int error = thread_start_worker(&drain->thread, run, drain);

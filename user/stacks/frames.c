@@ -1,5 +1,6 @@
 #include "stacks/frames.h"
 
+#include <inttypes.h>
 #include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,10 +11,14 @@
 #include "core/util.h"
 #include "process/tracker.h"
 #include "stacks/resident.h"
+#include "symbols/contents.h"
 
 /* For the symbols and DWARF of all binaries. Symbols are read even past it; DWARF is not. */
 #define NAMES_BUDGET_BYTES (22 * MIB)
 #define DWARF_MOST_BYTES (16 * MIB)
+/* Whoever asks for lines would rather spend the memory. */
+#define DWARF_FOR_LINES_MOST_BYTES (512 * MIB)
+#define FETCH_PATIENCE_NS (200 * NS_PER_MS)
 #define IDLE_BEFORE_EVICTION_NS (5 * NS_PER_SEC)
 #define AGE_BEFORE_EVICTION_NS (60 * NS_PER_SEC)
 #define MAX_CACHED_ADDRESSES 98000
@@ -157,67 +162,118 @@ static void evict(struct frames *frames, size_t down_to_bytes, uint64_t now_ns)
         malloc_trim(0);
 }
 
+static uint32_t add_frame(struct frames *frames, const struct binary *binary,
+                          struct frame_text text)
+{
+    char build_id[BUILD_ID_TEXT_BYTES];
+
+    text.module = binary->path;
+    if (binary->object)
+        text.build_id = build_id_to_hex(object_build_id(binary->object), build_id);
+    return stacks_add_frame_text(frames->stacks, &text);
+}
+
 static uint32_t frame_of_function(struct frames *frames, const struct binary *binary,
-                                  const char *raw_name, const char *suffix, enum frame_kind kind)
+                                  const char *raw_name, const char *suffix, struct frame_text text)
 {
     char name[NAME_MAX_BYTES + 8];
     size_t length = strlen(demangle(raw_name, name));
 
     snprintf(name + length, sizeof(name) - length, "%s", suffix);
-    return stacks_add_frame(frames->stacks, name, binary->path, kind);
+    text.function = name;
+    return add_frame(frames, binary, text);
 }
 
-static uint32_t frame_of_object(struct frames *frames, const struct binary *binary)
+/* `start` is that of the function, or 0 if even that is not known. */
+static uint32_t frame_of_object(struct frames *frames, const struct binary *binary, uint64_t start)
 {
     const char *slash = strrchr(binary->path, '/');
+    const char *file = slash ? slash + 1 : binary->path + (binary->path[0] == '[');
+    int length = (int)(slash ? strlen(file) : strcspn(file, "]"));
     char name[NAME_MAX_BYTES];
 
-    snprintf(name, sizeof(name), slash ? "[%s]" : "%s", slash ? slash + 1 : binary->path);
-    return stacks_add_frame(frames->stacks, name, binary->path, FRAME_USER);
+    if (start)
+        snprintf(name, sizeof(name), "[%.*s+0x%" PRIx64 "]", length, file, start);
+    else
+        snprintf(name, sizeof(name), "[%.*s]", length, file);
+    return add_frame(frames, binary, (struct frame_text){.function = name, .address = start});
 }
 
-static size_t add_inlined(struct frames *frames, const struct raw_frame *raw, uint32_t *numbers)
+static void warn_of_dwarf(struct frames *frames, const struct binary *binary)
 {
-    struct object *object = raw->binary->object;
-    const char *names[MAX_INLINED];
     char text[NAME_MAX_BYTES];
 
-    object_limit_dwarf(
-        object, min_u64(DWARF_MOST_BYTES,
-                        NAMES_BUDGET_BYTES - min_u64(NAMES_BUDGET_BYTES, frames->names_bytes)));
+    if (frames->warned_of_dwarf || !object_dwarf_is_too_large(binary->object))
+        return;
+    frames->warned_of_dwarf = true;
+    snprintf(text, sizeof(text),
+             "no inlined frames%s for %s: its compressed debug information would take too much "
+             "memory; objcopy --decompress-debug-sections avoids that",
+             frames->wants_lines ? " or lines" : "", binary->path);
+    frames->warn(frames->context, text);
+}
 
-    size_t count = object_inlined(object, raw->address, names, MAX_INLINED);
+static struct frame_text placed(enum frame_kind kind, struct source_line line)
+{
+    return (struct frame_text){
+        .kind = kind, .file = line.line ? line.file : NULL, .line = line.line};
+}
+
+/* The function and the calls that were inlined in it. `lacks` says whether a debug file may help.
+ */
+static size_t look_up_function(struct frames *frames, const struct raw_frame *raw,
+                               uint32_t *numbers, bool *lacks)
+{
+    struct object *object = raw->binary->object;
+    struct source_line lines[1 + MAX_INLINED] = {0};
+    const char *names[MAX_INLINED];
+    struct symbol symbol;
+
+    *lacks = !object_find_function(object, raw->address, &symbol);
+    if (*lacks)
+        return 0;
+    object_limit_dwarf(object, frames->wants_lines
+                                   ? DWARF_FOR_LINES_MOST_BYTES
+                                   : min_u64(DWARF_MOST_BYTES,
+                                             NAMES_BUDGET_BYTES -
+                                                 min_u64(NAMES_BUDGET_BYTES, frames->names_bytes)));
+
+    size_t count = frames->wants_lines
+                       ? object_inlined_at(object, raw->address, names, lines, MAX_INLINED)
+                       : object_inlined(object, raw->address, names, MAX_INLINED);
+    numbers[0] =
+        frame_of_function(frames, raw->binary, symbol.name, "", placed(FRAME_USER, lines[0]));
     for (size_t i = 0; i < count; i++)
-        numbers[i] = frame_of_function(frames, raw->binary, names[i], "", FRAME_INLINED);
-    if (object_dwarf_is_too_large(object) && !frames->warned_of_dwarf) {
-        frames->warned_of_dwarf = true;
-        snprintf(text, sizeof(text),
-                 "no inlined frames for %s: its compressed debug information would take too much "
-                 "memory; objcopy --decompress-debug-sections avoids that",
-                 raw->binary->path);
-        frames->warn(frames->context, text);
-    }
-    return count;
+        numbers[1 + i] = frame_of_function(frames, raw->binary, names[i], "",
+                                           placed(FRAME_INLINED, lines[1 + i]));
+    warn_of_dwarf(frames, raw->binary);
+    *lacks = frames->wants_lines && !lines[0].line;
+    return 1 + count;
 }
 
 static size_t look_up(struct frames *frames, const struct raw_frame *raw, uint32_t *numbers)
 {
     struct object *object = raw->binary->object;
-    struct symbol symbol;
+    struct object_extent extent = {0};
+    bool lacks;
 
     if (raw->address != UNKNOWN_ADDRESS && !object_has_changed(object)) {
-        if (object_find_function(object, raw->address, &symbol)) {
-            numbers[0] = frame_of_function(frames, raw->binary, symbol.name, "", FRAME_USER);
-            return 1 + add_inlined(frames, raw, numbers + 1);
-        }
+        size_t count = look_up_function(frames, raw, numbers, &lacks);
+        const char *target = count ? NULL : object_plt_target(object, raw->address);
 
-        const char *target = object_plt_target(object, raw->address);
         if (target) {
-            numbers[0] = frame_of_function(frames, raw->binary, target, "@plt", FRAME_USER);
+            numbers[0] = frame_of_function(frames, raw->binary, target, "@plt",
+                                           (struct frame_text){.kind = FRAME_USER});
             return 1;
         }
+        if (lacks && object_fetch_debug_file(object, FETCH_PATIENCE_NS))
+            count = look_up_function(frames, raw, numbers, &lacks);
+        if (count)
+            return count;
+        if (!object_function_extent(object, raw->address, &extent))
+            extent.start = 0;
     }
-    numbers[0] = frame_of_object(frames, raw->binary);
+    numbers[0] = frame_of_object(frames, raw->binary, extent.start);
     return 1;
 }
 
@@ -295,8 +351,10 @@ uint32_t frames_of_text(struct frames *frames, const struct raw_text *text, size
         frame.file = frame.function + strlen(frame.function) + 1;
         if (frame.kind == FRAME_JIT || frame.kind == FRAME_INLINED)
             frame.module = "[jit]";
-        if (frame.kind != FRAME_SCRIPT && !frames->wants_lines)
+        if (frame.kind != FRAME_SCRIPT && !frames->wants_lines) {
             frame.file = NULL;
+            frame.line = 0;
+        }
         *number = stacks_add_frame_text(frames->stacks, &frame);
     }
     return number ? *number : 0;

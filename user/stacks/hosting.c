@@ -68,9 +68,11 @@ void hosting_free(struct hosting *hosting)
     free(hosting);
 }
 
-void hosting_configure(struct hosting *hosting, struct bpf_object *object)
+void hosting_configure(struct hosting *hosting, struct bpf_object *object,
+                       const struct target_options *targets)
 {
     hosting->host.bpf = object;
+    hosting->host.targets = targets;
     for (; hosting->count < MAX_RUNTIMES && runtimes_all[hosting->count]; hosting->count++)
         if (runtimes_all[hosting->count]->configure)
             runtimes_all[hosting->count]->configure(&hosting->host);

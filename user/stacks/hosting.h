@@ -15,7 +15,8 @@ struct hosting *hosting_new(bool wants_lines, void (*warn)(void *context, const 
 void hosting_free(struct hosting *hosting);
 
 /* Before the object is loaded, and after. The second returns 0 or -ENOMEM. */
-void hosting_configure(struct hosting *hosting, struct bpf_object *object);
+void hosting_configure(struct hosting *hosting, struct bpf_object *object,
+                       const struct target_options *targets);
 int hosting_start(struct hosting *hosting);
 
 void hosting_take_record(struct hosting *hosting, const struct record *record, size_t size_bytes);

@@ -50,6 +50,7 @@ struct stack_pipeline_options {
     const struct target_options *targets; /* borrowed */
     struct stacks *stacks;                /* borrowed */
     bool user_only, kernel_only, wants_lines, no_runtimes, no_jvm_attach;
+    bool wants_script_lines; /* without `wants_lines`, which costs far more */
     /* Either may be 0. They give STACK_FOR_TICK and STACK_FOR_FAULT this often, on each CPU. */
     unsigned tick_hertz, fault_hertz;
     bool wants_self_interrupts; /* fills the map `self_interrupts` with a perf buffer per CPU */

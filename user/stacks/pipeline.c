@@ -172,7 +172,7 @@ int stack_pipeline_configure(struct stack_pipeline *pipeline, struct bpf_object 
             "in the kernel get one user frame; Linux 6.1.36, 6.3.10 and 6.4 are fixed");
     choose_programs(pipeline);
     if (!options->no_runtimes && !options->kernel_only)
-        hosting_configure(unwinder_hosting(pipeline->unwinder), object);
+        hosting_configure(unwinder_hosting(pipeline->unwinder), object, pipeline->options.targets);
     for (size_t i = 0; !error && i < STACK_MAX_ADDONS; i++)
         if (options->addons[i] && options->addons[i]->configure)
             error = options->addons[i]->configure(options->addons[i]->context, object);

@@ -76,6 +76,7 @@ struct unwinder *unwinder_new(const struct stack_pipeline_options *options, size
                               struct queue *output)
 {
     struct unwinder *unwinder = malloc(sizeof(*unwinder));
+    bool wants_lines = options->wants_lines || options->wants_script_lines;
 
     if (!unwinder)
         return NULL;
@@ -88,9 +89,9 @@ struct unwinder *unwinder_new(const struct stack_pipeline_options *options, size
                               .program_ends = on_program_end,
                               .binary_unused = on_binary_unused,
                               .warn = warn}),
-                          .hosting = hosting_new(options->wants_lines, warn, unwinder),
+                          .hosting = hosting_new(wants_lines, warn, unwinder),
                           .pages = stack_pages_new(cpu_count),
-                          .walker = stack_walker_new(options->wants_lines),
+                          .walker = stack_walker_new(wants_lines),
                           .programs = table_new(sizeof(uint64_t), sizeof(struct running_program))};
     unwinder->sleepers = sleepers_new(unwinder->walker);
     if (unwinder->tracker && unwinder->hosting && unwinder->pages && unwinder->walker &&
