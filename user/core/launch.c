@@ -222,7 +222,8 @@ int launch_fork(struct launch *launch)
         close(ends[1]);
     }
     if (error)
-        log_error("cannot start %s: %s", launch->options.argv[0], strerror(error));
+        log_error("cannot start %s: %s%s", launch->options.argv[0], strerror(error),
+                  error == EMFILE ? "; raise the limit with ulimit -n" : "");
     return -error;
 }
 
