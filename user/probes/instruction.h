@@ -39,6 +39,9 @@ struct instruction {
     struct computed_jump jump; /* all but `inside` */
     struct stack_use from_sp, from_fp;
     int32_t stores_at; /* a register is copied this far past where another points; or 0 */
+    /* If it is plain, it changes no general register but sp and this word of struct pt_regs. */
+    bool is_plain;
+    uint8_t written_word, copied_word; /* the second is its source, if it is a whole register */
 };
 
 /* EM_X86_64 or the like: the only code that can be decoded. */

@@ -197,6 +197,55 @@ static bool describe_stack_use(const cs_insn *insn, struct instruction *instruct
     return true;
 }
 
+/* The word that holds a general register of any width, or NO_REGISTER. */
+static uint8_t containing_word(unsigned name)
+{
+#define OLD(x)                                                                                     \
+    {                                                                                              \
+        X86_REG_R##x##X, X86_REG_E##x##X, X86_REG_##x##X, X86_REG_##x##L, X86_REG_##x##H           \
+    }
+#define POINTER(x)                                                                                 \
+    {                                                                                              \
+        X86_REG_R##x, X86_REG_E##x, X86_REG_##x, X86_REG_##x##L                                    \
+    }
+#define NEW(n)                                                                                     \
+    {                                                                                              \
+        X86_REG_R##n, X86_REG_R##n##D, X86_REG_R##n##W, X86_REG_R##n##B                            \
+    }
+    static const uint16_t widths[][5] = {
+        OLD(A), OLD(D), OLD(C),  OLD(B),  POINTER(SI), POINTER(DI), POINTER(BP), POINTER(SP),
+        NEW(8), NEW(9), NEW(10), NEW(11), NEW(12),     NEW(13),     NEW(14),     NEW(15)};
+
+    for (unsigned number = 0; number < ARRAY_LEN(widths); number++)
+        for (size_t i = 0; i < ARRAY_LEN(widths[0]); i++)
+            if (widths[number][i] == name)
+                return instruction_register_word(number);
+    return NO_REGISTER;
+}
+
+/* Capstone's own lists of written registers have gaps. */
+static void describe_writes(const cs_insn *insn, struct instruction *instruction)
+{
+    static const uint16_t first_only[] = {
+        X86_INS_MOV,  X86_INS_MOVABS, X86_INS_MOVZX,  X86_INS_MOVSXD, X86_INS_LEA, X86_INS_POP,
+        X86_INS_ADD,  X86_INS_SUB,    X86_INS_AND,    X86_INS_OR,     X86_INS_XOR, X86_INS_SHL,
+        X86_INS_SHR,  X86_INS_SAR,    X86_INS_INC,    X86_INS_DEC,    X86_INS_NEG, X86_INS_NOT,
+        X86_INS_MOVQ, X86_INS_MOVAPS, X86_INS_MOVUPS, X86_INS_PXOR};
+    const cs_x86_op *operands = insn->detail->x86.operands;
+
+    instruction->written_word = instruction->copied_word = NO_REGISTER;
+    instruction->is_plain = instruction->keeps_registers || insn->id == X86_INS_LEAVE;
+    if (insn->id == X86_INS_LEAVE)
+        instruction->written_word = WORD(rbp);
+    for (size_t i = 0; i < ARRAY_LEN(first_only); i++) {
+        instruction->is_plain |= insn->id == first_only[i];
+        if (insn->id == first_only[i] && operands[0].type == X86_OP_REG)
+            instruction->written_word = containing_word(operands[0].reg);
+    }
+    if (insn->id == X86_INS_MOV && operands[1].type == X86_OP_REG && operands[1].size == 8)
+        instruction->copied_word = containing_word(operands[1].reg);
+}
+
 static void describe_other(csh handle, const cs_insn *insn, struct instruction *instruction)
 {
     const cs_x86 *detail = &insn->detail->x86;
@@ -249,6 +298,7 @@ bool instruction_decode(struct instruction_decoder *decoder, const uint8_t *code
         describe_jump(insn, instruction);
     } else {
         describe_other(decoder->handle, insn, instruction);
+        describe_writes(insn, instruction);
     }
     return true;
 }
