@@ -7,7 +7,7 @@
 #define HEAP_MAX_FRAMES 1024
 #define HEAP_MAX_STEPS 4096 /* the search for the thread counts too */
 #define HEAP_RECORD_FRAMES 32
-#define HEAP_LAYOUT_WORDS 48
+#define HEAP_LAYOUT_WORDS 52
 #define HEAP_ROOTS 3
 #define HEAP_MAX_PROGRAMS 1024
 #define HEAP_SEEN_SLOTS 65536

@@ -17,6 +17,7 @@ static void print_stacks(void)
     OFFSET(interpreter_stack, struct interpreter, Icurstack);
     OFFSET(interpreter_statement, struct interpreter, Icurcop);
     OFFSET(interpreter_top, struct interpreter, Istack_sp);
+    OFFSET(interpreter_bottom, struct interpreter, Istack_base);
 #endif
     OFFSET(stackinfo_stack, PERL_SI, si_stack);
     OFFSET(stackinfo_contexts, PERL_SI, si_cxstack);
@@ -86,6 +87,7 @@ static void print_native_calls(void)
     FIELD(value_type_mask, SVTYPEMASK);
     FIELD(value_is_glob, SVt_PVGV);
     FIELD(value_is_code, SVt_PVCV);
+    FIELD(value_is_array, SVt_PVAV);
     OFFSET(array_last, XPVAV, xav_fill);
     OFFSET(glob_code, GP, gp_cv);
     OFFSET(code_function, XPVCV, xcv_root_u);

@@ -23,6 +23,7 @@ static void print_frames(void)
     FIELD(kind_mask, VM_FRAME_MAGIC_MASK);
     FIELD(kind_c_function, VM_FRAME_MAGIC_CFUNC);
     FIELD(kind_dummy, VM_FRAME_MAGIC_DUMMY);
+    FIELD(kind_top, VM_FRAME_MAGIC_TOP);
     FIELD(flag_is_entry, VM_FRAME_FLAG_FINISH);
     FIELD(flag_is_c, VM_FRAME_FLAG_CFRAME);
 }

@@ -23,6 +23,15 @@ HEAP_INLINE void perl_enter_stack(struct heap_walk *walk, __u64 stack, __u64 top
         (__s32)heap_u32(walk, stack + HEAP_LAYOUT(perl_offsets, walk)->stackinfo_call_index);
 }
 
+HEAP_INLINE __u32 perl_type_of(struct heap_walk *walk, __u64 value)
+{
+    const struct perl_offsets *layout = HEAP_LAYOUT(perl_offsets, walk);
+
+    if (!heap_is_pointer(value))
+        return 0;
+    return heap_u32(walk, value + layout->value_flags) & layout->value_type_mask;
+}
+
 HEAP_INLINE void perl_search(struct heap_walk *walk)
 {
     const struct perl_offsets *layout = HEAP_LAYOUT(perl_offsets, walk);
@@ -36,8 +45,10 @@ HEAP_INLINE void perl_search(struct heap_walk *walk)
             return;
 
         __u64 values = heap_u64(walk, stack + layout->stackinfo_stack);
-        if (!heap_is_pointer(values) ||
-            values != heap_u64(walk, interpreter + layout->interpreter_stack))
+        if (perl_type_of(walk, values) != layout->value_is_array ||
+            values != heap_u64(walk, interpreter + layout->interpreter_stack) ||
+            heap_u64(walk, values + layout->value_table) !=
+                heap_u64(walk, interpreter + layout->interpreter_bottom))
             return;
         locals_accept(walk);
         statement_at = interpreter + layout->interpreter_statement;
@@ -78,15 +89,6 @@ HEAP_INLINE void perl_leave_stack(struct heap_walk *walk, __u64 contexts, int fo
     __u64 values = heap_u64(walk, previous + layout->stackinfo_stack);
     __u64 last = heap_u64(walk, heap_u64(walk, values + layout->value_body) + layout->array_last);
     perl_enter_stack(walk, previous, heap_u64(walk, values + layout->value_table) + last * 8);
-}
-
-HEAP_INLINE __u32 perl_type_of(struct heap_walk *walk, __u64 value)
-{
-    const struct perl_offsets *layout = HEAP_LAYOUT(perl_offsets, walk);
-
-    if (!heap_is_pointer(value))
-        return 0;
-    return heap_u32(walk, value + layout->value_flags) & layout->value_type_mask;
 }
 
 /*

@@ -27,7 +27,8 @@ HEAP_INLINE void ruby_search(struct heap_walk *walk)
     __u64 stack = heap_u64(walk, context + layout->context_stack);
     __u64 size_bytes = heap_u64(walk, context + layout->context_stack_words) * 8;
     __u64 frame = heap_u64(walk, context + layout->context_frame);
-    if (frame - stack >= size_bytes)
+    if (frame - stack >= size_bytes || size_bytes >> 32 ||
+        (stack + size_bytes - frame) % layout->frame_bytes)
         return;
     locals_accept(walk);
     walk->cursor = frame;
@@ -77,7 +78,7 @@ HEAP_INLINE __u32 ruby_line(struct heap_walk *walk, __u64 body, __u64 next_posit
     return heap_u32(walk, heap_u64(walk, body + layout->body_lines) + entry * layout->line_bytes);
 }
 
-HEAP_INLINE void ruby_step(struct heap_walk *walk)
+HEAP_INLINE void ruby_read_frame(struct heap_walk *walk)
 {
     const struct ruby_layout *layout = HEAP_LAYOUT(ruby_layout, walk);
     __u64 frame = walk->cursor, environment = heap_u64(walk, frame + layout->frame_environment);
@@ -101,13 +102,24 @@ HEAP_INLINE void ruby_step(struct heap_walk *walk)
     __u64 body = heap_u64(walk, heap_u64(walk, frame + layout->frame_code) + layout->code_body);
     __u64 instructions = heap_u64(walk, body + layout->body_instructions);
     walk->code.address = walk->frame.code = body;
-    walk->frame.is_entry = flags & layout->flag_is_entry;
+    /* While an extension is initialised, a frame that never starts stands for its file. */
+    __u64 offset_bytes = heap_u64(walk, frame + layout->frame_instruction) - instructions;
+    if (offset_bytes || !walk->frame_count || kind != layout->kind_top)
+        walk->frame.is_entry = flags & layout->flag_is_entry;
     /* An instruction is the address of the code that runs it. */
     if (!walk->loop_address)
         walk->loop_address = heap_u64(walk, instructions);
     if (walk->program.wants_lines)
-        walk->frame.position = ruby_line(
-            walk, body, (heap_u64(walk, frame + layout->frame_instruction) - instructions) / 8);
+        walk->frame.position = ruby_line(walk, body, offset_bytes / 8);
+}
+
+/* `flag` says that the innermost frame is behind us. Compiled code pushes one before filling it. */
+HEAP_INLINE void ruby_step(struct heap_walk *walk)
+{
+    ruby_read_frame(walk);
+    if (walk->has_failed && !walk->flag)
+        walk->has_failed = walk->code.address = walk->frame.is_entry = walk->loop_address = 0;
+    walk->flag = 1;
 }
 
 HEAP_INLINE __u64 ruby_element(struct heap_walk *walk, __u64 array, __u64 index)

@@ -1,8 +1,8 @@
 <?php
 // Scripts whose stacks are known. The cases are the same in each language.
-const ROUND = 150000;
+const ROUND = 150000, LONG_ROUND = 3 * ROUND;
 
-function heavy() { for ($x = $i = 0; $i < 3 * ROUND; $i++) $x += $i * $i % 7; return $x; }
+function heavy() { for ($x = $i = 0; $i < LONG_ROUND; $i++) $x += $i * $i % 7; return $x; }
 function light() { for ($x = $i = 0; $i < ROUND; $i++) $x += $i * $i % 7; return $x; }
 function middle() { heavy(); light(); }
 

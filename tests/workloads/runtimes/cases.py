@@ -9,12 +9,12 @@ ROUND = 30000
 
 def heavy():
     for i in range(3 * ROUND):
-        i = i * i % 7
+        i = i * 3 % 7
 
 
 def light():
     for i in range(ROUND):
-        i = i * i % 7
+        i = i * 3 % 7
 
 
 def middle():

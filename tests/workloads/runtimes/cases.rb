@@ -1,10 +1,11 @@
 # Scripts whose stacks are known. The cases are the same in each language.
 ROUND = 40_000
+LONG_ROUND = 3 * ROUND
 $stdout.sync = true
 
 def heavy
   i = 0
-  i += 1 while i * i % 7 >= 0 && i < 3 * ROUND
+  i += 1 while i * i % 7 >= 0 && i < LONG_ROUND
 end
 
 def light

@@ -4,6 +4,7 @@
 
 #include "core/intern.h"
 #include "core/table.h"
+#include "core/utf8.h"
 
 #define GENERATION_CODES 24000
 #define GENERATION_BYTES (3 * MIB)
@@ -81,16 +82,6 @@ static const void *keep(struct heap_codes *codes, const void *data, size_t size_
     return id ? intern_get(codes->newer.texts, id, NULL) : NULL;
 }
 
-static void put_code_point(struct out *out, uint32_t code)
-{
-    unsigned trailing = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
-
-    out_char(out, (char)(leads[trailing] | code >> 6 * trailing));
-    while (trailing--)
-        out_char(out, (char)(0x80 | (code >> 6 * trailing & 0x3f)));
-}
-
 /* As a C string in UTF-8. A name that was cut ends in dots; of a path, only the end is shown. */
 static const char *decode(struct heap_codes *codes, const struct heap_code *code,
                           enum heap_text_role role, const char *bytes, size_t most_bytes)
@@ -105,9 +96,10 @@ static const char *decode(struct heap_codes *codes, const struct heap_code *code
         out_bytes(out, bytes, size_bytes);
     for (size_t at = 0; unit_bytes && at + unit_bytes <= size_bytes; at += unit_bytes) {
         uint32_t point = 0;
+        char encoded[UTF8_MAX_BYTES];
 
         memcpy(&point, bytes + at, unit_bytes);
-        put_code_point(out, point);
+        out_bytes(out, encoded, utf8_encode(encoded, point));
     }
     if (text->size_bytes > most_bytes && role != HEAP_FILE)
         out_str(out, "...");

@@ -109,6 +109,11 @@ static bool inspect(const struct heap_shared *shared, struct object *object,
     Elf64_Phdr header;
     bool is_readable = false;
 
+    if (!shared->is_loaded) {
+        warn_unreadable(shared, object, "no target seemed able to start an interpreter",
+                        "giving its PID to -p");
+        return false;
+    }
     if (!object_segment(object, 0, &header))
         out_str(&why_not, "it is a 32-bit program");
     else
@@ -153,7 +158,7 @@ void *heap_attach(void *context, const struct runtime_host *host,
                   const struct runtime_target *target)
 {
     struct heap_shared *shared = context;
-    struct heap_process *process = shared->is_loaded ? calloc(1, sizeof(*process)) : NULL;
+    struct heap_process *process = calloc(1, sizeof(*process));
 
     (void)host;
     if (process)
@@ -182,6 +187,26 @@ void heap_detach(void *state)
         free(process->used);
     }
     free(process);
+}
+
+bool heap_step(void *state, const struct runtime_sample *sample, struct unwind_walk *walk,
+               struct runtime_stack *stack)
+{
+    const struct heap_process *process = state;
+    const struct heap_language *language = process->shared->language;
+
+    (void)sample;
+    if (!walk->code.is_generated || !language->leave_compiled)
+        return false;
+
+    struct runtime_frame compiled = {.pc = walk->pc, .code = walk->code, .runtime = language->name};
+    if (!language->leave_compiled(process->target->object, &process->used->build.loops, walk))
+        return false;
+
+    struct runtime_frame *frame = runtime_stack_add(stack);
+    if (frame)
+        *frame = compiled;
+    return true;
 }
 
 static void make_room_for_codes(struct heap_shared *shared)

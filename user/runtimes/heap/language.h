@@ -43,6 +43,12 @@ struct heap_language {
     /* The line at a frame's position, or 0. NULL if positions are lines. */
     uint32_t (*find_line)(const struct heap_program *program, const struct heap_lines *lines,
                           uint32_t position);
+    /*
+     * If the walk is in the script's compiled code, which stands for the loop, moves it to the
+     * caller and returns true. NULL if nothing is compiled.
+     */
+    bool (*leave_compiled)(struct object *object, const struct heap_loops *loops,
+                           struct unwind_walk *walk);
 };
 
 #define HEAP_REASONS(title)                                                                        \
@@ -62,6 +68,8 @@ void heap_stop(void *shared);
 void *heap_attach(void *shared, const struct runtime_host *host,
                   const struct runtime_target *target);
 void heap_detach(void *state);
+bool heap_step(void *state, const struct runtime_sample *sample, struct unwind_walk *walk,
+               struct runtime_stack *stack);
 void heap_take_record(void *shared, const struct record *record, size_t size_bytes);
 void heap_splice(void *state, const struct runtime_sample *sample, struct runtime_stack *stack);
 
@@ -77,6 +85,7 @@ void heap_splice(void *state, const struct runtime_sample *sample, struct runtim
                                            .stop = heap_stop,                                      \
                                            .attach = heap_attach,                                  \
                                            .detach = heap_detach,                                  \
+                                           .step = heap_step,                                      \
                                            .take_record = heap_take_record,                        \
                                            .splice = heap_splice,                                  \
                                            __VA_ARGS__}

@@ -8,6 +8,11 @@
 struct heap_loops {
     size_t count;
     struct object_extent parts[HEAP_MAX_LOOP_PARTS];
+    /*
+     * Empty, or the function that runs the script's top level. Under any other, as in a thread or
+     * while the script is compiled, the outermost frame of a walk is not real.
+     */
+    struct object_extent runner;
 };
 
 /* Adds the function that holds an address, and the part that the compiler split off it. */

@@ -4,6 +4,8 @@
 #include <bpf/libbpf.h>
 #include <sys/mman.h>
 
+#include "runtimes/heap/need.h"
+
 static __u32 *find_is_wanted(const struct bpf_object *object)
 {
     struct bpf_map *map = bpf_object__find_map_by_name(object, ".rodata.heap");
@@ -16,7 +18,7 @@ void heap_configure(const struct runtime_host *host)
 {
     __u32 *is_wanted = find_is_wanted(host->bpf);
 
-    if (!is_wanted)
+    if (!is_wanted || *is_wanted || !heap_may_be_needed(host->targets))
         return;
     *is_wanted = true;
     bpf_map__set_max_entries(bpf_object__find_map_by_name(host->bpf, "heap_programs"),

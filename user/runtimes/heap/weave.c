@@ -17,6 +17,7 @@ struct weaver {
     struct runtime_frame natives[RUNTIME_MAX_FRAMES];
     size_t native_count;
     bool is_native_whole;
+    size_t script_count;
     struct loop_call calls[RUNTIME_MAX_FRAMES];
     size_t call_count;
     struct frame_span runs[HEAP_MAX_FRAMES];
@@ -41,7 +42,7 @@ static bool is_interpreters(const struct weave_input *input, const struct runtim
 
 static bool is_loop(const struct weave_input *input, const struct runtime_frame *frame)
 {
-    /* A runtime's step() marks its compiled code so. */
+    /* heap_step() marks compiled code so. */
     if (frame->kind == RUNTIME_FRAME_NATIVE && frame->runtime == input->language->name)
         return true;
     return is_interpreters(input, frame) && heap_loops_hold(input->loops, frame->code.address);
@@ -55,22 +56,51 @@ bool weave_has_loop(const struct weave_input *input, const struct runtime_stack 
     return false;
 }
 
+static bool is_runner(const struct weaver *weaver, size_t at)
+{
+    const struct object_extent *runner = &weaver->input->loops->runner;
+    const struct runtime_frame *frame = weaver->natives + at;
+
+    return at < weaver->native_count && is_interpreters(weaver->input, frame) &&
+           frame->code.address >= runner->start && frame->code.address < runner->end;
+}
+
+static size_t count_real_frames(const struct weaver *weaver)
+{
+    const struct weave_input *input = weaver->input;
+    size_t caller = weaver->native_count;
+
+    if (!input->loops->runner.end || !input->count || input->truncation || !weaver->is_native_whole)
+        return input->count;
+    while (caller && !is_loop(input, &weaver->natives[caller - 1]))
+        caller--;
+    if (caller && (is_runner(weaver, caller) || is_runner(weaver, caller + 1)))
+        return input->count;
+    return input->count - 1;
+}
+
 static void find_runs(struct weaver *weaver)
 {
     const struct weave_input *input = weaver->input;
-    bool has_function = false;
+    struct frame_span rest = {0};
 
     weaver->run_count = 0;
-    for (size_t first = 0, i = 0; i < input->count; i++) {
-        has_function |= input->frames[i].function != NULL;
-        if (!input->frames[i].is_entry && i + 1 < input->count)
-            continue;
-        /* A mark at the bottom of a thread stands for no call. */
-        if (has_function || i + 1 < input->count)
-            weaver->runs[weaver->run_count++] = (struct frame_span){first, i + 1};
-        first = i + 1;
-        has_function = false;
+    /* A mark that follows an entry at the bottom of a thread stands for no call. */
+    if (weaver->script_count && !input->frames[weaver->script_count - 1].function &&
+        (weaver->script_count == 1 || input->frames[weaver->script_count - 2].is_entry))
+        weaver->script_count--;
+    while (rest.end < weaver->script_count) {
+        if (input->frames[rest.end++].is_entry) {
+            weaver->runs[weaver->run_count++] = rest;
+            rest.first = rest.end;
+        }
     }
+    /* Without an entry they are C functions that the first loop runs under, or a run that was cut.
+     */
+    if (rest.first < rest.end && weaver->run_count && !input->truncation)
+        weaver->runs[weaver->run_count - 1].end = rest.end;
+    else if (rest.first < rest.end)
+        weaver->runs[weaver->run_count++] = rest;
 }
 
 static void add_call(struct weaver *weaver, size_t at, struct frame_span script)
@@ -148,12 +178,12 @@ static void match_by_count(struct weaver *weaver)
         match_in_order(weaver, 0, 0);
     } else if (calls <= runs + 1 && runs <= calls + 1) {
         match_in_order(weaver, calls > runs, runs > calls);
-        weaver->placed_end = weaver->input->count;
+        weaver->placed_end = weaver->script_count;
     } else if (calls) {
         weaver->calls[0].native.end = weaver->calls[calls - 1].native.end;
-        weaver->calls[0].script = (struct frame_span){0, weaver->input->count};
+        weaver->calls[0].script = (struct frame_span){0, weaver->script_count};
         weaver->call_count = 1;
-        weaver->placed_end = weaver->input->count;
+        weaver->placed_end = weaver->script_count;
     }
 }
 
@@ -206,14 +236,14 @@ static void put_all(const struct weaver *weaver, struct runtime_stack *stack)
         put_script(input, call->script, stack);
         span.first = call->native.end;
         /* What follows would seem to have called the last frame that we know. */
-        if (input->truncation && call->script.end == input->count)
+        if (input->truncation && call->script.end == weaver->script_count)
             return;
     }
     span.end = weaver->native_count;
-    if (weaver->call_count && weaver->placed_end < input->count)
+    if (weaver->call_count && weaver->placed_end < weaver->script_count)
         span = without_dispatch(weaver, span);
     put_natives(weaver, span, stack);
-    put_script(input, (struct frame_span){weaver->placed_end, input->count}, stack);
+    put_script(input, (struct frame_span){weaver->placed_end, weaver->script_count}, stack);
 }
 
 void weave(struct weaver *weaver, const struct weave_input *input, struct runtime_stack *stack)
@@ -222,6 +252,7 @@ void weave(struct weaver *weaver, const struct weave_input *input, struct runtim
     weaver->native_count = stack->count;
     weaver->is_native_whole = !stack->truncation;
     memcpy(weaver->natives, stack->frames, stack->count * sizeof(stack->frames[0]));
+    weaver->script_count = count_real_frames(weaver);
     find_runs(weaver);
     if (!weaver->run_count || !match_by_address(weaver))
         match_by_count(weaver);

@@ -5,8 +5,6 @@
 #include "core/out.h"
 #include "symbols/object.h"
 
-#define PERL_WHAT_WORKS "Perl 5.32 to 5.44"
-
 bool perl_is_in(struct object *object);
 /* Its layout, or NULL and a phrase such as "it is version 5.30". */
 const struct perl_offsets *perl_find_layout(struct object *object, struct out *why_not);

@@ -13,6 +13,7 @@ static bool inspect(struct object *object, struct heap_build *build, struct out 
     build->program.roots[0] = object_find_export(object, "PL_curstackinfo");
     build->program.roots[1] = object_find_export(object, "PL_curcop");
     build->program.roots[2] = object_find_export(object, "PL_stack_sp");
+    object_function_extent(object, object_find_export(object, "perl_run"), &build->loops.runner);
     heap_loops_add_export(&build->loops, object, "Perl_runops_debug");
     if (heap_loops_add_export(&build->loops, object, "Perl_runops_standard"))
         return true;
@@ -35,7 +36,7 @@ static const struct heap_language language = {
     .name = "perl",
     .title = "Perl",
     .walker = HEAP_WALKER_perl,
-    .what_works = PERL_WHAT_WORKS ", with default options,",
+    .what_works = "Perl 5.32 to 5.44, with default options,",
     HEAP_REASONS("Perl"),
     /* An eval under a callback runs a loop of its own, to catch errors. */
     .nests_loops = true,

@@ -2,8 +2,11 @@
 #include <stdlib.h>
 
 #include "runtimes/heap/language.h"
+#include "symbols/cfi.h"
 
 #define VERSION_PREFIX "X-Powered-By: PHP/"
+#define STACK_ALIGNMENT 16
+#define MAX_SPILLED_BYTES 64
 
 static const HEAP_ROW(php_layout) rows[] = {
 #include "runtimes/php/layouts.inc"
@@ -75,6 +78,47 @@ static void put_name(const struct heap_function *function, struct out *name)
     out_str(name, *function->name ? function->name : "{main}");
 }
 
+/* Whether the address follows a call of the loop: a direct one, or through zend_execute_ex. */
+static bool follows_loop_call(const struct object *object, const struct heap_loops *loops,
+                              const struct unwind_walk *walk, uint64_t pc)
+{
+    struct code place;
+    const uint8_t *code = NULL;
+    int32_t offset;
+
+    if (walk->input->locate(walk->input->context, pc - 1, &place) && place.object == object)
+        code = object_code(object, place.address - 5, 6);
+    if (!code)
+        return false;
+    memcpy(&offset, code + 2, sizeof(offset));
+    return (code[1] == 0xe8 && place.address + 1 + (uint64_t)offset == loops->parts[0].start) ||
+           (code[0] == 0xff && code[1] == 0x15) || (code[4] == 0xff && (code[5] & 0xf8) == 0x10);
+}
+
+/* The loop jumps to compiled code, which runs in the loop's own frame or makes it a little larger.
+ */
+static bool leave_compiled(struct object *object, const struct heap_loops *loops,
+                           struct unwind_walk *walk)
+{
+    const struct object_extent *loop = &loops->parts[0];
+    const struct rule *rule = cfi_rule(object_cfi(object), (loop->start + loop->end) / 2);
+    struct registers now = walk->now, caller;
+
+    if (object_machine(object) != EM_X86_64 || rule->kind != RULE_CALL)
+        return false;
+    for (uint64_t extra = 0; extra <= MAX_SPILLED_BYTES; extra += STACK_ALIGNMENT) {
+        now.values[walk->arch->sp] = walk->sp + extra;
+        if (rule_apply(rule, walk->arch, &walk->input->stack, &now, &caller) == RULE_DONE &&
+            follows_loop_call(object, loops, walk, caller.values[REGISTER_PC])) {
+            walk->now = caller;
+            unwind_move(walk, caller.values[REGISTER_PC], caller.values[walk->arch->sp],
+                        caller.values[walk->arch->fp]);
+            return true;
+        }
+    }
+    return false;
+}
+
 static const struct heap_language language = {
     .name = "php",
     .title = "PHP",
@@ -83,6 +127,7 @@ static const struct heap_language language = {
     HEAP_REASONS("PHP"),
     .inspect = inspect,
     .put_name = put_name,
+    .leave_compiled = leave_compiled,
 };
 
 HEAP_RUNTIME(php, language, .recognises = recognises);

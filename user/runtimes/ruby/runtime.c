@@ -1,6 +1,8 @@
 /* CRuby, in an executable or in libruby. */
 #include "runtimes/heap/language.h"
 
+#define MAX_PUSHED_WORDS 20
+
 static const HEAP_ROW(ruby_layout) rows[] = {
 #include "runtimes/ruby/layouts.inc"
 };
@@ -65,6 +67,45 @@ static void put_name(const struct heap_function *function, struct out *name)
     out_str(name, *function->name ? function->name : "<unknown>");
 }
 
+/* Whether the address follows a call of a pointer in the interpreter, as in "call *%rax". */
+static bool follows_pointer_call(const struct object *object, const struct unwind_walk *walk,
+                                 uint64_t pc)
+{
+    struct code place;
+    const uint8_t *code = NULL;
+
+    if (walk->input->locate(walk->input->context, pc - 1, &place) && place.object == object)
+        code = object_code(object, place.address - 1, 2);
+    return code && code[0] == 0xff && (code[1] & 0xf8) == 0xd0;
+}
+
+/*
+ * YJIT's methods jump to one another, so all share one native frame. On x86-64 that holds nothing
+ * but a few pushed registers, and has no frame pointer unless one was asked for.
+ */
+static bool leave_compiled(struct object *object, const struct heap_loops *loops,
+                           struct unwind_walk *walk)
+{
+    uint64_t fp = walk->now.values[walk->arch->fp], pc;
+
+    (void)loops;
+    if (object_machine(object) != EM_X86_64) {
+        unwind_step(walk);
+        return true;
+    }
+    for (uint64_t at = walk->sp; at < walk->sp + MAX_PUSHED_WORDS * sizeof(pc); at += sizeof(pc)) {
+        if (!stack_copy_read(&walk->input->stack, at, &pc))
+            return false;
+        if (!follows_pointer_call(object, walk, pc))
+            continue;
+        if (fp == at - sizeof(fp))
+            stack_copy_read(&walk->input->stack, fp, &fp);
+        unwind_move(walk, pc, at + sizeof(pc), fp);
+        return true;
+    }
+    return false;
+}
+
 static const struct heap_language language = {
     .name = "ruby",
     .title = "Ruby",
@@ -75,6 +116,7 @@ static const struct heap_language language = {
     .nests_loops = true,
     .inspect = inspect,
     .put_name = put_name,
+    .leave_compiled = leave_compiled,
 };
 
 HEAP_RUNTIME(ruby, language, .recognises = recognises);

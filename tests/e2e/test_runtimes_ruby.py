@@ -1,0 +1,36 @@
+"""Ruby's frames."""
+
+import harness
+import scripts_support
+import stacks_support
+
+
+class Ruby(scripts_support.ScriptTests, stacks_support.StackTest):
+    runtime, default_program, file = "ruby", "ruby", "cases.rb"
+    options = ["--disable-gems"]
+    main = "<main> (cases.rb)"
+    callback_frames = ["each_line", r"(strio_each|\[stringio\.so[^;]*)", r"block in callback [^;]*"]
+    filler = r"\1i += 1\n"
+    lines_of_heavy = (2,)
+
+    def test_methods(self):
+        self.assert_calls_heavy("methods", *self.chain("methods", "größe"))
+
+    def test_blocks_and_c_functions(self):
+        outer, inner = self.chain("block in blocks", "block (2 levels) in blocks")
+        self.assert_calls_heavy("blocks", self.frame("blocks"), "each_pair", outer, "each_char", inner)
+
+    def test_threads(self):
+        calls = self.chain("block (2 levels) in threads", "in_thread")
+        profile = self.assert_calls_heavy("threads", *calls)
+        self.assertEqual(profile.count(self.main, self.frame("heavy")), 0, profile)
+
+    def test_fibers(self):
+        self.assert_calls_heavy("fibers", *self.chain("block in fibers", "in_fiber"))
+
+    def test_yjit(self):
+        self.options = [*self.options, "--yjit", "--yjit-call-threshold=1"]
+        if "+YJIT" not in harness.run([self.program(), "--yjit", "-v"], status=None).stdout:
+            self.skipTest("this Ruby has no YJIT")
+        self.test_split_in_a_running_process()
+        self.test_native_code_calls_back()
