@@ -1,27 +1,13 @@
 /* What the tracing of requests reads of a socket, beside its addresses in net.h. */
 #pragma once
 
+#include "vmlinux/calls.h"
 #include "vmlinux/fs.h"
 #include "vmlinux/net.h"
 
 struct sock___stream {
     u32 sk_max_ack_backlog;
     u16 sk_type;
-} KERNEL_TYPE;
-
-struct sockaddr_un {
-    unsigned short sun_family;
-    char sun_path[108];
-};
-
-struct unix_address {
-    int len;
-    struct sockaddr_un name[];
-} KERNEL_TYPE;
-
-struct unix_sock {
-    struct unix_address *addr;
-    struct sock *peer;
 } KERNEL_TYPE;
 
 /* Up to 6.12. */

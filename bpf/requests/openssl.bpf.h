@@ -34,6 +34,7 @@ static __always_inline void openssl_returns(struct request_thread *thread, u32 f
     thread->fd = thread->tls_fd - 1;
     thread->is_write = function >= OPENSSL_WRITE;
     thread->is_tls = true;
+    update_clocks(thread);
     take_transfer(thread, state);
 }
 
@@ -62,6 +63,7 @@ int requests_openssl(struct pt_regs *regs)
         end_connection(session);
         return 0;
     }
+    thread->has_probes = true;
     thread->tls_session = session;
     thread->tls_buffer = PT_REGS_PARM2(regs);
 

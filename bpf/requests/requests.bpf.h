@@ -3,6 +3,7 @@
 
 #include "bpf/core/syscall_hooks.bpf.h"
 #include "bpf/requests/openssl.bpf.h"
+#include "bpf/stacks/ticks.bpf.h"
 
 #define RECEIVE_OUT_OF_BAND 0x1
 #define RECEIVE_PEEK 0x2
@@ -93,6 +94,7 @@ __noinline int take_socket_call(const struct socket_call *call, u32 fd, u32 is_w
         ring_count_lost(RING_EVENT);
         return 0;
     }
+    update_clocks(thread);
     locate_bytes(thread, call);
     thread->facts.connection = connection;
     thread->facts.size_bytes = call->result;
@@ -111,31 +113,27 @@ __noinline int take_new_socket(u32 fd)
         return 0;
 
     struct socket_state *state = begin_connection(connection, first_verdict(file), true);
-    const struct request_thread *thread =
-        bpf_task_storage_get(&request_threads, bpf_get_current_task_btf(), NULL, 0);
+    const struct request_thread *thread = request_thread_find(bpf_get_current_task_btf());
     if (state && thread)
         state->opened_for = thread->serving;
     return 0;
 }
 
 /* An event loop that sleeps here has nothing to do, and so holds no request up. */
-static __always_inline void note_poll(struct task_struct *task, bool begins)
+static __always_inline void begin_poll(struct request_thread *thread)
 {
-    struct request_thread *thread = bpf_task_storage_get(&request_threads, task, NULL, 0);
-    struct request_clocks clocks;
+    update_clocks(thread);
+    thread->asleep_before_poll_ns = thread->clocks.asleep_ns;
+    thread->serving = 0;
+    thread->is_polling = true;
+}
 
-    if (!thread)
-        return;
-    read_request_clocks(&clocks, thread);
-    if (begins) {
-        thread->asleep_before_poll_ns = clocks.asleep_ns;
-        thread->serving = 0;
-    } else if (thread->is_polling) {
-        clocks.idle_ns = thread->idle_ns += clocks.asleep_ns - thread->asleep_before_poll_ns;
-        thread->facts.polled = clocks;
-        thread->facts.polled_ns = bpf_ktime_get_ns();
-    }
-    thread->is_polling = begins;
+static __always_inline void end_poll(struct request_thread *thread)
+{
+    thread->clocks.idle_ns += thread->clocks.asleep_ns - thread->asleep_before_poll_ns;
+    thread->facts.polled = thread->clocks;
+    thread->facts.polled_ns = bpf_ktime_get_ns();
+    thread->is_polling = false;
 }
 
 static __always_inline void on_socket_call_entry(struct task_struct *task, struct pt_regs *regs,
@@ -145,7 +143,10 @@ static __always_inline void on_socket_call_entry(struct task_struct *task, struc
     u64 args[6];
 
     if (kind == SOCKET_CALL_EPOLL) {
-        note_poll(task, true);
+        struct request_thread *thread = request_thread_find(task);
+
+        if (thread)
+            begin_poll(thread);
     } else if (kind == SOCKET_CALL_CLOSE) {
         arch_syscall_args(regs, false, args);
 
@@ -167,9 +168,13 @@ static __always_inline void on_socket_call_return(struct task_struct *task, stru
                                                   long result)
 {
     u32 kind = socket_call_kind(task, arch_syscall_number(regs));
+    struct request_thread *thread = request_thread_find(task);
 
-    if (kind == SOCKET_CALL_EPOLL)
-        note_poll(task, false);
+    if (thread) {
+        send_sleepers_stack(thread);
+        if (thread->is_polling)
+            end_poll(thread);
+    }
     if (!kind || kind >= SOCKET_CALL_CLOSE || (result < 0 && result != ERROR_IN_PROGRESS))
         return;
 
@@ -200,7 +205,7 @@ int BPF_PROG(requests_exit, struct task_struct *task)
     if (!is_target(task))
         return 0;
 
-    struct request_thread *thread = bpf_task_storage_get(&request_threads, task, NULL, 0);
+    struct request_thread *thread = request_thread_find(task);
     bool is_last = !task->signal->live.counter;
     if (!is_last && !(thread && thread->last_ns))
         return 0;
@@ -227,6 +232,7 @@ int BPF_PROG(requests_fork, struct task_struct *parent, struct task_struct *chil
         record->pid = task_pid(parent);
         record->tid = task_tid(parent);
         record->detail = task_pid(child);
+        record->wakes_consumer = true;
         ring_submit(record);
     }
     return 0;

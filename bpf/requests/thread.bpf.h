@@ -8,8 +8,11 @@
 struct request_thread {
     u64 last_ns;
     u32 pid, tid;
-    u64 idle_ns, asleep_before_poll_ns;
-    u64 serving; /* the connection that it last served, since it last polled */
+    struct request_clocks clocks; /* as of its `switch_count` */
+    u64 switch_count, asleep_before_poll_ns;
+    u8 is_watched, owes_stack;
+    u8 may_be_done; /* its last transfer was of a response, and perhaps its end */
+    u64 serving;    /* the connection that it last served, since it last polled */
     u64 write_began_ns;
     struct request_clocks write_began;
 
@@ -18,7 +21,7 @@ struct request_thread {
     struct transfer_facts facts;
     u32 walked_bytes, sent_bytes, budget_bytes;
     u32 fd;
-    u8 is_write, is_tls, has_lost, is_polling;
+    u8 is_write, is_tls, has_lost, is_polling, has_probes;
 
     u32 tls_fd; /* the last socket on which it moved TLS, plus one */
     u64 tls_session, tls_buffer, tls_count_address;
@@ -31,6 +34,11 @@ struct {
     __type(value, struct request_thread);
 } request_threads SEC(".maps");
 
+static __always_inline struct request_thread *request_thread_find(struct task_struct *task)
+{
+    return bpf_task_storage_get(&request_threads, task, NULL, 0);
+}
+
 static __always_inline struct request_thread *request_thread_of(struct task_struct *task)
 {
     struct request_thread *thread =
@@ -41,12 +49,6 @@ static __always_inline struct request_thread *request_thread_of(struct task_stru
         thread->tid = task_tid(task);
     }
     return thread;
-}
-
-static __always_inline void read_request_clocks(struct request_clocks *clocks,
-                                                const struct request_thread *thread)
-{
-    *clocks = (struct request_clocks){.idle_ns = thread->idle_ns};
 }
 
 /* A thread's stamps always rise, so that the pieces of a transfer keep their order. */

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "bpf/requests/clocks.bpf.h"
 #include "bpf/requests/judge.h"
 #include "bpf/requests/pieces.bpf.h"
 #include "bpf/requests/sockets.bpf.h"
@@ -76,6 +77,8 @@ __noinline int announce_connection(struct request_thread *thread, struct socket_
         describe_peer(record, sock_of(file));
     if (thread->is_tls)
         adopt_socket(record, number);
+    /* The process may need probes. */
+    record->header.wakes_consumer |= verdict == VERDICT_TLS && !thread->has_probes;
     state->counted_as = is_readable(verdict) ? VERDICT_NONE : verdict;
     ring_submit(record);
     return 0;
@@ -187,7 +190,7 @@ __noinline int judge_transfer(struct request_thread *thread, struct socket_state
     return 0;
 }
 
-/* The thread says where the bytes are, and has the connection and the size among its facts. */
+/* The thread has fresh clocks, where the bytes are, and among its facts the connection and size. */
 __noinline int take_transfer(struct request_thread *thread, struct socket_state *state)
 {
     if (!thread || !state)
@@ -215,11 +218,10 @@ __noinline int take_transfer(struct request_thread *thread, struct socket_state 
     facts->is_client = state->is_client;
     facts->losses = state->losses;
     facts->began_ns = facts->is_request && state->is_client ? thread->write_began_ns : 0;
-    if (facts->began_ns)
-        facts->clocks = thread->write_began;
-    else
-        read_request_clocks(&facts->clocks, thread);
+    facts->clocks = *(facts->began_ns ? &thread->write_began : &thread->clocks);
     send_pieces(thread);
+    thread->may_be_done = !facts->is_request && !(state->is_client && thread->serving);
+    watch_if_worthwhile(thread, thread->last_ns);
     if (thread->has_lost)
         state->losses++;
     return 0;
@@ -228,7 +230,8 @@ __noinline int take_transfer(struct request_thread *thread, struct socket_state 
 static __always_inline void begin_write(struct request_thread *thread)
 {
     thread->write_began_ns = bpf_ktime_get_ns();
-    read_request_clocks(&thread->write_began, thread);
+    update_clocks(thread);
+    thread->write_began = thread->clocks;
 }
 
 __noinline int end_connection(u64 connection)
@@ -247,7 +250,8 @@ __noinline int end_connection(u64 connection)
         record->facts.connection = connection;
         record->facts.losses = state->losses;
         record->facts.began_ns = 0;
-        read_request_clocks(&record->facts.clocks, thread);
+        update_clocks(thread);
+        record->facts.clocks = thread->clocks;
         ring_submit(record);
     }
     bpf_map_delete_elem(&request_sockets, &connection);

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "core/out.h"
+#include "requests/protocols/protocol.h"
 #include "requests/protocols/sql.h"
 #include "requests/protocols/statements.h"
 

@@ -1,7 +1,8 @@
 /* The tracker's state, which its three files share: connections.c, exchange.c and tracker.c. */
 #pragma once
 
-#include "requests/tracker.h"
+#include "requests/counts.h"
+#include "requests/tracker_options.h"
 
 enum pairing_state {
     PAIRING_FOLLOWS,

@@ -36,7 +36,7 @@ void request_counts_note_unread(struct request_counts *counts, enum unread_kind 
     }
 }
 
-void request_counts_put_drops(const struct request_counts *counts, struct out *out)
+static void put_drops(const struct request_counts *counts, struct out *out)
 {
     static const char *const causes[DROP_CAUSE_COUNT] = {
         [DROP_LOST] = "after lost events",
@@ -61,8 +61,7 @@ void request_counts_put_drops(const struct request_counts *counts, struct out *o
     }
 }
 
-void request_counts_put_unread(const struct request_counts *counts, enum unread_kind kind,
-                               struct out *out)
+static void put_unread(const struct request_counts *counts, enum unread_kind kind, struct out *out)
 {
     static const char *const kinds[UNREAD_KIND_COUNT] = {
         [UNREAD_HTTP2] = "HTTP/2",
@@ -88,7 +87,7 @@ void request_counts_put_unread(const struct request_counts *counts, enum unread_
         out_char(out, ')');
 }
 
-void request_counts_put_late(const struct request_counts *counts, struct out *out)
+static void put_late(const struct request_counts *counts, struct out *out)
 {
     if (counts->late_probes)
         out_printf(out,
@@ -97,26 +96,32 @@ void request_counts_put_late(const struct request_counts *counts, struct out *ou
                    counts->late_probes, plural(counts->late_probes));
 }
 
-static void warn(struct out *line)
+static void end_sentence(struct out *out)
 {
-    if (line->size_bytes)
-        log_warning("%s", out_string(line));
-    line->size_bytes = 0;
+    if (out->size_bytes && out->data[out->size_bytes - 1])
+        out_char(out, '\0');
+}
+
+void request_counts_put_warnings(const struct request_counts *counts, struct out *out)
+{
+    put_drops(counts, out);
+    end_sentence(out);
+    for (int kind = 0; kind < UNREAD_KIND_COUNT; kind++) {
+        put_unread(counts, kind, out);
+        end_sentence(out);
+    }
+    put_late(counts, out);
+    end_sentence(out);
 }
 
 void request_counts_log(const struct request_counts *counts)
 {
-    struct out line = OUT_MEMORY;
+    struct out lines = OUT_MEMORY;
 
     log_status("%" PRIu64 " request%s, %" PRIu64 " unanswered, %" PRIu64 " unpaired",
                counts->answered, plural(counts->answered), counts->unanswered, counts->unpaired);
-    request_counts_put_drops(counts, &line);
-    warn(&line);
-    for (int kind = 0; kind < UNREAD_KIND_COUNT; kind++) {
-        request_counts_put_unread(counts, kind, &line);
-        warn(&line);
-    }
-    request_counts_put_late(counts, &line);
-    warn(&line);
-    out_free(&line);
+    request_counts_put_warnings(counts, &lines);
+    for (size_t at = 0; !lines.error && at < lines.size_bytes; at += strlen(lines.data + at) + 1)
+        log_warning("%s", lines.data + at);
+    out_free(&lines);
 }

@@ -49,11 +49,7 @@ extern const char *const unread_kind_names[], *const drop_cause_names[];
 void request_counts_note_unread(struct request_counts *counts, enum unread_kind kind,
                                 const char comm[16], int change);
 
-/* Each writes one sentence, or nothing if there is nothing to say. Process names are not escaped.
- */
-void request_counts_put_drops(const struct request_counts *counts, struct out *out);
-void request_counts_put_unread(const struct request_counts *counts, enum unread_kind kind,
-                               struct out *out);
-void request_counts_put_late(const struct request_counts *counts, struct out *out);
+/* Sentences on what is missing, each with a NUL after it. Process names are not escaped. */
+void request_counts_put_warnings(const struct request_counts *counts, struct out *out);
 /* All of it, on stderr. */
 void request_counts_log(const struct request_counts *counts);

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "requests/protocols/protocol.h"
 #include "requests/protocols/statements.h"
 
 static struct request_exchange *exchange_of(struct request_account *account)

@@ -3,13 +3,14 @@
  * request, so one that is missed would shift every later pair. After any doubt the open requests
  * are given up, and pairing starts again only where none can be open.
  */
-#include "requests/connections.h"
+#include "requests/tracker.h"
 
 #include <errno.h>
 #include <stdlib.h>
 
 #include "bpf/requests/judge.h"
 #include "core/table.h"
+#include "requests/connections.h"
 
 /* A pipeline that has been silent for this long after a response is taken to be empty. */
 #define QUIET_NS (100 * NS_PER_MS)
@@ -333,11 +334,6 @@ void request_tracker_take(struct request_tracker *tracker, const struct record *
 void request_tracker_note_loss(struct request_tracker *tracker, uint64_t mono_ns)
 {
     tracker->last_loss_ns = max_u64(tracker->last_loss_ns, mono_ns);
-}
-
-void request_tracker_note_late_probes(struct request_tracker *tracker)
-{
-    tracker->counts.late_probes++;
 }
 
 void request_tracker_finish(struct request_tracker *tracker, uint64_t mono_ns)

@@ -21,23 +21,23 @@ enum step_kind {
 };
 
 /* The fields of a message, each of which ends with a NUL. */
-struct field {
+struct message_field {
     const char *text;
     size_t size_bytes;
     bool is_cut;
 };
 
-static struct field field_at(const struct packet *packet, size_t offset)
+static struct message_field field_at(const struct packet *packet, size_t offset)
 {
     if (offset >= packet->kept_bytes)
-        return (struct field){"", 0, true};
+        return (struct message_field){"", 0, true};
 
     const char *text = (const char *)packet->body + offset;
     size_t size_bytes = strnlen(text, packet->kept_bytes - offset);
-    return (struct field){text, size_bytes, offset + size_bytes == packet->kept_bytes};
+    return (struct message_field){text, size_bytes, offset + size_bytes == packet->kept_bytes};
 }
 
-static uint64_t key_of(struct field name)
+static uint64_t key_of(struct message_field name)
 {
     return hash_bytes(name.text, name.size_bytes);
 }
@@ -58,7 +58,7 @@ static struct open_request *current_step(struct dialogue *dialogue)
 static void take_parse(struct dialogue *dialogue, struct open_request *request,
                        const struct packet *packet)
 {
-    struct field name = field_at(packet, 0), sql = field_at(packet, name.size_bytes + 1);
+    struct message_field name = field_at(packet, 0), sql = field_at(packet, name.size_bytes + 1);
 
     sql_describe(dialogue, request, sql.text, sql.size_bytes, sql.is_cut);
     if (request->label)
@@ -70,7 +70,7 @@ static void take_parse(struct dialogue *dialogue, struct open_request *request,
 static void take_bind(struct dialogue *dialogue, struct open_request *request,
                       const struct packet *packet)
 {
-    struct field name = field_at(packet, field_at(packet, 0).size_bytes + 1);
+    struct message_field name = field_at(packet, field_at(packet, 0).size_bytes + 1);
     const char *label = name.is_cut ? NULL : statements_find(dialogue, key_of(name));
 
     if (label)
@@ -125,7 +125,7 @@ static int take_query(struct dialogue *dialogue, const struct packet *packet)
         complete(dialogue->last);
 
     struct open_request *request = dialogue_open(dialogue);
-    struct field sql = field_at(packet, 0);
+    struct message_field sql = field_at(packet, 0);
     if (!request)
         return -ENOMEM;
     request->kind = STEP_QUERY;
@@ -183,7 +183,7 @@ static int take_from_client(struct dialogue *dialogue, const struct packet *pack
 
 static void take_error(struct open_request *request, const struct packet *packet)
 {
-    struct field field = field_at(packet, 0);
+    struct message_field field = field_at(packet, 0);
 
     for (size_t offset = 0; !field.is_cut && field.text[0] != 'C'; field = field_at(packet, offset))
         offset += field.size_bytes + 1;

@@ -1,9 +1,24 @@
-/* What a protocol's parser gives to the dialogue, and what it may use of it. */
+/* Gives a dialogue's bytes to the parser of its protocol. */
 #pragma once
 
 #include <errno.h>
 
 #include "requests/dialogue.h"
+
+/*
+ * Takes the next bytes of one stream; NULL stands for bytes that were not captured. After a failure
+ * the dialogue can only be released:
+ *     -EPROTO    they are not the protocol, or answer no request
+ *     -EMSGSIZE  the end of a message was not captured
+ *     -ENOTSUP   the connection no longer carries requests and responses
+ *     -ENOMEM    too many requests are open
+ */
+int dialogue_take(struct dialogue *dialogue, bool is_request, const uint8_t *data,
+                  size_t size_bytes);
+/* The bytes given so far end where a read or a write did. */
+int dialogue_pause(struct dialogue *dialogue, bool is_request);
+/* No more responses will come. */
+void dialogue_end(struct dialogue *dialogue);
 
 /* As dialogue_take(), for one stream. */
 typedef int protocol_reader(struct dialogue *dialogue, const uint8_t *data, size_t size_bytes);
@@ -15,20 +30,3 @@ protocol_reader redis_take_request, redis_take_response;
 
 int http_take_pause(struct dialogue *dialogue, bool is_request);
 void http_take_end(struct dialogue *dialogue);
-
-/* Queues a request that began at `message_start`. NULL if there are too many. */
-struct open_request *dialogue_open(struct dialogue *dialogue);
-/* Reports the oldest open request, and frees it. Its status is "OK" unless one was set. */
-void dialogue_answer(struct dialogue *dialogue);
-
-/* The label is `prefix` and then `text`, cut to fit. Without memory it is left out. */
-void open_request_label(struct open_request *request, const char *prefix, const char *text,
-                        size_t size_bytes);
-/* Keeps as much of the request's own text as is wanted. */
-void open_request_text(const struct dialogue *dialogue, struct open_request *request,
-                       const char *text, size_t size_bytes);
-/* The status is the capitals and digits that `code` starts with, or else "ERROR". */
-void open_request_fail(struct open_request *request, const char *code, size_t size_bytes);
-/* Adds to `kept`, up to `most_bytes` in all. */
-void dialogue_keep(struct dialogue_side *side, const void *data, size_t size_bytes,
-                   size_t most_bytes);

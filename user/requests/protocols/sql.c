@@ -3,8 +3,6 @@
 #include <ctype.h>
 #include <strings.h>
 
-#include "requests/protocols/protocol.h"
-
 #define ELLIPSIS "..."
 #define ROOM_BYTES (REQUEST_LABEL_BYTES - sizeof(ELLIPSIS))
 
