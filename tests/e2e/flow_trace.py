@@ -2,8 +2,12 @@
 
 import calendar
 import collections
+import contextlib
+import platform
 import re
+import signal
 import time
+from pathlib import Path
 
 import harness
 
@@ -84,6 +88,17 @@ class FlowTestCase(harness.KernelTestCase):
         self.output = self.folder / "attached.json"
         return self.start_tracer([FLOW, "--json", "-o", self.output, *words], **options)
 
+    @contextlib.contextmanager
+    def stopped(self, tracer):
+        """Nothing leaves the rings meanwhile."""
+        tracer.send_signal(signal.SIGSTOP)
+        status = Path(f"/proc/{tracer.pid}/status")
+        harness.wait_until(lambda: "(stopped)" in status.read_text(), "the stop")
+        try:
+            yield
+        finally:
+            tracer.send_signal(signal.SIGCONT)
+
     def finish(self, tracer):
         self.assertEqual(tracer.wait(harness.TIMEOUT), 0, self.stderr_of(tracer))
         return Trace(self.output.read_text())
@@ -93,3 +108,10 @@ def tell(process):
     """Sends a workload the byte that it waits for."""
     process.stdin.write(b"x")
     process.stdin.flush()
+
+
+def await_call(tid, name, fd=None):
+    """Returns once the thread is asleep in that syscall."""
+    numbers = {"read": (0, 63), "epoll": (232, 22), "futex": (202, 98)}[name]
+    start = f"{numbers[platform.machine() != 'x86_64']} " + ("" if fd is None else f"{fd:#x} ")
+    harness.wait_until(lambda: Path(f"/proc/{tid}/syscall").read_text().startswith(start), name)

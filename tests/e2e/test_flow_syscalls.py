@@ -112,7 +112,7 @@ class Decoding(FlowTestCase):
         tracer = self.attach("-p", target.pid)
         tell(target)
         target.communicate(b"x")
-        first, second = self.finish(tracer).events[:2]
+        first, second = self.finish(tracer).calls[:2]
         self.assertEqual(
             [first[key] for key in ("type", "name", "fd", "ret")], ["exit", "read", 0, 1]
         )

@@ -10,10 +10,10 @@ HOUR_NS = 3600 * 10**9
 
 class Flow(vm.GuestTest):
     commands = ["flow"]
-    workloads = ["flow_order", "flow_calls"]
+    workloads = ["flow_order", "flow_calls", "flow_waits"]
     programs = ["perl"]
     files = {"/subs.pl": FIXTURES / "subs.pl"}
-    slow_disk = {"bps-read": 256 << 10}
+    slow_disk = {"bps-read": 256 << 10, "bps-write": 1 << 20}
     scenarios = {
         "machine_wide": """
             start_tracer trace flow --json --buffer 2M
@@ -42,6 +42,22 @@ class Flow(vm.GuestTest):
             TRACEKIT_SYSCALL_HOOKS=classic flow --json -o trace --buffer 1M -e lseek \\
                 --no-children -f count_up -- flow_order hop 3 1 0
             flow --json -o perl --buffer 1M -e none --lang perl -- perl /subs.pl
+        """,
+        "why": """
+            why="flow --json --buffer 1M --why --min 100ms"
+            $why -o fsync -- flow_waits mutex /mnt/slow/log
+            TRACEKIT_SYSCALL_HOOKS=classic $why -o socket -- flow_waits socket > tids
+            echo +cpu > /sys/fs/cgroup/cgroup.subtree_control
+            mkdir /sys/fs/cgroup/quota
+            echo 5000 100000 > /sys/fs/cgroup/quota/cpu.max
+            $why -o quota -e none -f flow_waits:compute -- flow_waits compute /sys/fs/cgroup/quota
+        """,
+        "decided_in_the_kernel": """
+            flow --json --buffer 1M -o table -c -e lseek -- flow_order hop 2 200 5
+            flow --json --buffer 1M -o failed -k -Z -P '*.conf' -- cat /no.conf || true
+            sleep 1000 &
+            wait_until grep -q '^230 ' /proc/$!/syscall
+            flow --json --buffer 1M -o stuck -k --min 10ms -d 100ms -p $!
         """,
         "hotplug_and_forks": """
             echo 0 > /sys/devices/system/cpu/cpu3/online
@@ -108,6 +124,36 @@ class Flow(vm.GuestTest):
     def test_perl(self):
         outline = self.trace("functions_in_threads_and_perl", "perl").outline()
         self.assertIn("catches( middle( dies(!) !) func_c() )", outline)
+
+    def test_a_holder_in_fsync_is_two_hops_from_the_disk(self):
+        trace = self.trace("why", "fsync")
+        sync = trace.one("exit", name="fdatasync")
+        self.assertGreater(sync["why"]["disk_ns"], sync["duration_ns"] / 2)
+        (lock,) = [exit for exit in trace.of("exit") if "reserve_stock" in exit.get("stack", [])]
+        holder = lock["woken_by"]
+        self.assertEqual((holder["tid"], holder["comm"]), (sync["tid"], "flusher"))
+        self.assertEqual(
+            [holder["woken_by"][key] for key in ("kind", "device", "in")],
+            ["disk", "vdb", f"fdatasync({sync['args']})"],
+        )
+
+    def test_a_loopback_waker_is_the_sender(self):
+        waiter, sender = map(int, self.result("why").text("tids").split())
+        read = self.trace("why", "socket").of("exit", name="read", tid=waiter)[-1]
+        self.assertEqual(read["woken_by"].get("tid"), sender, read)
+
+    def test_a_quota_shows_as_throttled(self):
+        exit = self.trace("why", "quota").one("exit", name="compute")
+        self.assertGreater(exit["throttled_ns"], exit["duration_ns"] / 2)
+        self.assertGreaterEqual(exit["why"]["runqueue_ns"], exit["throttled_ns"])
+
+    def test_calls_that_are_decided_in_the_kernel(self):
+        row, _ = self.result("decided_in_the_kernel").json_lines("table")
+        self.assertEqual((row["name"], row["count"]), ("lseek", 400))
+        failed = self.trace("decided_in_the_kernel", "failed").one("exit", path="/no.conf")
+        self.assertEqual((failed["errno"], "stack" in failed), ("ENOENT", True))
+        stuck = self.trace("decided_in_the_kernel", "stuck").of("in_call", name="clock_nanosleep")
+        self.assertEqual([bool(call["stack"]) for call in stuck], [True, True])
 
     def test_cpus_that_come_and_go_and_a_storm_of_forks(self):
         trace = self.trace("hotplug_and_forks", "trace.out")

@@ -10,3 +10,4 @@ $(BUILD)/workloads/flow_functions-%: tests/workloads/flow_functions.c
 
 $(BUILD)/workloads/flow_many: WORKLOAD_CFLAGS += -O0 -g0
 $(BUILD)/workloads/orders: WORKLOAD_CFLAGS += -O1 -fdebug-prefix-map=$(CURDIR)=.
+$(BUILD)/workloads/flow_waits: WORKLOAD_CFLAGS += -O1
