@@ -4,6 +4,7 @@
 #include "bpf/calls/calls.h"
 #include "bpf/flow/explain.h"
 #include "bpf/flow/functions.h"
+#include "bpf/runtimes/perl/layout.h"
 #include "bpf/stacks/stacks.h"
 
 #define DISK_NAME_BYTES 32
