@@ -14,7 +14,7 @@
 
 const volatile struct request_config request_config;
 
-struct socket_call {
+struct returned_call {
     u64 args[6];
     long result;
     u32 kind;
@@ -27,21 +27,21 @@ struct user_message {
 static __always_inline u32 socket_call_kind(struct task_struct *task, unsigned long number)
 {
     if (number >= REQUEST_SYSCALLS || arch_in_compat_syscall(&task->thread_info))
-        return SOCKET_CALL_NONE;
+        return REQUEST_CALL_NONE;
     return request_config.syscalls[bounded(number, REQUEST_SYSCALLS - 1)];
 }
 
-static __always_inline u64 receive_flags(const struct socket_call *call)
+static __always_inline u64 receive_flags(const struct returned_call *call)
 {
     u64 third = call->args[2], fourth = call->args[3];
 
-    return call->kind == SOCKET_CALL_RECVFROM  ? fourth
-           : call->kind == SOCKET_CALL_RECVMSG ? third
-                                               : 0;
+    return call->kind == REQUEST_CALL_RECVFROM  ? fourth
+           : call->kind == REQUEST_CALL_RECVMSG ? third
+                                                : 0;
 }
 
 static __always_inline void locate_bytes(struct request_thread *thread,
-                                         const struct socket_call *call)
+                                         const struct returned_call *call)
 {
     struct user_message message;
 
@@ -49,18 +49,18 @@ static __always_inline void locate_bytes(struct request_thread *thread,
     if (receive_flags(call) & RECEIVE_TRUNCATE)
         return;
     switch (call->kind) {
-    case SOCKET_CALL_READ:
-    case SOCKET_CALL_RECVFROM:
-    case SOCKET_CALL_WRITE:
+    case REQUEST_CALL_READ:
+    case REQUEST_CALL_RECVFROM:
+    case REQUEST_CALL_WRITE:
         thread->buffer = call->args[1];
         break;
-    case SOCKET_CALL_READV:
-    case SOCKET_CALL_WRITEV:
+    case REQUEST_CALL_READV:
+    case REQUEST_CALL_WRITEV:
         thread->vectors = call->args[1];
         thread->vector_count = call->args[2];
         break;
-    case SOCKET_CALL_RECVMSG:
-    case SOCKET_CALL_SENDMSG:
+    case REQUEST_CALL_RECVMSG:
+    case REQUEST_CALL_SENDMSG:
         bpf_probe_read_user(&message, sizeof(message), (void *)call->args[1]);
         thread->vectors = message.vectors;
         thread->vector_count = message.vector_count;
@@ -75,7 +75,7 @@ static __always_inline u8 first_verdict(struct file *file)
     return is_stream(sock_of(file)) ? VERDICT_NONE : VERDICT_IRRELEVANT;
 }
 
-__noinline int take_socket_call(const struct socket_call *call, u32 fd, u32 is_write)
+__noinline int take_socket_call(const struct returned_call *call, u32 fd, u32 is_write)
 {
     struct file *file = file_at(fd);
     u64 connection = socket_number(file);
@@ -142,12 +142,12 @@ static __always_inline void on_socket_call_entry(struct task_struct *task, struc
     u32 kind = socket_call_kind(task, number);
     u64 args[6];
 
-    if (kind == SOCKET_CALL_EPOLL) {
+    if (kind == REQUEST_CALL_EPOLL) {
         struct request_thread *thread = request_thread_find(task);
 
         if (thread)
             begin_poll(thread);
-    } else if (kind == SOCKET_CALL_CLOSE) {
+    } else if (kind == REQUEST_CALL_CLOSE) {
         arch_syscall_args(regs, false, args);
 
         /* A child that closes what it inherited ends nothing. */
@@ -155,7 +155,7 @@ static __always_inline void on_socket_call_entry(struct task_struct *task, struc
         u64 connection = socket_number(file);
         if (connection && is_last_reference(file))
             end_connection(connection);
-    } else if (kind >= SOCKET_CALL_WRITE) {
+    } else if (kind >= REQUEST_CALL_WRITE) {
         struct request_thread *thread = request_thread_of(task);
 
         /* Inside OpenSSL, the write began with the function. */
@@ -175,23 +175,23 @@ static __always_inline void on_socket_call_return(struct task_struct *task, stru
         if (thread->is_polling)
             end_poll(thread);
     }
-    if (!kind || kind >= SOCKET_CALL_CLOSE || (result < 0 && result != ERROR_IN_PROGRESS))
+    if (!kind || kind >= REQUEST_CALL_CLOSE || (result < 0 && result != ERROR_IN_PROGRESS))
         return;
 
-    struct socket_call call = {.result = result, .kind = kind};
+    struct returned_call call = {.result = result, .kind = kind};
     arch_syscall_args(regs, false, call.args);
-    if (kind == SOCKET_CALL_ACCEPT || kind == SOCKET_CALL_CONNECT) {
-        take_new_socket(kind == SOCKET_CALL_ACCEPT ? (u64)result : call.args[0]);
-    } else if (kind == SOCKET_CALL_SHUTDOWN) {
+    if (kind == REQUEST_CALL_ACCEPT || kind == REQUEST_CALL_CONNECT) {
+        take_new_socket(kind == REQUEST_CALL_ACCEPT ? (u64)result : call.args[0]);
+    } else if (kind == REQUEST_CALL_SHUTDOWN) {
         if ((int)call.args[1] != SHUTDOWN_READING)
             take_socket_call(&call, call.args[0], true);
-    } else if (kind >= SOCKET_CALL_WRITE) {
+    } else if (kind >= REQUEST_CALL_WRITE) {
         if (result <= 0)
             return;
-        take_socket_call(&call, call.args[0], kind != SOCKET_CALL_SPLICE);
-        if (kind == SOCKET_CALL_SPLICE)
+        take_socket_call(&call, call.args[0], kind != REQUEST_CALL_SPLICE);
+        if (kind == REQUEST_CALL_SPLICE)
             take_socket_call(&call, call.args[2], true);
-    } else if (result > 0 || (!result && (call.args[2] || kind == SOCKET_CALL_RECVMSG))) {
+    } else if (result > 0 || (!result && (call.args[2] || kind == REQUEST_CALL_RECVMSG))) {
         if (!(receive_flags(&call) & (RECEIVE_OUT_OF_BAND | RECEIVE_PEEK | RECEIVE_ERROR_QUEUE)))
             take_socket_call(&call, call.args[0], false);
     }

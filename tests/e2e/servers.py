@@ -6,11 +6,13 @@ with servers.postgres() as pg:          # or: self.enterContext(servers.postgres
 
 import contextlib
 import dataclasses
+import http.client
 import os
 import pwd
 import shutil
 import signal
 import socket
+import ssl
 import subprocess
 import tempfile
 from pathlib import Path
@@ -181,3 +183,81 @@ def nginx(locations=""):
             server = Server(process.pid, port, folder, [])
             server.tls_port = tls_port
             yield server
+
+
+WORKLOADS = harness.ROOT / "tests/workloads/requests"
+
+
+@contextlib.contextmanager
+def shop():
+    """Python. /checkout computes and calls Redis; /broken waits for a thread, and fails."""
+    with own_folder() as folder, redis() as stock:
+        port = free_port()
+        argv = ["/usr/bin/python3", WORKLOADS / "shop.py", port, stock.port]
+        with running(argv, folder, lambda: is_listening(port)) as process:
+            yield Server(process.pid, port, folder, [])
+
+
+@contextlib.contextmanager
+def with_tls(folder, *argv):
+    port, tls_port = free_port(), free_port()
+    with running([*argv, port, tls_port], folder, lambda: is_listening(tls_port)) as process:
+        server = Server(process.pid, port, folder, [])
+        server.tls_port = tls_port
+        yield server
+
+
+@contextlib.contextmanager
+def node():
+    with own_folder() as folder:
+        make_certificate(folder)
+        with with_tls(folder, harness.need_program("node"), WORKLOADS / "loop.js") as server:
+            yield server
+
+
+@contextlib.contextmanager
+def java():
+    with own_folder() as folder:
+        make_certificate(folder)
+        export = "openssl pkcs12 -export -in cert.pem -inkey key.pem -out keys.p12"
+        harness.run([*export.split(), "-passout", "pass:test"], cwd=folder)
+        with with_tls(folder, harness.need_program("java"), WORKLOADS / "Catalog.java") as server:
+            yield server
+
+
+def connect(port, is_tls=False):
+    if not is_tls:
+        return contextlib.closing(http.client.HTTPConnection("127.0.0.1", port, harness.TIMEOUT))
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    return contextlib.closing(
+        http.client.HTTPSConnection("127.0.0.1", port, timeout=harness.TIMEOUT, context=context)
+    )
+
+
+def get(connection, *paths, **headers):
+    for path in paths:
+        connection.request("GET", path, headers=headers)
+        connection.getresponse().read()
+
+
+def recorded_requests(path, *options):
+    """Records the shop: 50 fast `GET /`, a slow `GET /checkout`, and a slow `GET /broken` (500).
+
+    They carry the word "hunter2" where it must not be stored. Returns the recorder's stderr.
+    """
+    with shop() as server, connect(server.port) as connection, own_folder() as folder:
+        argv = [harness.tool("stacksample"), "record", "--requests", "--verbose", *options]
+        log = folder / "log"
+        argv += [path, "-p", server.pid]
+        with running(argv, folder, lambda: ": tracing\n" in log.read_text()):
+            slow = "/checkout?token=hunter2", "/broken"
+            get(connection, *["/"] * 49, *slow, "/", Authorization="Bearer hunter2")
+            connection.close()
+            harness.wait_until(lambda: is_done(server), "the shop to finish")
+        return log.read_text()
+
+
+def is_done(server):
+    """Whether a server with a thread for each connection has only its main one left."""
+    return len(os.listdir(f"/proc/{server.pid}/task")) == 1

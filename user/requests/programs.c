@@ -10,25 +10,25 @@
 #define PREFIX "request"
 
 static const struct request_config socket_calls = {{
-    [SYS_read] = SOCKET_CALL_READ,
-    [SYS_recvfrom] = SOCKET_CALL_RECVFROM,
-    [SYS_readv] = SOCKET_CALL_READV,
-    [SYS_recvmsg] = SOCKET_CALL_RECVMSG,
-    [SYS_accept] = SOCKET_CALL_ACCEPT,
-    [SYS_accept4] = SOCKET_CALL_ACCEPT,
-    [SYS_connect] = SOCKET_CALL_CONNECT,
-    [SYS_shutdown] = SOCKET_CALL_SHUTDOWN,
-    [SYS_write] = SOCKET_CALL_WRITE,
-    [SYS_sendto] = SOCKET_CALL_WRITE,
-    [SYS_writev] = SOCKET_CALL_WRITEV,
-    [SYS_sendmsg] = SOCKET_CALL_SENDMSG,
-    [SYS_sendfile] = SOCKET_CALL_SENDFILE,
-    [SYS_splice] = SOCKET_CALL_SPLICE,
-    [SYS_close] = SOCKET_CALL_CLOSE,
-    [SYS_epoll_pwait] = SOCKET_CALL_EPOLL,
-    [441] = SOCKET_CALL_EPOLL, /* epoll_pwait2, which older headers lack */
+    [SYS_read] = REQUEST_CALL_READ,
+    [SYS_recvfrom] = REQUEST_CALL_RECVFROM,
+    [SYS_readv] = REQUEST_CALL_READV,
+    [SYS_recvmsg] = REQUEST_CALL_RECVMSG,
+    [SYS_accept] = REQUEST_CALL_ACCEPT,
+    [SYS_accept4] = REQUEST_CALL_ACCEPT,
+    [SYS_connect] = REQUEST_CALL_CONNECT,
+    [SYS_shutdown] = REQUEST_CALL_SHUTDOWN,
+    [SYS_write] = REQUEST_CALL_WRITE,
+    [SYS_sendto] = REQUEST_CALL_WRITE,
+    [SYS_writev] = REQUEST_CALL_WRITEV,
+    [SYS_sendmsg] = REQUEST_CALL_SENDMSG,
+    [SYS_sendfile] = REQUEST_CALL_SENDFILE,
+    [SYS_splice] = REQUEST_CALL_SPLICE,
+    [SYS_close] = REQUEST_CALL_CLOSE,
+    [SYS_epoll_pwait] = REQUEST_CALL_EPOLL,
+    [441] = REQUEST_CALL_EPOLL, /* epoll_pwait2, which older headers lack */
 #ifdef SYS_epoll_wait
-    [SYS_epoll_wait] = SOCKET_CALL_EPOLL,
+    [SYS_epoll_wait] = REQUEST_CALL_EPOLL,
 #endif
 }};
 
