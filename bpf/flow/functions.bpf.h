@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/calls/calls.bpf.h"
+#include "bpf/flow/explain.bpf.h"
 #include "bpf/flow/flow.h"
 #include "bpf/probes/sites.bpf.h"
 
@@ -43,12 +44,14 @@ static __always_inline void send_function(struct task_struct *task, struct pt_re
         ring_count_lost(class);
         return;
     }
-    thread->sequence++;
 
     struct stack_point point;
     u64 dead_to = 0;
     find_stack_point(&point, task, regs);
     point.position += site->sp_offset;
+    if (kind != SITE_REPEAT && kind != SITE_STATIC)
+        explain_function(thread, kind == SITE_ENTRY, point.position);
+    thread->sequence++;
     /* A static probe may be in a function that has no frame, and is no exit from it. */
     if (!point.goroutine)
         dead_to = drop_dead_frames(&thread->watched, point.position - (kind == SITE_STATIC));

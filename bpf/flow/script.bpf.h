@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/calls/calls.bpf.h"
+#include "bpf/flow/explain.bpf.h"
 #include "bpf/flow/flow.h"
 #include "bpf/probes/sites.bpf.h"
 
@@ -28,6 +29,8 @@ static __always_inline struct probe_site *script_site(void)
 static __always_inline struct script_record *reserve_script(struct traced_thread *thread,
                                                             enum script_step step, u64 position)
 {
+    if (step != SCRIPT_UNWIND)
+        explain_function(thread, step != SCRIPT_RETURN, position);
     thread->sequence++;
 
     struct script_record *record = ring_reserve(RECORD_SCRIPT, sizeof(*record),

@@ -5,8 +5,7 @@
 #include "bpf/probes/probes.h"
 
 #define TIMED_EVERY 16
-/* A longer run was interrupted, or was a thread's first. */
-#define PROGRAM_MOST_NS 4000
+#define FIRST_MOST_NS 1000
 
 const volatile struct probes_config probes_config;
 
@@ -71,9 +70,9 @@ static __always_inline void site_end_timing(struct probe_site *site, u64 start_n
     if (!start_ns)
         return;
 
-    u64 taken_ns = bpf_ktime_get_ns() - start_ns;
-    if (taken_ns < PROGRAM_MOST_NS)
-        site->program_ns = (3 * site->program_ns + taken_ns) / 4;
+    /* A run that was interrupted, or was a thread's first, may only nudge the mean. */
+    u64 taken_ns = bpf_ktime_get_ns() - start_ns, most_ns = 3 * site->program_ns + FIRST_MOST_NS;
+    site->program_ns = (3 * site->program_ns + (taken_ns < most_ns ? taken_ns : most_ns)) / 4;
 }
 
 static __always_inline u64 register_value(struct task_struct *task, u8 word)

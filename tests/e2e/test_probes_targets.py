@@ -55,7 +55,8 @@ class Targets(FlowTestCase):
     def test_by_name_through_a_restart_and_an_upgrade(self):
         program = shutil.copy(CALLS, self.folder / f"app{os.getpid()}")
         first = self.start_target(program, "on-request")
-        tracer = self.attach("-e", "none", "-f", "rare", "-f", "libc:syscall", "--name", program.name)
+        words = ["-e", "none", "-f", "rare", "-f", "libc:syscall", "--name", program.name]
+        tracer = self.attach(*words)
         first.stdin.close()
         first.wait()
         second = self.start_target(program, "on-request")

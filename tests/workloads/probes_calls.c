@@ -51,7 +51,7 @@ KEPT void args_floats(double a, double b, double c, double d, double e, double f
 }
 
 /* Through pointers, so that no compiler folds the arguments away. */
-#define CALL(function) ((__typeof__(&function) volatile){function})
+#define CALL(function) ((__typeof__(&(function)) volatile){function})
 
 static void arguments(char **args)
 {

@@ -7,6 +7,7 @@
 #include "probes/exits.h"
 #include "probes/returns.h"
 #include "symbols/arch.h"
+#include "symbols/contents.h"
 
 #define NO_MEMORY "out of memory"
 /* What runs before the entry probe is missing from the call's duration. */
@@ -162,7 +163,13 @@ const char *sites_find(struct instruction_decoder *decoder, struct object *objec
     if (symbol->is_indirect)
         return "it only chooses among versions for different CPUs; name those";
 
-    const char *problem = code_decode(&code, decoder, object, range_of(symbol), range_of(cold));
+    struct code_range body = range_of(symbol);
+    struct object_extent extent;
+    if (!body.size_bytes && object_function_extent(object, body.address, &extent) &&
+        extent.start == body.address)
+        body.size_bytes = extent.end - extent.start;
+
+    const char *problem = code_decode(&code, decoder, object, body, range_of(cold));
     uint8_t *kinds = problem ? NULL : malloc(code.count);
     if (!problem)
         problem = kinds ? choose_sites(list, &code, kinds, decoder, freedom) : NO_MEMORY;

@@ -228,6 +228,10 @@ static void wait_for(struct download *download, uint64_t patience_ns)
     }
     if (show_at_ns > QUIET_NS)
         log_progress_end();
+    if (download->is_pending && patience_ns > QUIET_NS / 2)
+        log_warning("debuginfod: gave up waiting for the symbols of %s; DEBUGINFOD_MAXTIME=SECONDS "
+                    "sets how long to wait",
+                    download->name);
 }
 
 int debug_server_fetch(const struct build_id *id, const char *path, uint64_t patience_ns,

@@ -54,8 +54,10 @@ static uint32_t read_rust_escape(const char *text, const char **end)
                                         ">$GT$", "($LP$", ")$RP$", ",$C$"};
 
     for (size_t i = 0; i < ARRAY_LEN(named); i++) {
-        if (!strncmp(text, named[i] + 1, strlen(named[i] + 1))) {
-            *end = text + strlen(named[i] + 1);
+        const char *escape = &named[i][1];
+
+        if (!strncmp(text, escape, strlen(escape))) {
+            *end = text + strlen(escape);
             return (uint32_t)named[i][0];
         }
     }

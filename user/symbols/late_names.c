@@ -1,11 +1,10 @@
 #include "symbols/late_names.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "core/clock.h"
-#include "core/log.h"
+#include "core/util.h"
 #include "core/table.h"
 #include "symbols/debug_server.h"
 #include "symbols/debugfile.h"
@@ -22,7 +21,6 @@ struct build_names {
 struct late_names {
     struct table *builds; /* struct build_id -> struct build_names */
     uint64_t patience_ns; /* what is left of it */
-    bool is_quiet;
     char text[NAME_MAX_BYTES];
 };
 
@@ -58,7 +56,6 @@ void late_names_free(struct late_names *names)
 void late_names_limit_wait(struct late_names *names, uint64_t patience_ns)
 {
     names->patience_ns = min_u64(names->patience_ns, patience_ns);
-    names->is_quiet = true;
 }
 
 static void find_locally(struct build_names *build, const struct build_id *id, const char *path)
@@ -91,18 +88,10 @@ static void ask_server(struct late_names *names, struct build_names *build,
                        const struct build_id *id, const char *path)
 {
     uint64_t start_ns = clock_kernel_ns();
-    int error = debug_server_fetch(id, path, names->patience_ns, &build->images[1]);
 
+    debug_server_fetch(id, path, names->patience_ns, &build->images[1]);
     build->has_asked_server = true;
     names->patience_ns -= min_u64(names->patience_ns, clock_kernel_ns() - start_ns);
-    if (error != -EAGAIN)
-        return;
-    if (!names->is_quiet)
-        log_warning("debuginfod: gave up waiting for the symbols of %s; DEBUGINFOD_MAXTIME=SECONDS "
-                    "waits longer",
-                    basename(path));
-    names->is_quiet = true;
-    names->patience_ns = 0;
 }
 
 static bool look_up(struct build_names *build, bool has_new_image, uint64_t address,

@@ -3,12 +3,14 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "core/clock.h"
 #include "core/log.h"
 #include "flow/functions/interpreters.h"
 #include "flow/functions/python.h"
 #include "flow/functions/selection.h"
 #include "flow.skel.h"
 #include "probes/returns.h"
+#include "symbols/debug_server.h"
 
 /* For a string that a type on the command line asks for, with no -s. */
 #define DEFAULT_TEXT_BYTES 256
@@ -82,10 +84,15 @@ static int match_patterns(struct probe_choice *choice, struct function_search *s
 
 static unsigned site_freedom(const struct probe_choice *choice)
 {
-    const struct function_options *options = &choice->options->functions;
-    bool is_safe = !options->needs_stacks;
+    bool is_safe = true;
 
-    if (options->has_fast_returns)
+    /* A stack that is taken at a uretprobe lacks the function. */
+    if (flow_explains_calls(choice->options)) {
+        if (choice->options->functions.has_fast_returns)
+            log_warning("--returns fast is ignored, since stacks need the real return addresses");
+        return SITES_MOVE_ENTRY;
+    }
+    if (choice->options->functions.has_fast_returns)
         return SITES_MOVE_ENTRY | SITES_UNSAFE_URETPROBE;
     for (size_t i = 0; is_safe && i < choice->family.count; i++)
         is_safe = !returns_are_shadowed(choice->family.pids[i]);
@@ -104,6 +111,7 @@ static int choose_functions(struct probe_choice *choice)
         .freedom = site_freedom(choice),
         .wants_args = options->functions.wants_args,
         .wants_texts = options->data_bytes > 0,
+        .fetch_end_ns = clock_kernel_ns() + debug_server_patience_ns(),
     };
     int error = !search.decoder   ? -ENOMEM
                 : search.patterns ? match_patterns(choice, &search)

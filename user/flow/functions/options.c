@@ -55,8 +55,6 @@ int function_options_finish(const struct function_options *options, struct cli *
         return cli_usage_error(cli, "--args needs -f");
     if (options->has_fast_returns && !has_patterns)
         return cli_usage_error(cli, "--returns needs -f");
-    if (options->has_fast_returns && options->needs_stacks)
-        return cli_usage_error(cli, "--returns fast hides callers, so it cannot give stacks");
     if (options->max_overhead_percent > 0 && !has_patterns && !has_language && !options->usdt_count)
         return cli_usage_error(cli, "--max-overhead limits the probes of -f, --lang and --usdt");
     return 0;

@@ -11,7 +11,6 @@ struct function_options {
     size_t usdt_count, usdt_capacity;
     double max_overhead_percent; /* 0 for no limit */
     bool wants_args, has_fast_returns;
-    bool needs_stacks; /* the caller's to set: stacks will be taken inside traced functions */
 };
 
 enum {

@@ -143,11 +143,11 @@ void pattern_explain_failure(const struct pattern *pattern, const struct probe_f
     }
     near_write(&found.near, &advice);
     if (stripped)
-        out_printf(
-            &advice,
-            "; %s is stripped, so install its debug symbols (on Debian, its package's -dbgsym) or "
-            "build it with symbols",
-            probe_file_path(stripped));
+        out_printf(&advice,
+                   "; %s is stripped, so install its debug symbols (on Debian, its package's "
+                   "-dbgsym), set DEBUGINFOD_URLS, or "
+                   "build it with symbols",
+                   probe_file_path(stripped));
     else if (!found.near.count)
         out_str(&advice, "; it may have been inlined: nm lists the functions that exist");
     log_error("-f: no function matches '%s'%s", pattern->text, out_string(&advice));

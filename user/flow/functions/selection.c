@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "core/array.h"
+#include "core/clock.h"
 #include "core/log.h"
 #include "core/table.h"
 #include "symbols/demangle.h"
@@ -199,6 +200,38 @@ static int add_matches(const struct symbol_matches *matches, struct probe_set *s
     return error;
 }
 
+static bool fetch_debug_file(const struct function_search *search, struct object *object)
+{
+    uint64_t now_ns = clock_kernel_ns();
+
+    return object_fetch_debug_file(object, max_u64(search->fetch_end_ns, now_ns) - now_ns);
+}
+
+static bool is_named(const struct function_search *search, const struct probe_file *file)
+{
+    for (size_t i = 0; i < search->pattern_count; i++)
+        if (search->patterns[i].object[0] && pattern_covers(&search->patterns[i], file))
+            return true;
+    return false;
+}
+
+/* A library that is merely loaded is not worth a download, unless --args needs its types. */
+static int find_matches(struct symbol_matches *matches)
+{
+    const struct function_search *search = matches->search;
+    struct object *object = matches->file->object;
+
+    if (matches->file->is_executable || is_named(search, matches->file))
+        fetch_debug_file(search, object);
+
+    int error = object_each_function(object, select_symbol, matches);
+    if (error || !matches->count || !search->wants_args || !fetch_debug_file(search, object))
+        return error;
+    matches->count = 0;
+    table_clear(matches->cold_parts);
+    return object_each_function(object, select_symbol, matches);
+}
+
 int select_functions(struct function_search *search, struct probe_set *set)
 {
     struct object *object = set->file->object;
@@ -206,8 +239,7 @@ int select_functions(struct function_search *search, struct probe_set *set)
                                      .file = set->file,
                                      .cold_parts =
                                          table_new(sizeof(uint64_t), sizeof(struct cold_part))};
-    int error =
-        matches.cold_parts ? object_each_function(object, select_symbol, &matches) : -ENOMEM;
+    int error = matches.cold_parts ? find_matches(&matches) : -ENOMEM;
 
     if (!error && search->catalog->function_count + matches.count > SELECTION_MAX_FUNCTIONS)
         error = -E2BIG;

@@ -14,6 +14,8 @@ struct function_search {
     unsigned freedom; /* enum site_freedom */
     bool wants_args, wants_texts;
 
+    uint64_t fetch_end_ns; /* debuginfod is waited for until then */
+
     size_t skipped_count, untyped_count;
     bool has_go;
 };
