@@ -108,6 +108,7 @@ static bool open_debug_frame(struct cfi *cfi, const struct image *image)
         return false;
     }
     cfi->debug_view = view;
+    image_inflate(view);
     cfi->dwarf = dwarf_begin_elf(view->elf, DWARF_C_READ, NULL);
     cfi->debug_frame = dwarf_getcfi(cfi->dwarf);
     return true;
@@ -230,6 +231,8 @@ static enum rule_kind kind_of_go(const char *name)
         "runtime.systemstack", "runtime.asmcgocall", "runtime.nanotime1",
         "runtime.walltime",    "time.now",           NULL};
 
+    if (!strcmp(name, "runtime.cgocallback"))
+        return RULE_CALLBACK;
     return is_listed(name, outermost)  ? RULE_OUTERMOST
            : is_listed(name, switches) ? RULE_STACK_SWITCH
                                        : RULE_CALL;

@@ -27,6 +27,7 @@ enum rule_kind {
     RULE_INFERRED,     /* a call's, worked out from the instructions, so to be checked */
     RULE_SIGNAL,       /* the caller was interrupted, and may be on another stack */
     RULE_STACK_SWITCH, /* no program: only the frame pointer leads to the caller's stack */
+    RULE_CALLBACK, /* the frame pointer leads to the C that called Go, and the program past it */
     RULE_OUTERMOST,
 };
 

@@ -8,6 +8,7 @@
 
 /* A frame of a function that never returns is looked through for this many words. */
 #define LAST_FRAME_WORDS 48
+#define MOST_PUSHED_WORDS 5
 
 static void advance(struct unwind_walk *walk, bool was_interrupted, bool sp_is_a_guess)
 {
@@ -108,6 +109,24 @@ static void correct_sp(struct unwind_walk *walk, const struct rule *rule)
     }
 }
 
+/* Some of glibc's 32-bit assembly has rules that lose count of the registers that it pushes. */
+static void find_lost_return(struct unwind_walk *walk)
+{
+    uint64_t sp = walk->now.values[walk->arch->sp], pc;
+
+    if (may_return_to(walk, walk->caller.values[REGISTER_PC]))
+        return;
+    for (int i = 0; i < MOST_PUSHED_WORDS && stack_copy_read(&walk->input->stack, sp, &pc); i++) {
+        sp += walk->arch->word_bytes;
+        if (unwind_is_return_address(walk, pc)) {
+            walk->caller = walk->now;
+            walk->caller.values[REGISTER_PC] = pc;
+            walk->caller.values[walk->arch->sp] = sp;
+            return;
+        }
+    }
+}
+
 static void step_by_rule(struct unwind_walk *walk, const struct rule *rule)
 {
     if (walk->sp_is_a_guess)
@@ -115,6 +134,10 @@ static void step_by_rule(struct unwind_walk *walk, const struct rule *rule)
 
     enum rule_outcome outcome =
         rule_apply(rule, walk->arch, &walk->input->stack, &walk->now, &walk->caller);
+    if (walk->input->is_32_bit && walk->was_interrupted && outcome == RULE_DONE &&
+        rule->kind == RULE_CALL)
+        find_lost_return(walk);
+
     bool stays = walk->caller.values[walk->arch->sp] == walk->now.values[walk->arch->sp] &&
                  walk->caller.values[REGISTER_PC] == walk->now.values[REGISTER_PC];
 
@@ -234,7 +257,7 @@ static bool step_in_object(struct unwind_walk *walk)
     const struct code *code = &walk->code;
     const struct rule *rule = cfi_rule(object_cfi(code->object), code->address);
     enum rule_kind kind = rule->kind;
-    bool has_rule = kind == RULE_CALL || kind == RULE_SIGNAL;
+    bool has_rule = kind == RULE_CALL || kind == RULE_SIGNAL || kind == RULE_CALLBACK;
 
     if (kind != RULE_SIGNAL && (!has_rule || object_is_go(code->object)) &&
         is_sigreturn(walk, code, !walk->was_interrupted)) {
@@ -245,6 +268,8 @@ static bool step_in_object(struct unwind_walk *walk)
         unwind_finish(walk, UNWIND_WHOLE);
         return true;
     }
+    if (kind == RULE_CALLBACK && !walk->was_interrupted && step_by_frame_pointer(walk, true))
+        return false;
     if (kind == RULE_OUTERMOST || is_new_thread(walk) || (!has_rule && is_thread_start(code)))
         unwind_finish(walk, UNWIND_WHOLE);
     else if (has_rule)
@@ -309,6 +334,7 @@ void unwind_begin(struct unwind_walk *walk, struct unwind_input *input)
 bool unwind_locate(struct unwind_walk *walk)
 {
     uint64_t *pc = &walk->now.values[REGISTER_PC];
+    struct code next;
 
     if (walk->has_ended)
         return false;
@@ -318,6 +344,14 @@ bool unwind_locate(struct unwind_walk *walk)
     if (!walk->input->locate(walk->input->context, walk->pc, &walk->code)) {
         unwind_finish(walk, UNWIND_BAD_ADDRESS);
         return false;
+    }
+    /* Go makes up return addresses, to preempt a goroutine and to enter it from C. */
+    if (!walk->was_interrupted && walk->code.object && object_is_go(walk->code.object) &&
+        !unwind_follows_call(walk, &walk->code) &&
+        walk->input->locate(walk->input->context, *pc, &next)) {
+        walk->was_interrupted = true;
+        walk->pc = *pc;
+        walk->code = next;
     }
     /* A 32-bit process has a vDSO of its own. */
     if (walk->code.object && object_machine(walk->code.object) != walk->arch->machine)

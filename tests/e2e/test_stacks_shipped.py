@@ -1,0 +1,62 @@
+"""Native code as it is shipped: musl, 32-bit programs, fibers, and code under uprobes."""
+
+import subprocess
+
+import harness
+from stacks_support import StackTest, let_run
+
+SHIPPED = harness.workload("stacks_shipped")
+SOURCE = harness.ROOT / "tests/workloads/stacks_shipped.c"
+
+
+class Builds(StackTest):
+    def check(self, compiler, *flags):
+        harness.need_x86("the other builds are for x86")
+        program = self.folder / "program"
+        compile_ = [harness.need_program(compiler), "-O2", "-pthread", *flags]
+        harness.run([*compile_, "-o", program, SOURCE])
+        for case, caller in ("library", "main"), ("thread", "in_thread"):
+            profile = self.sample([program, case, 250])
+            self.assertGreaterEqual(profile.count(caller, "in_library"), 0.9 * profile.total, profile)
+            self.assert_reaches(profile, caller, "in_library", "compare", least=1)
+            self.assert_whole(profile, share=0.98)
+        profile = self.sample([program, "sleep", 100], options=["--mode", "offcpu"])
+        self.assert_reaches(profile, "main", "sleeper", "usleep", least=1)
+        self.assertEqual(profile.count("[truncated]", "usleep"), 0, profile)
+
+    def test_musl(self):
+        self.check("musl-gcc")
+
+    def test_static_musl(self):
+        self.check("musl-gcc", "-static")
+
+    def test_32_bit(self):
+        self.check("gcc", "-m32")
+
+
+class Fibers(StackTest):
+    def test_whole_from_where_it_began(self):
+        profile = self.sample([SHIPPED, "fiber", 200])
+        self.assert_reaches(profile, "in_fiber", "in_library")
+        self.assert_whole(profile)
+
+
+class Uprobes(StackTest):
+    def check(self, *options):
+        process = self.start_ready([SHIPPED, "calls", 600_000])
+        flow = [harness.tool("flow"), "-e", "none", "-c", "-f", "probed*", *options]
+        self.start_tracer([*flow, "-p", process.pid], stdout=subprocess.DEVNULL)
+        tracer = self.attach(process)
+        let_run(process.pid, 600)
+        tracer.terminate()
+        profile = self.profile_of(tracer)
+        self.assertGreaterEqual(profile.count("main", "calls"), 0.97 * profile.total, profile)
+        self.assert_reaches(profile, "calls", "probed_caller", "probed", share=0.97)
+        self.assert_reaches(profile, "main", "calls", "[uprobe]", share=0.97)
+        self.assertFalse({"neighbour", "[unknown]_[j]"} & profile.frames(), profile)
+
+    def test_at_entries_and_exits(self):
+        self.check("--returns", "safe")
+
+    def test_with_a_return_probe(self):
+        self.check("--returns", "fast")
