@@ -1,4 +1,4 @@
-"""Generated code: map files, Node.js and the JVM."""
+"""Generated code that we do not read ourselves: map files, and asking a JVM to write one."""
 
 import os
 import re
@@ -56,7 +56,17 @@ class MapFiles(StackTest):
                 self.assertEqual(profile.log.count("ignoring /tmp/perf-1.map"), 1, profile.log)
 
 
-class Node(StackTest):
+class Fallback(StackTest):
+    """As if the runtime were of a version that we cannot read."""
+
+    def sample(self, command, options=(), **more):
+        return super().sample(command, ["--no-runtimes", *options], **more)
+
+    def attach(self, *processes, options=(), **more):
+        return super().attach(*processes, options=["--no-runtimes", *options], **more)
+
+
+class Node(Fallback):
     def test_names(self):
         code = """
             console.log(`pid ${process.pid}`);
@@ -75,7 +85,7 @@ class Node(StackTest):
         self.assert_whole(profile, share=0.95)
 
 
-class Java(StackTest):
+class Java(Fallback):
     KEEP_FRAMES = "-XX:+PreserveFramePointer"
 
     @classmethod

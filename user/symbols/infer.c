@@ -248,6 +248,35 @@ void infer_rule(const struct image *image, uint64_t address, bool follows_call, 
     cs_close(&search.decoder);
 }
 
+bool infer_first_branch(const uint8_t *code, size_t size_bytes, uint64_t address,
+                        struct branch *branch)
+{
+    uint64_t start = address;
+    csh decoder;
+
+    if (cs_open(CS_ARCH_X86, CS_MODE_64, &decoder) != CS_ERR_OK)
+        return false;
+    cs_option(decoder, CS_OPT_DETAIL, CS_OPT_ON);
+
+    cs_insn *instruction = cs_malloc(decoder);
+    while (instruction && cs_disasm_iter(decoder, &code, &size_bytes, &address, instruction)) {
+        const cs_x86_op *target = instruction->detail->x86.operands;
+
+        *branch = (struct branch){address, address,
+                                  instruction->id != X86_INS_RET && instruction->id != X86_INS_JMP};
+        if (instruction->id == X86_INS_RET || cs_insn_group(decoder, instruction, CS_GRP_JUMP)) {
+            branch->target = instruction->id != X86_INS_RET && target->type == X86_OP_IMM
+                                 ? (uint64_t)target->imm
+                                 : 0;
+            break;
+        }
+    }
+    if (instruction)
+        cs_free(instruction, 1);
+    cs_close(&decoder);
+    return address != start;
+}
+
 #else
 
 /* Other processors keep frame pointers. */
@@ -257,6 +286,16 @@ void infer_rule(const struct image *image, uint64_t address, bool follows_call, 
     (void)address;
     (void)follows_call;
     (void)rule;
+}
+
+bool infer_first_branch(const uint8_t *code, size_t size_bytes, uint64_t address,
+                        struct branch *branch)
+{
+    (void)code;
+    (void)size_bytes;
+    (void)address;
+    (void)branch;
+    return false;
 }
 
 #endif

@@ -4,6 +4,7 @@
 #include "runtimes/hotspot/layout.h"
 #include "runtimes/memo.h"
 #include "runtimes/runtime.h"
+#include "symbols/infer.h"
 
 enum hotspot_table {
     HOTSPOT_SITES,   /* a pc, and whether it was interrupted -> struct hotspot_site */
@@ -51,7 +52,8 @@ uint32_t hotspot_stream_next(struct hotspot_stream *stream);
 void hotspot_pool_symbol(const struct hotspot_layout *layout, struct peek *peek, uint64_t pool,
                          uint64_t index, struct out *text);
 bool hotspot_method_find(struct hotspot *vm, uint64_t address, struct hotspot_method *method);
-/* A negative index stands for the method's entry. */
+#define HOTSPOT_NO_INDEX INT32_MIN
+/* Any other negative index stands for the method's entry. */
 struct hotspot_scope hotspot_method_scope(struct hotspot *vm, const struct hotspot_method *method,
                                           int32_t bytecode_index);
 
@@ -85,8 +87,15 @@ bool hotspot_is_in_code_cache(const struct hotspot_layout *layout, uint64_t pc);
 bool hotspot_site_find(struct hotspot *vm, uint64_t pc, bool was_interrupted,
                        struct hotspot_site *site);
 
+/* The number in the memo of the scopes at `pc`, which is 0 outside the method's body. */
+uint32_t hotspot_read_scopes(struct hotspot *vm, struct peek *peek, struct hotspot_range blob,
+                             uint64_t pc);
+
 /* x86-64's instructions, as the JVM emits them. */
 
+/* The first jump or return in some code. */
+bool hotspot_find_branch(const struct process_memory *memory, struct hotspot_range range,
+                         struct branch *branch);
 /* Fills in `follows_call` and `callee`. */
 void hotspot_read_call(struct peek *peek, uint64_t pc, struct hotspot_site *site);
 /* Corrects `frame_bytes` and `has_saved_fp` if `pc` is in a prologue or an epilogue. */

@@ -109,6 +109,7 @@ static int read_with(struct hotspot_layout *layout, struct peek *peek,
         layout->only_heap.size_bytes ? 8 : (unsigned)hotspot_get(peek, 0, layout->major_version);
     layout->call_stub_return_pc = hotspot_get(peek, 0, layout->call_stub_return);
     layout->compresses_pointers = vmstructs_flag_is_set(structs, peek, "UseCompressedOops");
+    layout->describes_all_code = vmstructs_flag_is_set(structs, peek, "DebugNonSafepoints");
     find_routines(layout, structs);
     read_heaps(layout, peek);
     read_interpreter(layout, peek);

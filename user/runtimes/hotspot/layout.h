@@ -115,7 +115,7 @@ struct hotspot_layout {
 #undef HOTSPOT_MEMBER
 
     unsigned version; /* 8, 11 and so on */
-    bool compresses_pointers;
+    bool compresses_pointers, describes_all_code;
     struct hotspot_heap heaps[HOTSPOT_MAX_HEAPS];
     struct hotspot_range interpreter_code;
     struct hotspot_range entries[HOTSPOT_MAX_ENTRIES]; /* where the interpreter begins a method */

@@ -143,6 +143,7 @@ struct hotspot_scope hotspot_method_scope(struct hotspot *vm, const struct hotsp
 {
     uint32_t index = bytecode_index < 0 ? 0 : (uint32_t)bytecode_index;
 
-    return (struct hotspot_scope){method->name, method->file,
-                                  method->file ? line_of(vm, method, index) : 0};
+    return (struct hotspot_scope){
+        method->name, method->file,
+        method->file && bytecode_index != HOTSPOT_NO_INDEX ? line_of(vm, method, index) : 0};
 }

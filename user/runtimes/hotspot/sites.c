@@ -1,4 +1,4 @@
-/* From an address in the code cache to its blob, its frame's size and the methods inlined there. */
+/* From an address in the code cache to its blob and the size of its frame. */
 #include <errno.h>
 
 #include "runtimes/hotspot/hotspot.h"
@@ -6,8 +6,6 @@
 #define FREE_SEGMENT 0xff
 #define MAX_SEGMENT_HOPS 4096
 #define MAX_FRAME_WORDS (1 << 20)
-#define MAX_SCOPES 128
-#define MAX_SKIPPED_PCS 16
 #define BLOB_NAME_BYTES 96
 
 static const struct hotspot_heap *heap_of(const struct hotspot_layout *layout, uint64_t pc)
@@ -48,104 +46,16 @@ static struct hotspot_range find_blob(const struct hotspot_layout *layout, struc
     return blob;
 }
 
-/* Versions differ in which places they keep as addresses, and which as offsets from `origin`. */
-static uint64_t place(struct peek *peek, uint64_t blob, struct hotspot_field field, uint64_t origin)
-{
-    return hotspot_get(peek, blob, field) + (field.size_bytes < sizeof(uint64_t) ? origin : 0);
-}
-
-struct hotspot_debug_data {
-    struct hotspot_range pcs;
-    uint64_t scopes, metadata;
-};
-
-static struct hotspot_debug_data find_debug_data(const struct hotspot_layout *layout,
-                                                 struct peek *peek, uint64_t blob)
-{
-    bool is_apart = layout->code_immutable_data.size_bytes;
-    uint64_t origin = is_apart ? hotspot_get(peek, blob, layout->code_immutable_data) : blob;
-    struct hotspot_debug_data data = {.scopes = place(peek, blob, layout->code_scopes, origin)};
-
-    data.pcs.start = place(peek, blob, layout->code_pcs, origin);
-    data.pcs.end = is_apart ? data.scopes : place(peek, blob, layout->code_dependencies, origin);
-    if (layout->blob_mutable_data.size_bytes)
-        data.metadata = hotspot_get(peek, blob, layout->blob_mutable_data) +
-                        hotspot_get(peek, blob, layout->blob_relocation_size);
-    else
-        data.metadata = place(peek, blob, layout->code_metadata,
-                              is_apart ? place(peek, blob, layout->blob_data, blob) : blob);
-    return data;
-}
-
-/*
- * The scope of the first described instruction that ends at or after `offset`, or 0. Unless the JVM
- * runs with -XX:+DebugNonSafepoints, only calls and safepoints are described.
- */
-static uint32_t find_scope(const struct hotspot_layout *layout, struct peek *peek,
-                           struct hotspot_range pcs, int64_t offset)
-{
-    uint64_t stride = max_u64(layout->pc_bytes.at, 1), count = (pcs.end - pcs.start) / stride;
-    uint64_t low = 0, scope = 0;
-
-    for (uint64_t high = count; low < high && !peek->error;) {
-        uint64_t middle = low + (high - low) / 2;
-
-        if ((int64_t)hotspot_get(peek, pcs.start + middle * stride, layout->pc_offset) < offset)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    for (uint64_t at = low; at < min_u64(count, low + MAX_SKIPPED_PCS) && !scope; at++)
-        scope = hotspot_get(peek, pcs.start + at * stride, layout->pc_scope);
-    return (uint32_t)scope;
-}
-
-static void add_scope(struct hotspot *vm, struct peek *peek, uint64_t address, int32_t index,
-                      struct hotspot_scope *scope)
-{
-    struct hotspot_method method;
-
-    if (peek_expect(peek, hotspot_method_find(vm, address, &method)))
-        *scope = hotspot_method_scope(vm, &method, index);
-}
-
-/* `offset` is negative where the method itself is all that can be running. */
-static uint32_t read_scopes(struct hotspot *vm, struct peek *peek, uint64_t blob, int64_t offset)
-{
-    const struct hotspot_layout *layout = vm->layout;
-    struct hotspot_debug_data data = find_debug_data(layout, peek, blob);
-    uint64_t own_method = hotspot_get(peek, blob, layout->code_method), method = own_method;
-    uint32_t next = offset < 0 ? 0 : find_scope(layout, peek, data.pcs, offset);
-    struct hotspot_scope scopes[MAX_SCOPES] = {0};
-    size_t count = 0;
-
-    if (!next) {
-        add_scope(vm, peek, own_method, 0, &scopes[count++]);
-        scopes[0].line = 0;
-    }
-    while (next && peek_expect(peek, count < MAX_SCOPES)) {
-        struct hotspot_stream stream = {peek, data.scopes + next, layout->version};
-
-        next = hotspot_stream_next(&stream);
-        method = peek_word(peek, data.metadata +
-                                     (hotspot_stream_next(&stream) - UINT64_C(1)) * sizeof(method));
-        add_scope(vm, peek, method, (int32_t)(hotspot_stream_next(&stream) - 1), &scopes[count++]);
-    }
-    return peek_expect(peek, method == own_method)
-               ? intern_bytes(vm->memo.kept, scopes, count * sizeof(scopes[0]))
-               : 0;
-}
-
 static void read_compiled(struct hotspot *vm, struct peek *peek, uint64_t pc, bool was_interrupted,
                           struct hotspot_site *site)
 {
     const struct hotspot_layout *layout = vm->layout;
-    uint64_t blob = site->blob.start, code = place(peek, blob, layout->blob_code, blob);
+    uint64_t blob = site->blob.start, code = hotspot_address(peek, blob, layout->blob_code, blob);
     uint32_t whole_bytes = site->frame_bytes;
 
     site->compile_id = (uint32_t)hotspot_get(peek, blob, layout->code_id);
-    if (!was_interrupted && (pc == place(peek, blob, layout->code_deopt, blob) ||
-                             pc == place(peek, blob, layout->code_handle_deopt, blob))) {
+    if (!was_interrupted && (pc == hotspot_address(peek, blob, layout->code_deopt, blob) ||
+                             pc == hotspot_address(peek, blob, layout->code_handle_deopt, blob))) {
         site->kind = HOTSPOT_DEOPTIMISED;
         site->original_pc_offset = (int32_t)hotspot_get(peek, blob, layout->code_original_pc);
         return;
@@ -154,12 +64,12 @@ static void read_compiled(struct hotspot *vm, struct peek *peek, uint64_t pc, bo
     if (was_interrupted)
         hotspot_read_frame_state(
             peek, pc,
-            &(struct hotspot_body){place(peek, blob, layout->code_entry, code),
-                                   place(peek, blob, layout->blob_frame_complete, code),
-                                   place(peek, blob, layout->code_stubs, blob)},
+            &(struct hotspot_body){hotspot_address(peek, blob, layout->code_entry, code),
+                                   hotspot_address(peek, blob, layout->blob_frame_complete, code),
+                                   hotspot_address(peek, blob, layout->code_stubs, blob)},
             site);
     site->scopes =
-        read_scopes(vm, peek, blob, site->frame_bytes == whole_bytes ? (int64_t)(pc - code) : -1);
+        hotspot_read_scopes(vm, peek, site->blob, site->frame_bytes == whole_bytes ? pc : 0);
     peek_expect(peek, site->scopes);
 }
 

@@ -34,3 +34,10 @@ static inline uint64_t hotspot_get(struct peek *peek, uint64_t base, struct hots
 
     return field.size_bytes == sizeof(int32_t) ? (uint64_t)(int64_t)(int32_t)value : value;
 }
+
+/* Versions differ in which places they keep as addresses, and which as offsets from `origin`. */
+static inline uint64_t hotspot_address(struct peek *peek, uint64_t blob, struct hotspot_field field,
+                                       uint64_t origin)
+{
+    return hotspot_get(peek, blob, field) + (field.size_bytes < sizeof(uint64_t) ? origin : 0);
+}

@@ -5,6 +5,7 @@
 #define PROLOGUE_BYTES 128
 #define ENTRY_BYTES 768
 #define AHEAD_BYTES 48
+#define BLOCK_BYTES 1024
 
 enum {
     RBX = 3,
@@ -12,6 +13,17 @@ enum {
     R11 = 11,
     R13 = 13
 };
+
+bool hotspot_find_branch(const struct process_memory *memory, struct hotspot_range range,
+                         struct branch *branch)
+{
+    struct peek peek = {.memory = memory};
+    uint8_t code[BLOCK_BYTES];
+    size_t size_bytes = min_u64(sizeof(code), range.end - range.start);
+
+    return peek_bytes(&peek, range.start, code, size_bytes) &&
+           infer_first_branch(code, size_bytes, range.start, branch);
+}
 
 void hotspot_read_call(struct peek *peek, uint64_t pc, struct hotspot_site *site)
 {

@@ -57,7 +57,7 @@ static uint64_t next_number(struct v8_stream *stream)
     return number;
 }
 
-static bool is_bytes(struct v8 *v8, uint64_t value)
+bool v8_is_bytes(struct v8 *v8, uint64_t value)
 {
     uint32_t type = v8_type_of(v8, value);
 
@@ -78,7 +78,7 @@ struct v8_position v8_position_at(struct v8 *v8, struct peek *peek, uint64_t tab
     uint64_t at = 0, packed = 0;
 
     /* Entries are differences. The one of the code has flags in its low bits. */
-    for (peek_expect(peek, is_bytes(v8, table)); has_more(&stream);) {
+    for (peek_expect(peek, v8_is_bytes(v8, table)); has_more(&stream);) {
         at += next_number(&stream) >> (v8->layout.major < 14 ? 1 : 2);
         if (at > code_offset)
             break;
@@ -180,7 +180,7 @@ uint32_t v8_baseline_line(struct v8 *v8, uint64_t script, uint64_t bytecode, uin
     const struct v8_bytecode_sizes *known = &v8->bytecode_sizes;
     struct peek peek = {.memory = &v8->target->memory};
 
-    if (!v8->host->wants_lines || !is_bytes(v8, table))
+    if (!v8->host->wants_lines || !v8_is_bytes(v8, table))
         return 0;
     if (!v8->sought_bytecode_sizes)
         v8->bytecode_sizes = v8_find_bytecode_sizes(v8->target->object);

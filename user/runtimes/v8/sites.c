@@ -15,7 +15,8 @@
 #define INLINING_BYTES 16
 
 struct v8_code {
-    uint64_t object, start, size_bytes;
+    uint64_t object, start, size_bytes, kind;
+    bool is_at_call;
 };
 
 /* An aligned word that points to the map of instructions is their header. */
@@ -86,6 +87,8 @@ static void read_optimised(struct v8 *v8, struct peek *peek, const struct v8_cod
     uint64_t literals = v8_element(peek, data, layout->deopt_literals);
     uint64_t inlinings = v8_element(peek, data, layout->deopt_inlinings);
     uint64_t exits = (uint64_t)v8_integer(v8_element(peek, data, layout->deopt_inlinings + 1));
+    uint64_t table = v8_field(peek, code->object, layout->code_positions);
+    bool has_positions = v8_is_bytes(v8, table) && v8_field(peek, table, V8_ARRAY_LENGTH);
     struct v8_position position = {-1, -1};
     struct v8_scope scopes[MAX_SCOPES];
     size_t count = 0;
@@ -93,10 +96,11 @@ static void read_optimised(struct v8 *v8, struct peek *peek, const struct v8_cod
     site->shared = v8_element(peek, data, layout->deopt_inlinings - 1);
     if (v8_type_of(v8, site->shared) != layout->shared_type)
         site->shared = v8_field(peek, site->shared, WRAPPED_SHARED);
-    /* A frame that is to be deoptimised returns into the exits, which have no positions. */
-    if (site->has_frame && (offset < exits || !exits))
-        position =
-            v8_position_at(v8, peek, v8_field(peek, code->object, layout->code_positions), offset);
+    /* A frame that is to be deoptimised returns into the exits, which are not in the table. */
+    if (site->has_frame && has_positions && (offset < exits || !exits))
+        position = v8_position_at(v8, peek, table, offset);
+    else if (code->kind == layout->baseline_kind + 1 && code->is_at_call && layout->major >= 12)
+        position = v8_maglev_position(v8, site->header, code->start + code->size_bytes, offset + 1);
     while (position.inlining >= 0 && peek_expect(peek, count + 1 < MAX_SCOPES)) {
         uint64_t entry = V8_ARRAY_DATA + (uint64_t)position.inlining * INLINING_BYTES;
         int32_t literal = (int32_t)v8_field(peek, inlinings, entry + V8_WORD);
@@ -134,24 +138,25 @@ static void read_site(struct v8 *v8, struct peek *peek, uint64_t pc, bool was_in
 {
     const struct v8_layout *layout = &v8->layout;
     uint64_t header = find_header(v8, peek, pc);
-    struct v8_code code = {.start = header + layout->instructions_start};
+    struct v8_code code = {.start = header + layout->instructions_start,
+                           .is_at_call = !was_interrupted};
 
     *site = (struct v8_site){.header = header, .header_word = v8_field(peek, header, V8_WORD)};
     code.object = layout->instructions_type == layout->code_type ? header + 1 : site->header_word;
     code.size_bytes = peek_number(peek, code.object - 1 + layout->code_size, sizeof(uint32_t));
 
     uint64_t offset = pc - code.start;
-    uint64_t kind = peek_number(peek, code.object - 1 + layout->code_flags, 1) & KIND_MASK;
+    code.kind = peek_number(peek, code.object - 1 + layout->code_flags, 1) & KIND_MASK;
     if (!peek_expect(peek,
                      v8_type_of(v8, code.object) == layout->code_type && offset < code.size_bytes))
         return;
     site->has_frame = !was_interrupted || has_frame_at(peek, &code, offset);
-    site->kind = kind >= layout->baseline_kind ? V8_JAVASCRIPT
-                 : kind == layout->regexp_kind ? V8_REGEXP
-                                               : V8_STUB;
-    if (kind == layout->baseline_kind)
+    site->kind = code.kind >= layout->baseline_kind ? V8_JAVASCRIPT
+                 : code.kind == layout->regexp_kind ? V8_REGEXP
+                                                    : V8_STUB;
+    if (code.kind == layout->baseline_kind)
         read_baseline(v8, peek, &code, offset, slots, site);
-    else if (kind > layout->baseline_kind)
+    else if (code.kind > layout->baseline_kind)
         read_optimised(v8, peek, &code, offset, site);
 }
 

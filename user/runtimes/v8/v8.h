@@ -118,6 +118,7 @@ struct v8_position {
         inlining; /* in the script, and in the list of inlined calls; either may be -1 */
 };
 
+bool v8_is_bytes(struct v8 *v8, uint64_t value);
 struct v8_position v8_position_unpack(uint64_t packed);
 /* The last that a table of source positions gives at or before a place in the code. */
 struct v8_position v8_position_at(struct v8 *v8, struct peek *peek, uint64_t table,
@@ -127,6 +128,12 @@ uint32_t v8_line_at(struct v8 *v8, uint64_t script, int64_t offset);
 uint32_t v8_bytecode_line(struct v8 *v8, uint64_t script, uint64_t bytecode, uint64_t offset);
 uint32_t v8_baseline_line(struct v8 *v8, uint64_t script, uint64_t bytecode, uint64_t table,
                           uint64_t code_offset);
+
+/* maglev.c */
+
+/* Of the call that returns to an offset. The instructions have that header and that end. */
+struct v8_position v8_maglev_position(struct v8 *v8, uint64_t header, uint64_t end,
+                                      uint64_t return_offset);
 
 /* sites.c */
 
