@@ -6,6 +6,7 @@
 #include "bpf/flow/process.bpf.h"
 #include "bpf/flow/python.bpf.h"
 #include "bpf/flow/syscalls.bpf.h"
+#include "bpf/requests/requests.bpf.h"
 
 SYSCALL_EXIT_HOOK(on_syscall_exit)
 SYSCALL_ENTER_HOOK(on_syscall_entry)

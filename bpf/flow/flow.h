@@ -5,6 +5,7 @@
 #include "bpf/flow/explain.h"
 #include "bpf/flow/functions.h"
 #include "bpf/runtimes/perl/layout.h"
+#include "bpf/requests/requests.h"
 #include "bpf/stacks/stacks.h"
 
 #define DISK_NAME_BYTES 32

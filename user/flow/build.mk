@@ -1,5 +1,5 @@
 flow_HEADERS := $(GEN)/flow.skel.h
-flow_USES := calls probes process stacks symbols waits
+flow_USES := calls requests probes process stacks symbols waits
 $(eval $(call module,flow))
 $(eval $(call command,flow,flow))
 

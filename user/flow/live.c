@@ -13,6 +13,7 @@
 #include "flow/functions/probes.h"
 #include "flow/programs.h"
 #include "flow/report.h"
+#include "flow/requests/live.h"
 #include "flow/scan.h"
 #include "flow/stacks.h"
 #include "flow/tree.h"
@@ -26,10 +27,11 @@ struct live {
     const struct flow_options *options;
     struct tracer *tracer;
     struct flow_bpf *bpf;
-    struct probes *probes;        /* may be NULL */
-    struct call_scanner *scanner; /* the same */
-    struct flow_stacks *stacks;   /* the same */
-    struct wallclock *own_clock;  /* with a pipeline, whose thread has the tracer's */
+    struct probes *probes;          /* may be NULL */
+    struct call_scanner *scanner;   /* the same */
+    struct flow_stacks *stacks;     /* the same */
+    struct live_requests *requests; /* the same */
+    struct wallclock *own_clock;    /* with a pipeline, whose thread has the tracer's */
     uint64_t horizon_ns, next_horizon_ns;
     struct reorder *reorder;
     struct tree *tree;
@@ -60,6 +62,8 @@ static void take_record(void *context, const struct record *record, size_t size_
         wallclock_was_set_by(wallclock_of(live), record->mono_ns);
     if (live->probes)
         probes_take(live->probes, record, size_bytes);
+    if (live_requests_take(live->requests, record, size_bytes))
+        return;
     if (live->stacks)
         record = flow_stacks_resolve(live->stacks, record, size_bytes);
     live->is_out_of_memory |= reorder_take(live->reorder, record, size_bytes) != 0;
@@ -69,6 +73,7 @@ static void take_gap(void *context, unsigned cpu, uint64_t count, uint64_t mono_
 {
     struct live *live = context;
 
+    live_requests_take_gap(live->requests, mono_ns);
     live->is_out_of_memory |= reorder_take_gap(live->reorder, cpu, count, mono_ns) != 0;
 }
 
@@ -88,7 +93,8 @@ static void take_ordered_record(void *context, const struct record *record, size
     struct live *live = context;
 
     live->saw_syscall |= record->type <= RECORD_CALL_AGAIN || record->type == RECORD_CALL_FOUND;
-    tree_take(live->tree, record, size_bytes);
+    if (!live_requests_take_ordered(live->requests, record))
+        tree_take(live->tree, record, size_bytes);
     flow_output_flush_if_full(&live->output);
 }
 
@@ -185,8 +191,13 @@ static int start(struct live *live)
             return -EINVAL;
     }
     programs_choose(live->bpf, live->options);
-    return load_and_attach(live) || (live->probes && probes_attach(live->probes)) ||
-           connect_parts(live) || find_open_calls(live) ||
+    return live_requests_configure(live->requests, live->bpf->obj,
+                                   &live->bpf->rodata->request_config,
+                                   &live->bpf->rodata->waits_config) ||
+           load_and_attach(live) || (live->probes && probes_attach(live->probes)) ||
+           connect_parts(live) ||
+           live_requests_attach(live->requests, live->tracer, live->reorder) ||
+           find_open_calls(live) ||
            tracer_on_detach(live->tracer, DETACH_RINGS_OPEN, count_missed, live->bpf) ||
            (live->probes &&
             tracer_on_detach(live->tracer, DETACH_RINGS_CLOSED, remove_probes, live->probes)) ||
@@ -231,6 +242,7 @@ static int finish(struct live *live)
     uint64_t end_ns = max_u64(tracer_detach(live->tracer), live->last_ns), unsent = 0;
     int error = live->scanner ? call_scanner_finish(live->scanner, end_ns) : 0;
 
+    live_requests_end(live->requests, end_ns);
     reorder_release(live->reorder, UINT64_MAX);
     tree_finish(live->tree, end_ns);
     error |= programs_count_unsent(live->bpf, &unsent);
@@ -249,7 +261,9 @@ static int finish(struct live *live)
         .mono_ns = end_ns,
         .saw_syscall = live->saw_syscall || unsent,
     };
+    live_requests_finish(live->requests);
     error |= flow_output_finish(&live->output, counts);
+    live_requests_log(live->requests);
     if (live->probes && !live->output.out.error)
         probes_report(live->probes);
     if (live->stacks && !live->output.out.error)
@@ -277,11 +291,12 @@ static int insert_pipeline(struct live *live, struct merge_sink *sink)
                                              .user_only = true,
                                              .wants_lines = live->options->wants_lines,
                                              .sink = *sink};
+    struct stacks_listener listener = live_requests_listen(live->requests, &options);
 
-    if (!flow_explains_calls(live->options))
+    if (!flow_explains_calls(live->options) && !listener.take)
         return 0;
     options.sink.round = take_round;
-    live->stacks = flow_stacks_new(options, true, (struct stacks_listener){0});
+    live->stacks = flow_stacks_new(options, flow_explains_calls(live->options), listener);
     if (!live->stacks)
         return log_no_memory();
     *sink = stack_pipeline_sink(pipeline_of(live));
@@ -301,7 +316,9 @@ int flow_trace_live(struct flow_options *options)
     };
     int status = EXIT_FAILURE;
 
-    if (!insert_pipeline(&live, &tracing.sink))
+    if (options->wants_requests && !(live.requests = live_requests_new(options, &live.output)))
+        log_no_memory();
+    else if (!insert_pipeline(&live, &tracing.sink))
         live.tracer = tracer_new(&tracing, &status);
     if (live.tracer)
         status = tracer_exit_status(live.tracer, start(&live) || run(&live));
@@ -312,6 +329,7 @@ int flow_trace_live(struct flow_options *options)
     reorder_free(live.reorder);
     tree_free(live.tree);
     flow_output_free(&live.output);
+    live_requests_free(live.requests);
     probes_free(live.probes);
     flow_bpf__destroy(live.bpf);
     return status;

@@ -9,6 +9,7 @@
 
 enum {
     OPTION_LANGUAGE = CLI_FIRST_ID,
+    OPTION_REQUESTS,
     OPTION_MIN,
     OPTION_BY,
     OPTION_TIME,
@@ -26,6 +27,7 @@ static const struct cli_option option_table[] = {
     {'f', "function", "[OBJECT:]GLOB", "trace these functions too; may be repeated"},
     {OPTION_LANGUAGE, "lang", "python|perl", "trace the interpreter's functions too"},
     FUNCTION_CLI_OPTIONS,
+    {OPTION_REQUESTS, "requests", NULL, "trace HTTP, PostgreSQL, MySQL and Redis requests"},
     {'s', "string-size", "BYTES", "show this much of the data read and written"},
     {OPTION_MIN, "min", "DURATION", "keep only the calls that took this long"},
     {'Z', "failed", NULL, "keep only the calls that failed"},
@@ -57,6 +59,7 @@ static const struct cli_command command = {
                 "flow -f 'load_*' -e io,block -p 812\n"
                 "                                   functions, their I/O and the disk under it\n"
                 "flow --lang python -e none -- /usr/bin/python3 job.py\n"
+                "flow -p 812 --requests --min 100ms slow requests, and why\n"
                 "flow -c --by process -- make       which step of a build is slow",
 };
 
@@ -126,6 +129,9 @@ static int take_option(struct flow_options *options, struct choices *choices, st
         return 0;
     case OPTION_LANGUAGE:
         return cli_choice(cli, (const char *[]){"python", "perl", NULL}, &choices->language);
+    case OPTION_REQUESTS:
+        options->wants_requests = true;
+        return 0;
     case OPTION_MIN:
         return cli_duration(cli, 0, &options->least_ns);
     case OPTION_BY:
@@ -169,9 +175,14 @@ static int check(struct flow_options *options, const struct choices *choices, st
         return cli_usage_error(cli, "--by process shows no calls, so -k and --why do not apply");
     if (choices->wants_table && options->wants_stacks && !options->wants_why)
         return cli_usage_error(cli, "-c has no place for stacks; -c --why ranks waits by stack");
+    options->functions.needs_stacks = flow_explains_calls(options) || options->wants_requests;
     if (function_options_finish(&options->functions, cli, options->pattern_count,
                                 options->language))
         return -EINVAL;
+    if (options->report == REPORT_BY_PROCESS && options->wants_requests)
+        return cli_usage_error(cli, "--by process shows no requests; use -c alone");
+    if (options->wants_requests && !options->selection.is_narrowed)
+        call_selection_apply(&options->selection, "none");
     if (options->path_count)
         call_selection_keep_paths(&options->selection);
     if (options->language && !cli->command && !options->targets.pid_count)

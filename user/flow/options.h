@@ -33,7 +33,7 @@ struct flow_options {
     struct function_options functions;
     const char **paths; /* of -P; the array is owned */
     size_t path_count, path_capacity;
-    bool wants_failures_only, wants_stacks, wants_why, wants_lines;
+    bool wants_requests, wants_failures_only, wants_stacks, wants_why, wants_lines;
     const char *input_path; /* of --read */
     enum flow_format format;
     enum flow_report report;

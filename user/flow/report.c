@@ -29,6 +29,7 @@ int flow_output_open(struct flow_output *output, const struct flow_options *opti
     writing.time_style = options->time_style;
     writing.uses_colour = wants_colour(output->out.fd);
     writing.is_json = options->format == FORMAT_JSON;
+    writing.has_requests = options->wants_requests;
     writing.least_ns = options->least_ns;
     writing.least_wait_ns = flow_least_explained_ns(options);
     output->writer = new_writer(options, &writing);

@@ -212,7 +212,7 @@ static void finish(void *context, const struct closing_counts *counts)
     table_clear(table->rows);
     count = join_abis(rows, count);
     qsort(rows, count, sizeof(*rows), by_total);
-    if (!table->base.options.is_json)
+    if (!table->base.options.is_json && (count || !table->base.options.has_requests))
         out_str(out,
                 "     COUNT  ERRORS     TOTAL      SELF       P50       P99       MAX  CALL\n");
     for (size_t i = 0; i < count; i++) {

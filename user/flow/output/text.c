@@ -336,7 +336,7 @@ static void finish(void *context, const struct closing_counts *counts)
     struct text_writer *writer = context;
 
     (void)counts;
-    if (!writer->first_ns && !writer->has_plugin_lines)
+    if (!writer->first_ns && !writer->has_plugin_lines && !writer->base.options.has_requests)
         write_heading(writer);
 }
 

@@ -19,6 +19,7 @@ struct writer_options {
     const struct wallclock *wallclock;
     enum time_style time_style;
     bool shows_files, shows_names, uses_colour;
+    bool has_requests; /* they have their own heading, so an empty listing needs none */
     unsigned cpu_width, tid_width; /* 0 if not known */
     bool is_json;                  /* for the tables of -c */
     uint64_t least_ns;             /* the same */
