@@ -76,6 +76,9 @@ int BPF_PROG(io_wait_ends, struct task_struct *task)
 
     u64 start_ns = *start;
     bpf_map_delete_elem(&io_wait_starts, &tid);
+    /* A process closes its files after its exit has been reported. */
+    if (!task->signal->live.counter)
+        return 0;
 
     struct io_wait *wait = ring_reserve(RECORD_IO_WAIT, sizeof(*wait), RING_NOTE);
     if (wait) {
@@ -84,5 +87,15 @@ int BPF_PROG(io_wait_ends, struct task_struct *task)
         wait->waited_ns = wait->header.mono_ns > start_ns ? wait->header.mono_ns - start_ns : 0;
         ring_submit(wait);
     }
+    return 0;
+}
+
+SEC("iter/task")
+int list_processes(struct bpf_iter__task *ctx)
+{
+    struct task_struct *task = ctx->task;
+
+    if (task && task->pid == task->tgid && task->signal->live.counter && is_target(task))
+        bpf_seq_write(ctx->meta->seq, &(u32){task_pid(task)}, sizeof(u32));
     return 0;
 }

@@ -1,5 +1,6 @@
 flow_HEADERS := $(GEN)/flow.skel.h
-flow_USES := calls requests probes process stacks symbols waits
+flow_LIBS := -ljson-c
+flow_USES := calls export probes process requests stacks symbols waits
 $(eval $(call module,flow))
 $(eval $(call command,flow,flow))
 

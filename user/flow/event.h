@@ -42,7 +42,14 @@ enum event_flag {
     IS_LOWER_BOUND = 1 << 8, /* the call took at least `duration_ns` */
     IS_AT_END = 1 << 9,
     ENTRY_IS_HIDDEN = 1 << 10,
+    IS_BYSTANDER = 1 << 11, /* a process that was found, and that nobody asked for by name */
 };
+
+/* The flags that JSON has, up to one with no name. */
+extern const struct event_remark {
+    unsigned flag;
+    const char *name;
+} event_remarks[];
 
 struct event;
 struct json;
@@ -87,6 +94,9 @@ static inline bool event_has_failed(const struct event *exit)
 {
     return exit->call->kind != KIND_FUNCTION && is_error_result(exit->value);
 }
+
+/* Adds a finished request's time to its caller's, and returns the flags of its exit. */
+unsigned call_charge_request(const struct call *request, uint64_t done_ns);
 
 /* Whether nothing more will come of its call. */
 static inline bool event_ends_call(const struct event *event)

@@ -10,6 +10,7 @@
 #include "core/ringset.h"
 #include "core/tracer.h"
 #include "flow.skel.h"
+#include "flow/census.h"
 #include "flow/functions/probes.h"
 #include "flow/programs.h"
 #include "flow/report.h"
@@ -30,6 +31,7 @@ struct live {
     struct probes *probes;          /* may be NULL */
     struct call_scanner *scanner;   /* the same */
     struct flow_stacks *stacks;     /* the same */
+    struct census *census;          /* the same */
     struct live_requests *requests; /* the same */
     struct wallclock *own_clock;    /* with a pipeline, whose thread has the tracer's */
     uint64_t horizon_ns, next_horizon_ns;
@@ -124,10 +126,19 @@ static int connect_parts(struct live *live)
     if (error)
         return error;
 
+    struct event_sink sink = live->output.sink;
+    if (live->options->report == REPORT_BY_PROCESS) {
+        live->census = census_new(live->tracer, live->bpf,
+                                  target_options_name_any(&live->options->targets), sink);
+        if (!live->census)
+            return -EINVAL;
+        sink = (struct event_sink){live->census, census_take};
+    }
+
     size_t count = 0;
     const struct function *functions = live->probes ? probes_functions(live->probes, &count) : NULL;
     struct merge_sink ordered = {live, take_ordered_record, .lost = take_ordered_gap};
-    live->tree = tree_new(&live->output.pool, functions, count, live->output.sink);
+    live->tree = tree_new(&live->output.pool, functions, count, sink);
     live->reorder = reorder_new(programs_defer_entries(live->bpf), &ordered);
     if (!live->tree || !live->reorder)
         return log_no_memory();
@@ -245,6 +256,8 @@ static int finish(struct live *live)
     live_requests_end(live->requests, end_ns);
     reorder_release(live->reorder, UINT64_MAX);
     tree_finish(live->tree, end_ns);
+    if (live->census)
+        census_finish(live->census, end_ns);
     error |= programs_count_unsent(live->bpf, &unsent);
     error |= programs_read_sums(live->bpf, live->output.writer);
     if (live->scanner)
@@ -328,6 +341,7 @@ int flow_trace_live(struct flow_options *options)
     call_scanner_free(live.scanner);
     reorder_free(live.reorder);
     tree_free(live.tree);
+    census_free(live.census);
     flow_output_free(&live.output);
     live_requests_free(live.requests);
     probes_free(live.probes);

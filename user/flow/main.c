@@ -1,4 +1,5 @@
 #include "flow/live.h"
+#include "flow/read/read.h"
 
 int main(int argc, char **argv)
 {
@@ -6,7 +7,7 @@ int main(int argc, char **argv)
     int status;
 
     if (flow_options_parse(&options, argc, argv, &status))
-        status = flow_trace_live(&options);
+        status = options.input_path ? flow_read_saved(&options) : flow_trace_live(&options);
     flow_options_free(&options);
     return status;
 }

@@ -17,11 +17,13 @@ enum {
     OPTION_JSON,
     OPTION_FORMAT,
     OPTION_WHY,
+    OPTION_READ,
     OPTION_LINES,
 };
 
 static const struct cli_option option_table[] = {
     TARGET_CLI_OPTIONS,
+    {OPTION_READ, "read", "FILE", "render a trace that was saved with --json"},
     {'d', "duration", "DURATION", "stop after this long"},
     {'e', "events", "NAMES", "syscalls, or io, file, net, block, none; !NAME excludes"},
     {'f', "function", "[OBJECT:]GLOB", "trace these functions too; may be repeated"},
@@ -47,7 +49,7 @@ static const struct cli_option option_table[] = {
 
 static const struct cli_command command = {
     .name = "flow",
-    .usage = "flow [OPTIONS] [-p PID | --cgroup PATH | -- CMD [ARGS]]",
+    .usage = "flow [OPTIONS] [-p PID | --cgroup PATH | --read FILE | -- CMD [ARGS]]",
     .summary = "Show what a process is doing, call by call, in order, with wall-clock times.\n"
                "With no target, trace every process in this PID namespace.",
     .options = option_table,
@@ -60,6 +62,7 @@ static const struct cli_command command = {
                 "                                   functions, their I/O and the disk under it\n"
                 "flow --lang python -e none -- /usr/bin/python3 job.py\n"
                 "flow -p 812 --requests --min 100ms slow requests, and why\n"
+                "flow --read trace.json -c          a table of a saved trace\n"
                 "flow -c --by process -- make       which step of a build is slow",
 };
 
@@ -113,6 +116,9 @@ static int take_option(struct flow_options *options, struct choices *choices, st
     case 'k':
         options->wants_stacks = true;
         return 0;
+    case OPTION_READ:
+        options->input_path = cli->value;
+        return 0;
     case OPTION_WHY:
         options->wants_why = true;
         return 0;
@@ -156,6 +162,29 @@ static int take_option(struct flow_options *options, struct choices *choices, st
     }
 }
 
+static const char *find_live_option(const struct flow_options *options, const struct cli *cli)
+{
+    const struct target_options *targets = &options->targets;
+    const struct {
+        bool is_given;
+        const char *name;
+    } live[] = {{cli->command, "-- CMD"},
+                {targets->cgroup, "--cgroup"},
+                {targets->name, "--name"},
+                {targets->unit, "--unit"},
+                {targets->container, "--container"},
+                {targets->run_as, "--run-as"},
+                {options->ring_bytes, "--buffer"},
+                {options->data_bytes, "-s"},
+                {options->functions.max_overhead_percent > 0, "--max-overhead"},
+                {options->functions.has_fast_returns, "--returns"}};
+
+    for (size_t i = 0; i < ARRAY_LEN(live); i++)
+        if (live[i].is_given)
+            return live[i].name;
+    return NULL;
+}
+
 static int check(struct flow_options *options, const struct choices *choices, struct cli *cli)
 {
     if (cli->operand_count)
@@ -175,7 +204,6 @@ static int check(struct flow_options *options, const struct choices *choices, st
         return cli_usage_error(cli, "--by process shows no calls, so -k and --why do not apply");
     if (choices->wants_table && options->wants_stacks && !options->wants_why)
         return cli_usage_error(cli, "-c has no place for stacks; -c --why ranks waits by stack");
-    options->functions.needs_stacks = flow_explains_calls(options) || options->wants_requests;
     if (function_options_finish(&options->functions, cli, options->pattern_count,
                                 options->language))
         return -EINVAL;
@@ -185,6 +213,11 @@ static int check(struct flow_options *options, const struct choices *choices, st
         call_selection_apply(&options->selection, "none");
     if (options->path_count)
         call_selection_keep_paths(&options->selection);
+    if (options->input_path) {
+        const char *name = find_live_option(options, cli);
+
+        return name ? cli_usage_error(cli, "%s is for a live trace, not for --read", name) : 0;
+    }
     if (options->language && !cli->command && !options->targets.pid_count)
         return cli_usage_error(cli, "--lang needs -p or -- CMD");
     return target_options_finish(&options->targets, cli);

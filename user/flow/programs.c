@@ -29,6 +29,7 @@ static void choose_io_wait(struct flow_bpf *bpf, bool is_wanted)
 {
     bpf_program__set_autoload(bpf->progs.io_wait_begins, is_wanted);
     bpf_program__set_autoload(bpf->progs.io_wait_ends, is_wanted);
+    bpf_program__set_autoload(bpf->progs.list_processes, is_wanted);
     bpf_map__set_autocreate(bpf->maps.io_wait_starts, is_wanted);
 }
 

@@ -9,7 +9,7 @@ static struct writer *new_writer(const struct flow_options *options,
                                  const struct writer_options *writing)
 {
     if (options->report == REPORT_BY_PROCESS)
-        return process_table_new(writing, options->targets.pids, options->targets.pid_count);
+        return process_table_new(writing);
     if (options->report == REPORT_BY_CALL)
         return call_table_new(writing);
     if (options->format == FORMAT_CHROME)
@@ -39,8 +39,9 @@ int flow_output_open(struct flow_output *output, const struct flow_options *opti
                                            .least_ns = options->least_ns};
     output->holdback =
         holdback_new(&output->pool, options->report == REPORT_EVENTS ? options->least_ns : 0,
-                     writing.shows_files ? (struct event_sink){&output->inflation, inflation_take}
-                                         : output->inflation.sink);
+                     writing.shows_files || writing.is_saved
+                         ? (struct event_sink){&output->inflation, inflation_take}
+                         : output->inflation.sink);
     output->sink = (struct event_sink){output->holdback, holdback_take};
     output->filter = (struct call_filter){.sink = output->sink,
                                           .wants_failures_only = options->wants_failures_only,

@@ -26,7 +26,7 @@ struct flow_stacks {
     struct stack_ids ids;
     uint64_t unnamed_count;
 
-    bool explains_calls, wants_lines;
+    bool explains_calls;
     struct stack_addon addon;
     struct bpf_link *asleep_iterator;
     struct table *asleep; /* struct asleep_key -> reference */
@@ -94,13 +94,12 @@ struct flow_stacks *flow_stacks_new(struct stack_pipeline_options options, bool 
         .store = stacks_new(),
         .generation = 1,
         .explains_calls = explains_calls,
-        .wants_lines = options.wants_lines,
         .addon = {stacks, .attach = read_first_sleepers, .each_second = read_last_sleepers},
         .asleep = table_new(sizeof(struct asleep_key), sizeof(uint64_t)),
     };
     options.stacks = stacks->store;
     options.context = stacks;
-    options.wants_lines |= explains_calls;
+    options.wants_script_lines |= explains_calls;
     options.stack = take_stack;
     options.addons[STACK_MAX_ADDONS - 1] = explains_calls ? &stacks->addon : NULL;
     if (!stacks->store || !stacks->asleep || !(stacks->pipeline = stack_pipeline_new(&options))) {
@@ -148,10 +147,7 @@ static void write_stack(void *context, uint64_t reference, struct out *out)
         /* It stands for the whole stack of a thread that has none of its own. */
         if (count == 1 && !strcmp(stacks_name(store, frame->name), "[kernel]"))
             break;
-        out_str(out, stacks_name(store,
-                                 frame->kind == FRAME_SCRIPT || stacks->wants_lines || !frame->line
-                                     ? frame->name
-                                     : frame->function));
+        out_str(out, stacks_name(store, frame->name));
         out_str(out, frame_suffix(frame->kind));
         out_char(out, '\0');
     }

@@ -91,22 +91,6 @@ void take_block_issue(struct tree *tree, const struct block_record *record)
     tree_enter(tree, call, &record->header);
 }
 
-/* Requests overlap, so the caller is charged only for time not yet covered by another. */
-static unsigned charge_caller(const struct call *call, uint64_t done_ns)
-{
-    struct call *caller = call->caller;
-
-    if (!caller)
-        return OVERLAPS_SIBLING;
-    if (!caller->is_open)
-        return OUTLIVED_CALLER;
-
-    uint64_t covered_ns = max_u64(caller->disk_busy_to_ns, caller->start_ns);
-    caller->inner_ns += done_ns - min_u64(done_ns, max_u64(covered_ns, call->start_ns));
-    caller->disk_busy_to_ns = done_ns;
-    return call->start_ns < covered_ns ? OVERLAPS_SIBLING : 0;
-}
-
 void take_block_done(struct tree *tree, const struct block_record *record)
 {
     struct event exit = {.flags = HAS_RESULT, .value = -(int64_t)record->header.detail};
@@ -119,7 +103,7 @@ void take_block_done(struct tree *tree, const struct block_record *record)
         call->start_ns = record->request.issued_ns;
         exit.flags |= BEGAN_EARLIER;
     }
-    exit.flags |= charge_caller(call, record->header.mono_ns);
+    exit.flags |= call_charge_request(call, record->header.mono_ns);
     tree_exit(tree, call, &record->header, &exit);
     call_release(tree->pool, call);
 }

@@ -72,15 +72,6 @@ static void write_when_and_where(struct json *json, struct writer *writer,
 
 static void write_outcome(struct json *json, const struct event *event)
 {
-    static const struct {
-        unsigned flag;
-        const char *name;
-    } remarks[] = {{WAS_UNWOUND, "unwound"},
-                   {IS_TAIL_CALL, "tail_call"},
-                   {OUTLIVED_CALLER, "outlived_call"},
-                   {BEGAN_EARLIER, "began_earlier"},
-                   {IS_AT_END, "at_end"}};
-
     if (event->flags & IS_LOWER_BOUND)
         json_u64(json, "at_least_ns", event->duration_ns);
     else if (event->flags & HAS_DURATION)
@@ -91,9 +82,9 @@ static void write_outcome(struct json *json, const struct event *event)
         json_text(json, "result", event->text, event->text_bytes);
     if (event_has_failed(event) && errno_name((int)-event->value))
         json_string(json, "errno", errno_name((int)-event->value));
-    for (size_t i = 0; i < ARRAY_LEN(remarks); i++)
-        if (event->flags & remarks[i].flag)
-            json_bool(json, remarks[i].name, true);
+    for (const struct event_remark *remark = event_remarks; remark->name; remark++)
+        if (event->flags & remark->flag)
+            json_bool(json, remark->name, true);
     if (event->probe_ns)
         json_u64(json, "probe_ns", event->probe_ns);
     if (event->call->has_explanation)

@@ -19,7 +19,8 @@ struct writer_options {
     const struct wallclock *wallclock;
     enum time_style time_style;
     bool shows_files, shows_names, uses_colour;
-    bool has_requests; /* they have their own heading, so an empty listing needs none */
+    bool is_saved;                 /* the events are read from a file */
+    bool has_requests;             /* they have their own heading, so an empty listing needs none */
     unsigned cpu_width, tid_width; /* 0 if not known */
     bool is_json;                  /* for the tables of -c */
     uint64_t least_ns;             /* the same */
@@ -50,9 +51,7 @@ struct writer *chrome_writer_new(const struct writer_options *options);
 struct writer *call_table_new(const struct writer_options *options);
 /* Adds syscalls that the kernel summed. */
 void call_table_add_sum(struct writer *table, const char *name, const struct call_sum *sum);
-/* `pids` are processes that were running already. */
-struct writer *process_table_new(const struct writer_options *options, const pid_t *pids,
-                                 size_t pid_count);
+struct writer *process_table_new(const struct writer_options *options);
 void writer_free(struct writer *writer);
 
 /* For the formats. */
