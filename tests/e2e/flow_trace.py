@@ -112,6 +112,6 @@ def tell(process):
 
 def await_call(tid, name, fd=None):
     """Returns once the thread is asleep in that syscall."""
-    numbers = {"read": (0, 63), "epoll": (232, 22), "futex": (202, 98)}[name]
+    numbers = {"read": (0, 63), "epoll": (232, 22), "openat": (257, 56)}[name]
     start = f"{numbers[platform.machine() != 'x86_64']} " + ("" if fd is None else f"{fd:#x} ")
     harness.wait_until(lambda: Path(f"/proc/{tid}/syscall").read_text().startswith(start), name)

@@ -33,8 +33,8 @@ class WhyTestCase(FlowTestCase):
         self.assertTrue(found, (names, trace.of("exit")))
         return max(found, key=lambda exit: sum(exit["why"].values()))
 
-    def explain(self, *case, words=(), **options):
-        trace = self.trace("--min", "100ms", "--why", *words, "--", WAITS, *case, **options)
+    def explain(self, *case, **options):
+        trace = self.trace("--min", "100ms", "--why", "--", WAITS, *case, **options)
         self.waiter, self.waker = map(int, trace.done.stdout.split())
         return trace
 
@@ -61,9 +61,13 @@ class Wakers(WhyTestCase):
         self.assertWokenBySleeper(exit, "send_late", "write")
 
     def test_a_waker_that_is_no_target(self):
-        trace = self.explain("pipe", words=["--no-children"])
-        self.assertEqual({event["pid"] for event in trace.events}, {self.waiter})
-        self.assertWokenBySleeper(self.wait_in(trace, "receive", "read"), "write")
+        target = self.start(["head", "-c1"], stdin=PIPE, stdout=PIPE)
+        await_call(target.pid, "read", fd=0)
+        tracer = self.attach("--why", "-e", "read", "-p", target.pid)
+        tell(target)
+        waker = self.wait_in(self.finish(tracer), "read")["woken_by"]
+        self.assertEqual((waker["pid"], waker["lower_bound"]), (os.getpid(), True))
+        self.assertHas(waker, "Py_BytesMain|Py_RunMain", "write")
 
     def test_over_loopback_the_waker_is_the_sender(self):
         exit = self.wait_in(self.explain("socket"), "receive", "read")
@@ -146,7 +150,7 @@ class Table(WhyTestCase):
         rows = harness.json_lines((self.folder / "out").read_text())
         waits = [row for row in rows if row["type"] == "wait"]
         lock = next(row for row in waits if has(row["stack"], "reserve_stock"))
-        idle = next(row for row in waits if has(row["stack"], "idle_worker"))
+        idle = max((r for r in waits if has(r["stack"], "idle_worker")), key=lambda r: r["count"])
         self.assertHas(lock["woken_by"], "flush_log")
         self.assertEqual((lock["count"], lock["timer_only"], idle["timer_only"]), (1, False, True))
         self.assertGreater(idle["total_ns"], lock["total_ns"])
@@ -218,7 +222,7 @@ class RealPrograms(WhyTestCase):
         server = self.enterContext(servers.postgres("deadlock_timeout=1h"))
 
         def session():
-            client = self.start(server.client("-Atq"), stdin=PIPE, stdout=PIPE, text=True, bufsize=1)
+            client = self.start(server.client(), stdin=PIPE, stdout=PIPE, text=True, bufsize=1)
 
             def ask(statement, waits=True):
                 print(statement, file=client.stdin)

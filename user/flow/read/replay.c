@@ -12,6 +12,7 @@
 #include "flow/read/pairing.h"
 
 #define STATUS_SIGNAL_MASK 0x7f
+#define WORD_CHARACTERS "abcdefghijklmnopqrstuvwxyz0123456789_"
 
 struct replay {
     const struct flow_options *options;
@@ -109,7 +110,13 @@ bool replay_knows(const struct json_object *line, const char **why)
         return false;
     if (type == EVENT_USDT || type == EVENT_PROBES_OFF)
         return field_string(line, "name");
-    return !is_call(type) || (field_string(line, "name") && find_kind(line, &kind));
+    if (!is_call(type))
+        return true;
+
+    /* The writers take the name of a syscall or a disk request to be a plain word. */
+    const char *name = field_string(line, "name");
+    return name && find_kind(line, &kind) &&
+           (kind == KIND_FUNCTION || !name[strspn(name, WORD_CHARACTERS)]);
 }
 
 /* Times are shown as the traced machine showed them, so that they match its logs. */
