@@ -44,7 +44,7 @@ static int talk(enum request_protocol protocol, const struct turn *turns, size_t
                 size_t text_bytes)
 {
     struct dialogue_commons commons = {note_answer, .text_bytes = text_bytes};
-    struct dialogue dialogue;
+    struct dialogue dialogue = {0};
     int error = 0;
 
     out_free(&answers);
@@ -62,6 +62,7 @@ static int talk(enum request_protocol protocol, const struct turn *turns, size_t
         dialogue_end(&dialogue);
     dialogue_release(&dialogue);
     statements_free(dialogue.statements, &commons);
+    dialogue_commons_release(&commons);
     assert_int_equal(commons.open_count + commons.statement_bytes, 0);
     return error;
 }

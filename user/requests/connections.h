@@ -50,6 +50,8 @@ struct request_tracker {
     struct request_worker *last_worker;
     uint64_t exchange_count, now_ns, last_loss_ns;
     size_t early_bytes;
+    struct request_exchange *spare[256];
+    size_t spare_count;
 };
 
 /* connections.c. The functions that make something give NULL when memory is short. */
@@ -81,4 +83,6 @@ void exchange_end(struct request_tracker *tracker, struct traced_connection *con
 void exchange_drop(struct request_tracker *tracker, struct traced_connection *connection,
                    enum drop_cause cause);
 void exchange_free(struct traced_connection *connection);
+/* Frees one of those that are kept for the next request. */
+void exchange_free_spare(struct request_tracker *tracker);
 void exchange_answered(struct dialogue *dialogue, struct open_request *request);

@@ -5,6 +5,22 @@
 #include "core/array.h"
 
 #define ELLIPSIS "..."
+#define MOST_SPARE_REQUESTS 4096
+
+void dialogue_commons_release(struct dialogue_commons *commons)
+{
+    for (struct open_request *request; (request = commons->spare); free(request))
+        commons->spare = request->next;
+    commons->spare_count = 0;
+}
+
+static void init_side(struct dialogue_side *side)
+{
+    struct kept_bytes kept = {side->kept.data, 0, side->kept.capacity_bytes};
+
+    memset(side, 0, sizeof(*side));
+    side->kept = kept;
+}
 
 void dialogue_init(struct dialogue *dialogue, enum request_protocol protocol,
                    struct dialogue_commons *commons, struct table *statements)
@@ -13,42 +29,64 @@ void dialogue_init(struct dialogue *dialogue, enum request_protocol protocol,
     dialogue->commons = commons;
     dialogue->statements = statements;
     dialogue->first = dialogue->last = NULL;
-    memset(&dialogue->requests, 0, sizeof(dialogue->requests));
-    memset(&dialogue->responses, 0, sizeof(dialogue->responses));
+    init_side(&dialogue->requests);
+    init_side(&dialogue->responses);
+}
+
+static void free_label(struct open_request *request)
+{
+    if (request->label != request->short_label)
+        free(request->label);
 }
 
 static void remove_first(struct dialogue *dialogue)
 {
+    struct dialogue_commons *commons = dialogue->commons;
     struct open_request *request = dialogue->first;
 
     dialogue->first = request->next;
     if (!dialogue->first)
         dialogue->last = NULL;
-    dialogue->commons->open_count--;
-    free(request->label);
+    commons->open_count--;
+    free_label(request);
     free(request->text);
-    free(request);
+    if (commons->spare_count == MOST_SPARE_REQUESTS) {
+        free(request);
+        return;
+    }
+    request->next = commons->spare;
+    commons->spare = request;
+    commons->spare_count++;
+}
+
+void dialogue_clear(struct dialogue *dialogue)
+{
+    while (dialogue->first)
+        remove_first(dialogue);
 }
 
 void dialogue_release(struct dialogue *dialogue)
 {
-    while (dialogue->first)
-        remove_first(dialogue);
+    dialogue_clear(dialogue);
     free(dialogue->requests.kept.data);
     free(dialogue->responses.kept.data);
 }
 
 struct open_request *dialogue_open(struct dialogue *dialogue)
 {
-    struct open_request *request =
-        dialogue->commons->open_count < DIALOGUE_MAX_OPEN ? malloc(sizeof(*request)) : NULL;
+    struct dialogue_commons *commons = dialogue->commons;
+    struct open_request *request = commons->spare;
 
-    if (!request)
+    if (request) {
+        commons->spare = request->next;
+        commons->spare_count--;
+    } else if (commons->open_count >= DIALOGUE_MAX_OPEN || !(request = malloc(sizeof(*request)))) {
         return NULL;
+    }
     *request = (struct open_request){.start = dialogue->message_start};
     *(dialogue->last ? &dialogue->last->next : &dialogue->first) = request;
     dialogue->last = request;
-    dialogue->commons->open_count++;
+    commons->open_count++;
     return request;
 }
 
@@ -68,16 +106,17 @@ void open_request_label(struct open_request *request, const char *prefix, const 
 {
     size_t prefix_bytes = strlen(prefix), room_bytes = REQUEST_LABEL_BYTES - 1 - prefix_bytes;
     size_t kept_bytes = min_u64(size_bytes, room_bytes);
-    char *label = malloc(prefix_bytes + kept_bytes + 1);
+    bool is_short = !request->label && prefix_bytes + kept_bytes < SHORT_LABEL_BYTES;
+    char *label = is_short ? request->short_label : malloc(prefix_bytes + kept_bytes + 1);
 
     if (label) {
         char *end = mempcpy(mempcpy(label, prefix, prefix_bytes), text, kept_bytes);
 
         *end = '\0';
         if (kept_bytes < size_bytes)
-            strcpy(end - strlen(ELLIPSIS), ELLIPSIS);
+            memcpy(end - strlen(ELLIPSIS), ELLIPSIS, sizeof(ELLIPSIS));
     }
-    free(request->label);
+    free_label(request);
     request->label = label;
 }
 

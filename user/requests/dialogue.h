@@ -11,6 +11,7 @@
 #include "requests/request.h"
 
 #define REQUEST_STATUS_BYTES 16
+#define SHORT_LABEL_BYTES 48
 /* Of all connections together. */
 #define DIALOGUE_MAX_OPEN 131072
 /* A label is made from this much of a message. */
@@ -31,6 +32,7 @@ struct open_request {
     char *label, *text; /* owned; either may be NULL */
     size_t text_bytes;
     char status[REQUEST_STATUS_BYTES];
+    char short_label[SHORT_LABEL_BYTES]; /* `label` is here if it fits */
     bool is_error;
     bool is_silent; /* it has a response, but is no request to report */
     /* The protocol's own. */
@@ -46,6 +48,8 @@ struct dialogue_commons {
     void (*answered)(struct dialogue *dialogue, struct open_request *request);
     size_t text_bytes; /* how much of each request's own text is wanted */
     size_t open_count, statement_bytes;
+    struct open_request *spare; /* a list, since malloc() would cost more than the parsing */
+    size_t spare_count;
 };
 
 struct http_reader {
@@ -93,9 +97,14 @@ struct dialogue {
     struct dialogue_side requests, responses;
 };
 
+void dialogue_commons_release(struct dialogue_commons *commons);
+
+/* Start it as zeroes. It may be used again after dialogue_clear(), and keeps its buffers. */
 void dialogue_init(struct dialogue *dialogue, enum request_protocol protocol,
                    struct dialogue_commons *commons, struct table *statements);
 /* Frees the open requests, and leaves `statements`. */
+void dialogue_clear(struct dialogue *dialogue);
+/* That, and the buffers. */
 void dialogue_release(struct dialogue *dialogue);
 
 /* Whether it holds nothing that a new dialogue would lack. */

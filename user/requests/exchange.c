@@ -15,7 +15,9 @@ static struct request_exchange *exchange_of(struct request_account *account)
 static struct request_exchange *begin(struct request_tracker *tracker,
                                       struct traced_connection *connection)
 {
-    struct request_exchange *exchange = malloc(sizeof(*exchange));
+    struct request_exchange *exchange = tracker->spare_count
+                                            ? tracker->spare[--tracker->spare_count]
+                                            : calloc(1, sizeof(*exchange));
 
     if (!exchange)
         return NULL;
@@ -36,8 +38,20 @@ void exchange_free(struct traced_connection *connection)
         return;
     connection->statements = exchange->dialogue.statements;
     connection->exchange = NULL;
-    dialogue_release(&exchange->dialogue);
+    dialogue_clear(&exchange->dialogue);
     account_release(&exchange->account);
+
+    struct request_tracker *tracker = exchange->tracker;
+    if (tracker->spare_count == ARRAY_LEN(tracker->spare))
+        exchange_free_spare(tracker);
+    tracker->spare[tracker->spare_count++] = exchange;
+}
+
+void exchange_free_spare(struct request_tracker *tracker)
+{
+    struct request_exchange *exchange = tracker->spare[--tracker->spare_count];
+
+    dialogue_release(&exchange->dialogue);
     free(exchange);
 }
 

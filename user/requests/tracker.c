@@ -52,6 +52,9 @@ void request_tracker_free(struct request_tracker *tracker)
         return;
     while (!TAILQ_EMPTY(&tracker->by_age))
         connections_remove(tracker, TAILQ_FIRST(&tracker->by_age));
+    while (tracker->spare_count)
+        exchange_free_spare(tracker);
+    dialogue_commons_release(&tracker->commons);
     table_free(tracker->connections);
     free_with_values(tracker->processes);
     free_with_values(tracker->workers);
