@@ -7,7 +7,8 @@
 #define RESIDENT_SUM(pages)                                                                        \
     (pages(RESIDENT_FILE_PAGES) + pages(RESIDENT_ANONYMOUS_PAGES) + pages(RESIDENT_SHARED_PAGES))
 #define NEWER_PAGES(kind) newer->rss_stat[kind].count
-#define OLDER_PAGES(kind) older->rss_stat.count[kind].counter
+/* The verifier of 6.1 refuses a plain load from an array of a typedef. */
+#define OLDER_PAGES(kind) BPF_CORE_READ(older, rss_stat.count[kind].counter)
 
 static __always_inline u64 io_resident_pages(struct task_struct *task)
 {
@@ -20,7 +21,7 @@ static __always_inline u64 io_resident_pages(struct task_struct *task)
         return 0;
     if (bpf_core_field_exists(NEWER_PAGES(RESIDENT_SHARED_PAGES)))
         pages = RESIDENT_SUM(NEWER_PAGES);
-    else if (bpf_core_field_exists(OLDER_PAGES(RESIDENT_SHARED_PAGES)))
+    else if (bpf_core_field_exists(older->rss_stat.count[RESIDENT_SHARED_PAGES].counter))
         pages = RESIDENT_SUM(OLDER_PAGES);
     return pages > 0 ? pages : 0;
 }

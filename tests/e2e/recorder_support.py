@@ -14,6 +14,12 @@ BUSY = harness.workload("recorder_busy")
 #   05:00 to 06:20, cpu and stall at 100 Hz; each minute is alike, and the first 27 are merged
 #   07:00 to 07:00:10, cpu at 200 Hz; eight samples, with awkward names
 FIXTURE = harness.ROOT / "tests/fixtures/stacksample/v1.db"
+# The same for version 2. On 2026-12-25, 05:00 to 05:20 (merged until 05:10) and 06:00 to 06:00:10:
+#   postgres (PID 100) reads 1 MiB and waits 0.1 s each second, throughout
+#   api (200, in a container) grows by 1 MiB a second until it is killed at 05:17:59
+#   fio (300) writes 6 GiB from 05:15:00 to 05:15:02, and one `GET /checkout` of 100 is slow
+#   a process with awkward names (400) writes and deletes a page at 05:16:00
+FIXTURE_2 = FIXTURE.with_name("v2.db")
 
 
 def stacksample(*arguments, **options):

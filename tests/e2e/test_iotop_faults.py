@@ -1,6 +1,7 @@
 """iotop-bpf under strain. Each case ends with true numbers, or with a loss that is stated."""
 
 import json
+import os
 import re
 import signal
 
@@ -93,6 +94,12 @@ class Faults(iotop_support.TestCase):
     def test_a_request_with_no_completion_is_stated(self):
         total = totals("--", IO, "silent-uring", "/dev/null")
         self.assertEqual((total["lost"], total["losses"]["operations"]), (1, 1))
+
+    def test_an_old_io_uring_is_mentioned_only_when_it_is_used(self):
+        old = {**os.environ, "TRACEKIT_WITHOUT": "io_kiocb"}
+        self.assertEqual(harness.run([IOTOP, "--", IO, "null", 1], env=old).stderr, "")
+        done = harness.run([IOTOP, "--", IO, "uring", self.folder / "a", 2], env=old)
+        self.assertEqual(done.stderr.count("too old to count its logical I/O"), 1)
 
     def test_a_full_disk(self):
         target = self.start_stopped("stop")

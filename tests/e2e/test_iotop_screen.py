@@ -9,6 +9,7 @@ import time
 import harness
 import iotop_support
 from iotop_support import HOSTILE_NAMES, IO, IOTOP, hostile_steps
+from recorder_support import FIXTURE_2
 
 
 class Screen(iotop_support.TestCase):
@@ -16,9 +17,9 @@ class Screen(iotop_support.TestCase):
         argv = [harness.need_program("tmux"), "-S", self.folder / "socket", "-f", "/dev/null", "-u"]
         return harness.run([*argv, *words], status=status).stdout
 
-    def open(self, *arguments, environment="LC_ALL=C.UTF-8"):
+    def open(self, *arguments, environment="LC_ALL=C.UTF-8", delay=("-d0.1",)):
         """Runs it between two readings of the terminal's modes, in a shell that stays."""
-        command = shlex.join(["env", "-u", "NO_COLOR", *environment.split(), IOTOP, "-d0.1"])
+        command = shlex.join(["env", "-u", "NO_COLOR", *environment.split(), IOTOP, *delay])
         command += " " + shlex.join(map(str, arguments))
         (self.folder / "run").write_text(f"echo $$ >pid; exec {command}")
         script = "stty -g >before; echo earlier; sh run; status=$?; stty -g >after; "
@@ -99,6 +100,34 @@ class Screen(iotop_support.TestCase):
         self.see("help", "?")
         self.assertEqual(self.see("1 of 1\n(.|\n)*q quit", "x"), paused)
         self.see(r"write +2.0K", "Space", absent="PAUSED")
+
+    def replay(self, *arguments):
+        self.open("--read", FIXTURE_2, *arguments, environment="LC_ALL=C.UTF-8 TZ=UTC", delay=())
+
+    def test_keys_step_through_a_recording(self):
+        self.replay("--from", "05:15:00", "--to", "05:15:02")
+        self.see(r"05:15:00 to 05:15:02(.|\n)* 300 root +- +- +· +3.0G .*†fio flood.fio")
+        self.see("05:15:02 to 05:15:04(.|\n)*postgres", "t", absent="fio")
+        self.see("05:14:58 to 05:15:00", "T", "T", absent="fio")
+        self.see("05:15:00 to 05:15:01(.|\n)* fio", "t", "-")
+        self.see("A second is the shortest", "-")
+        self.see(r"05:15:00 to 05:15:05(.|\n)* 1.2G .*fio", "+", "+")
+        self.see(r"05:15:00 to 05:15:02(.|\n)* 6.0G .*fio", "w", "a")
+        self.see("Threads and files are not recorded", "Enter")
+        text = self.see(r"by cgroup(.|\n)* postgresql.service\n.* 4f1c9e0b7a2d\n", "v", "v", "v")
+        self.assertIn("/user.slice/session-1.scope", text)
+        self.see(r"by device(.|\n)*vda", "v")
+        self.see("a later or an earlier interval", "?")
+        self.see("status 0", "x", "q")
+
+    def test_stepping_enters_a_whole_recording_and_crosses_its_gaps(self):
+        self.replay()
+        self.see("05:00:00 to 06:00:10")
+        self.see("06:00:00 to 06:00:10", "T")
+        self.see("Nothing later was recorded", "t")
+        self.see("05:15:00 to 05:20:00(.|\n)*fio", "T")
+        self.see("05:00:00 to 05:05:00", "w", "t", absent="fio")
+        self.see("Nothing earlier was recorded", "T")
 
     def test_it_follows_a_resize(self):
         self.watch(*self.pair())

@@ -70,13 +70,17 @@ SCENARIOS = {
         kill -CONT $TRACER
         stop_tracer
     """,
+    "cgroup_v1": """
+        iotop-bpf --by cgroup -- true 2>v2.err
+        unshare -m sh -c 'umount -l /sys/fs/cgroup; iotop-bpf --by cgroup -- true 2>v1.err'
+    """,
 }
 
 
 class Iotop(cases.Checks, vm.GuestTest):
     commands = ["iotop-bpf"]
     workloads = ["iotop_io", "iotop_io32"]
-    programs = ["dmsetup", "mkfs.ext4", "setpriv"]
+    programs = ["dmsetup", "mkfs.ext4", "setpriv", "unshare"]
     modules = ["dm-mod"]
     slow_disk = {"bps-read": 16 * MIB}
     scenarios = SCENARIOS
@@ -132,6 +136,10 @@ class Iotop(cases.Checks, vm.GuestTest):
         self.assertLess(sum(row["disk_write_bytes"] for row in rows), 4 * MIB)
         inner = self.one(rows, cgroup="/iotop/inner")
         self.assertAlmostEqual(inner["disk_write_bytes"], 3 * MIB, delta=0.02 * 3 * MIB)
+
+    def test_a_host_without_cgroup_v2_is_told_why_there_is_one_row(self):
+        self.assertEqual(self.result("cgroup_v1").text("v2.err"), "")
+        self.assertIn("no cgroup v2 hierarchy", self.result("cgroup_v1").text("v1.err"))
 
     def test_a_storm_while_stopped_keeps_its_bytes_and_says_so(self):
         total = self.report("storm")[-1]

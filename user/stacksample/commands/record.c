@@ -3,6 +3,7 @@
 #include "core/log.h"
 #include "stacksample/commands/sampling.h"
 #include "stacksample/push/push.h"
+#include "stacksample/usage_addon.h"
 
 #define DEFAULT_KEEP_NS (NS_PER_SEC * 86400 * 7)
 #define DEFAULT_MAX_BYTES (4 * GIB)
@@ -46,7 +47,8 @@ static const struct cli_command command = {
 };
 
 struct settings {
-    struct sampling sampling;
+    struct sampling sampling; /* first, since it is the context of the sampler's callbacks */
+    struct usage_addon usage;
     struct store_options store;
     struct push_options push;
     uint64_t keep_ns, max_bytes;
@@ -107,10 +109,19 @@ static int parse_options(struct settings *settings, struct cli *cli)
         return -EINVAL;
     settings->store = sampling_store_options(&settings->sampling);
     settings->store.path = cli->operands[0];
+    settings->store.has_usage = true;
     settings->store.keep_ns = settings->keep_ns;
     settings->store.max_bytes = settings->max_bytes;
     settings->store.is_pushed = settings->push.url;
     return 0;
+}
+
+static void configure(void *context, struct stacksample_bpf *skeleton)
+{
+    struct settings *settings = context;
+
+    usage_addon_configure(&settings->usage, skeleton, &settings->sampling.targets,
+                          settings->sampling.recorder);
 }
 
 static int run(struct settings *settings)
@@ -118,6 +129,8 @@ static int run(struct settings *settings)
     struct push *push = settings->push.url ? push_new(&settings->push) : NULL;
     struct store *store = settings->push.url && !push ? NULL : store_open(&settings->store);
 
+    settings->sampling.options.addons[0] = usage_addon_init(&settings->usage);
+    settings->sampling.options.configure = configure;
     if (!store || (push && push_start(push, store)) || sampling_start(&settings->sampling, store)) {
         push_free(push);
         store_abandon(store);
@@ -143,5 +156,8 @@ int record_main(int argc, char **argv)
         sampling_end(&settings.sampling, true);
         return cli.exit_status;
     }
-    return sampling_end(&settings.sampling, run(&settings));
+
+    int status = sampling_end(&settings.sampling, run(&settings));
+    usage_addon_release(&settings.usage);
+    return status;
 }
