@@ -10,6 +10,7 @@
 #include "core/log.h"
 #include "flow/read/choice.h"
 #include "flow/read/pairing.h"
+#include "flow/requests/saved.h"
 
 #define STATUS_SIGNAL_MASK 0x7f
 #define WORD_CHARACTERS "abcdefghijklmnopqrstuvwxyz0123456789_"
@@ -21,6 +22,7 @@ struct replay {
     int64_t origin_ns;
     struct saved_choice *choice;
     struct saved_calls *calls;
+    struct saved_requests requests;
     struct out text;
 
     struct closing_counts counts;
@@ -38,6 +40,7 @@ struct replay *replay_new(const struct flow_options *options)
     }
     *replay =
         (struct replay){.options = options, .clock = wallclock_new_fixed(0), .text = OUT_MEMORY};
+    replay->requests.report.output = &replay->output;
     if (!replay->clock) {
         log_no_memory();
     } else if ((replay->choice = saved_choice_new(options)) &&
@@ -58,6 +61,7 @@ void replay_free(struct replay *replay)
     if (!replay)
         return;
     flow_output_free(&replay->output);
+    request_report_free(&replay->requests.report);
     saved_calls_free(replay->calls);
     saved_choice_free(replay->choice);
     wallclock_free(replay->clock);
@@ -103,9 +107,13 @@ bool replay_knows(const struct json_object *line, const char **why)
     enum event_type type = type_of(line);
     enum call_kind kind;
 
-    *why = has_type(line, "call") || has_type(line, "process") ? "a table that -c made" : NULL;
+    *why = has_type(line, "call") || has_type(line, "process") || has_type(line, "request_label")
+               ? "a table that -c made"
+               : NULL;
     if (has_type(line, "summary"))
         return field_has_number(line, "events");
+    if (saved_requests_know(line))
+        return true;
     if (type == EVENT_PLUGIN || !field_has_number(line, "mono_ns"))
         return false;
     if (type == EVENT_USDT || type == EVENT_PROBES_OFF)
@@ -188,6 +196,8 @@ static int take_event(struct replay *replay, const struct json_object *line, str
 {
     enum call_kind kind;
 
+    if (event->type == EVENT_PLUGIN)
+        return saved_requests_take(&replay->requests, line);
     if (!is_call(event->type)) {
         int error = read_note(replay, line, event);
 
@@ -222,6 +232,8 @@ bool replay_take(struct replay *replay, const struct json_object *line)
         take_summary(replay, line);
         return true;
     }
+    if (has_type(line, "request_summary"))
+        return !saved_requests_take(&replay->requests, line);
 
     struct event event = {.type = type_of(line),
                           .cpu = field_u32(line, "cpu"),
@@ -258,6 +270,7 @@ static void warn_of_gaps(const struct replay *replay)
 {
     const struct flow_options *options = replay->options;
 
+    saved_requests_log(&replay->requests);
     if (options->targets.pid_count && !replay->has_process)
         log_warning("the trace has no process with that PID");
     if (replay->counts.events && options->wants_why && !replay->has_why)
@@ -278,6 +291,7 @@ int replay_finish(struct replay *replay)
         counts.events += replay->saved_hidden;
         counts.hidden = replay->saved_hidden;
     }
+    saved_requests_finish(&replay->requests);
 
     int error = flow_output_finish(&replay->output, counts);
     if (!replay->output.out.error)
