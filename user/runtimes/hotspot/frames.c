@@ -63,7 +63,8 @@ static bool can_call_java(const struct hotspot_step *step, uint64_t pc)
     struct hotspot_site site;
 
     return is_interpreter(step, pc) || (hotspot_site_find(step->vm, pc, false, &site) &&
-                                        (site.follows_call || site.kind == HOTSPOT_DEOPTIMISED));
+                                        (site.follows_call || site.kind == HOTSPOT_DEOPTIMISED ||
+                                         site.kind == HOTSPOT_BARRIER));
 }
 
 /* A word on the stack may be left over from an older call, so its own caller must be there too. */
@@ -196,7 +197,7 @@ static uint64_t callee_in(const struct hotspot_step *step, struct hotspot_place 
 
     if (hotspot_is_in_code_cache(step->vm->layout, caller.pc))
         hotspot_read_call(&peek, caller.pc, &site);
-    return hotspot_range_holds(blob, site.callee) && is_believable(step, caller) ? site.callee : 0;
+    return hotspot_range_holds(blob, site.callee) ? site.callee : 0;
 }
 
 /* For a frame of unknown size. Only a direct call into this very blob is believed. */
@@ -208,7 +209,11 @@ static uint64_t find_direct_caller(const struct hotspot_step *step, struct hotsp
         struct hotspot_place caller = caller_at(step, top, now.fp == top - 2 * WORD);
         uint64_t callee = callee_in(step, caller, blob);
 
-        if (callee && go_to(step, caller))
+        if (callee && try_caller(step, caller))
+            return callee;
+        /* C1 pushes two arguments for a check of a subtype. */
+        caller.sp += 2 * WORD;
+        if (callee && try_caller(step, caller))
             return callee;
     }
     return 0;
@@ -253,6 +258,10 @@ static bool leave_dispatch(const struct hotspot_step *step)
 
     return try_caller(step, caller_at(step, now.sp + WORD, false)) ||
            leave_adapted_call(step, now.sp) ||
+           /* Before calling the JVM, an adapter keeps sp in r13, and others align it. */
+           (!step->walk->was_interrupted &&
+            (try_caller(step, caller_at(step, step->registers[R13] + WORD, false)) ||
+             try_caller(step, caller_at(step, now.sp + 2 * WORD, false)))) ||
            try_caller(step, (struct hotspot_place){step->registers[RAX], now.sp, now.fp});
 }
 
@@ -309,6 +318,11 @@ bool hotspot_step(struct hotspot *vm, struct unwind_walk *walk, struct runtime_s
     }
     if (!hotspot_site_find(vm, step.now.pc, was_interrupted, &site))
         return false;
+    if (site.kind == HOTSPOT_BARRIER) {
+        stack->truncation = "in virtual threads whose callers were on the heap";
+        unwind_finish(walk, UNWIND_JIT);
+        return true;
+    }
     return site.kind <= HOTSPOT_DEOPTIMISED ? step_compiled(&step, &site, !was_interrupted)
                                             : step_stub(&step, &site);
 }

@@ -63,6 +63,7 @@ enum hotspot_site_kind {
     HOTSPOT_STUB,
     HOTSPOT_DISPATCH, /* a stub on the way from a call to its method, which makes no frame */
     HOTSPOT_SAFEPOINT,
+    HOTSPOT_BARRIER, /* the return address that stands for a virtual thread's frames on the heap */
 };
 
 /* What is known of one address in the code cache, outside the interpreter. */

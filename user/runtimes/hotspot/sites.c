@@ -76,13 +76,16 @@ static void read_compiled(struct hotspot *vm, struct peek *peek, uint64_t pc, bo
 static void read_stub(struct hotspot *vm, const char *name, bool was_interrupted,
                       struct hotspot_site *site)
 {
-    static const char *const dispatchers[] = {"vtable chunks", "adapters", "InlineCacheBuffer"};
+    static const char *const dispatchers[] = {"vtable chunks", "adapters", "InlineCacheBuffer",
+                                              "unwind_exception"};
     struct hotspot_scope scope = {.name = intern_string(vm->memo.kept, name)};
 
     site->kind = strcmp(name, "SafepointBlob") != 0 ? HOTSPOT_STUB : HOTSPOT_SAFEPOINT;
     for (size_t i = 0; i < ARRAY_LEN(dispatchers); i++)
         if (strstr(name, dispatchers[i]))
             site->kind = HOTSPOT_DISPATCH;
+    if (!was_interrupted && !site->follows_call && strstr(name, "continuation"))
+        site->kind = HOTSPOT_BARRIER;
     /* A stub's size of frame holds only where it calls the JVM. */
     if (was_interrupted)
         site->frame_bytes = 0;

@@ -132,6 +132,23 @@ static bool add_closure(const struct v8_step *step)
     return true;
 }
 
+/* A closure of a built-in, as promises make, that has moved. It runs no bytecode. */
+static bool add_lost_builtin(const struct v8_step *step)
+{
+    struct peek peek = {.memory = &step->v8->target->memory};
+    uint64_t bytecode = step->slots.bytecode;
+
+    if (v8_is_object(bytecode))
+        v8_field(&peek, bytecode, 0);
+    /* An interpreter's frame has a small integer next. */
+    if (peek.error || !v8_is_object(step->slots.closure) ||
+        (v8_is_object(bytecode) && !(uint32_t)step->slots.offset) ||
+        v8_type_of(step->v8, bytecode) == step->v8->layout.bytecode_type)
+        return false;
+    add_frame(step, V8_BUILTIN, NULL, 0);
+    return true;
+}
+
 static bool is_sites_frame(const struct v8_step *step, const struct v8_site *site)
 {
     if (site->bytecode)
@@ -178,7 +195,8 @@ static bool step_builtin(const struct v8_step *step)
         return step_typed(step);
     /* The time that it takes to build a frame goes to the caller. */
     return ((was_interrupted && add_compiled_caller(step)) || add_interpreted(step) ||
-            add_closure(step) || (was_interrupted && step->is_half_built)) &&
+            add_closure(step) ||
+            (was_interrupted ? step->is_half_built : add_lost_builtin(step))) &&
            leave_frame(step);
 }
 

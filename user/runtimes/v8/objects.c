@@ -150,7 +150,8 @@ static void read_names(struct v8 *v8, struct peek *peek, struct v8_function *fun
     else if (v8_is_object(name))
         function->name = keep_string(v8, peek, name);
     if (!function->name)
-        function->name = intern_string(v8->memo.kept, "<anonymous>");
+        function->name =
+            intern_string(v8->memo.kept, function->script ? "<anonymous>" : V8_BUILTIN);
     if (is_string(v8, file))
         function->file = keep_string(v8, peek, file);
     if (function->script && !function->file)

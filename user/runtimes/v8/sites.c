@@ -1,4 +1,4 @@
-/* From an address in generated code, or a frame's bytecode, to the functions that it stands for. */
+/* From an address in generated code to the functions that it stands for. */
 #include <errno.h>
 
 #include "runtimes/pattern.h"
@@ -10,7 +10,6 @@
 #define MAX_SCOPES 64
 #define PROLOGUE_BYTES 128
 #define EPILOGUE_BYTES 32
-#define VECTOR_SEARCH_WORDS 4
 #define WRAPPED_SHARED 8
 #define INLINING_BYTES 16
 
@@ -193,52 +192,4 @@ bool v8_site_find(struct v8 *v8, uint64_t pc, bool was_interrupted, const struct
     if (peek.error)
         table_remove(v8->memo.tables[V8_SITES], &key);
     return !peek.error && memo_put(&v8->memo, V8_SITES, key, site, sizeof(*site));
-}
-
-/* A young closure may be gone by now. Feedback is kept with the old objects, which seldom move. */
-static uint64_t shared_in_vector(struct v8 *v8, uint64_t vector, uint64_t bytecode)
-{
-    struct peek peek = {.memory = &v8->target->memory};
-
-    if (v8_type_of(v8, vector) != v8->layout.vector_type)
-        return 0;
-    for (uint64_t i = 1; i <= VECTOR_SEARCH_WORDS; i++) {
-        uint64_t shared = v8_field(&peek, vector, i * V8_WORD);
-
-        if (v8_type_of(v8, shared) == v8->layout.shared_type &&
-            v8_function_has_bytecode(v8, shared, bytecode))
-            return shared;
-    }
-    return 0;
-}
-
-static uint64_t shared_of_bytecode(struct v8 *v8, const struct v8_slots *slots, uint64_t earlier)
-{
-    if (v8_function_has_bytecode(v8, earlier, slots->bytecode))
-        return earlier;
-
-    uint64_t shared = v8_shared_of(v8, slots->closure);
-    if (v8_function_has_bytecode(v8, shared, slots->bytecode))
-        return shared;
-    shared = shared_in_vector(v8, slots->vector, slots->bytecode);
-    return shared ? shared : shared_in_vector(v8, slots->offset, slots->bytecode);
-}
-
-struct v8_bytecode *v8_bytecode_find(struct v8 *v8, const struct v8_slots *slots)
-{
-    struct v8_bytecode *known = memo_find(&v8->memo, V8_BYTECODES, slots->bytecode);
-    struct peek peek = {.memory = &v8->target->memory};
-
-    if (!v8_is_object(slots->bytecode))
-        return NULL;
-    if (known && known->closure == slots->closure && memo_is_fresh(&v8->memo, known->checked_ns))
-        return known;
-
-    struct v8_bytecode found = {.checked_ns = v8->memo.now_ns,
-                                .closure = slots->closure,
-                                .shared = shared_of_bytecode(v8, slots, known ? known->shared : 0)};
-    if (found.shared && v8_function_find(v8, found.shared, &found.function))
-        return memo_put(&v8->memo, V8_BYTECODES, slots->bytecode, &found, sizeof(found));
-    v8_field(&peek, slots->bytecode, 0);
-    return peek.error == -ESRCH ? known : NULL;
 }

@@ -10,6 +10,8 @@
 /* An array has its length in its second word, and then its elements. */
 #define V8_ARRAY_LENGTH 8
 #define V8_ARRAY_DATA 16
+#define V8_FUNCTION_PAGES 24
+#define V8_BUILTIN "[built-in]"
 
 enum v8_table {
     V8_TYPES,     /* a map -> its objects' type */
@@ -27,6 +29,8 @@ struct v8 {
     struct object_extent builtins; /* empty until a thread is found in them */
     struct v8_bytecode_sizes bytecode_sizes;
     bool sought_bytecode_sizes;
+    uint64_t function_pages[V8_FUNCTION_PAGES]; /* of the heap, the last used first */
+    uint64_t searched_ns; /* until when searches of them have used up their allowance */
     struct memo memo;
     bool is_walking;
 };
@@ -145,6 +149,9 @@ struct v8_slots {
 /* `pc` is the next instruction if the code was interrupted, and otherwise lies within a call. */
 bool v8_site_find(struct v8 *v8, uint64_t pc, bool was_interrupted, const struct v8_slots *slots,
                   struct v8_site *site);
+
+/* bytecode.c */
+
 /* For an interpreted or baseline frame. NULL if it is neither. Lasts until the next call. */
 struct v8_bytecode *v8_bytecode_find(struct v8 *v8, const struct v8_slots *slots);
 
