@@ -5,11 +5,12 @@
 #pragma once
 
 #include "bpf/flow/script.bpf.h"
+#include "bpf/runtimes/perl/layout.h"
 
 #define MAX_PERL_STACKS 32
 #define MAX_CONTEXTS_TO_EVAL 1024
 
-const volatile struct perl_layout perl;
+const volatile struct perl_offsets perl;
 
 struct perl_top {
     u64 contexts;
@@ -76,6 +77,10 @@ static __always_inline void name_perl_sub(struct script_record *record, u64 sub)
     read_perl_key(record->name, name);
 
     u64 table = read_user_u64(stash + perl.value_body);
+    if (perl.stash_last_bucket)
+        table = read_user_u64(stash + perl.value_table) +
+                (read_user_u64(table + perl.stash_last_bucket) + 1) * sizeof(u64);
+
     u64 package = read_user_u64(table + perl.stash_name);
     /* A package with several names keeps an array of them. */
     read_perl_key(record->package,
@@ -123,14 +128,13 @@ static __always_inline void send_perl_die(struct traced_thread *thread, u64 inte
         ring_submit(record);
 }
 
-SEC("uprobe")
-int perl_probe(struct pt_regs *regs)
+static __always_inline void on_perl_site(struct pt_regs *regs)
 {
     struct traced_thread *thread = current_script_thread();
     u32 site = bpf_get_attach_cookie(regs);
 
     if (!thread)
-        return 0;
+        return;
     if (site == PERL_BEFORE_CALL)
         thread->interpreter = ARCH_FIRST_ARGUMENT(regs);
     else if (site == PERL_LEAVE)
@@ -140,5 +144,11 @@ int perl_probe(struct pt_regs *regs)
     else if (thread->interpreter)
         send_perl_sub(thread, thread->interpreter,
                       site == PERL_AFTER_GOTO ? SCRIPT_GOTO : SCRIPT_ENTRY, ARCH_RESULT(regs));
+}
+
+SEC("uprobe")
+int perl_probe(struct pt_regs *regs)
+{
+    SCRIPT_TIMED(on_perl_site(regs));
     return 0;
 }

@@ -2,31 +2,24 @@
 
 #include "core/log.h"
 #include "flow/functions/interpreters.h"
-#include "symbols/contents.h"
+#include "runtimes/perl/build.h"
 
-static bool is_known_perl(const struct probe_file *perl, const struct perl_build *known)
+static bool find_layout(const struct probe_file *perl, struct perl_offsets *layout)
 {
-    struct perl_build found = {0};
+    struct out why_not = OUT_MEMORY;
+    const struct perl_offsets *found = perl_find_layout(perl->object, &why_not);
+    /* The probes take the interpreter from the first argument. */
+    bool is_usable = found && found->is_threaded;
 
-    if (!known) {
-        log_error("this flow was built without the headers of a threaded Perl 5.36 or later; "
-                  "install libperl-dev and build it again");
-        return false;
-    }
-    object_read_export(perl->object, "PL_revision", &found.revision, sizeof(found.revision));
-    object_read_export(perl->object, "PL_version", &found.version, sizeof(found.version));
-    object_read_export(perl->object, "PL_interp_size", &found.interpreter_bytes,
-                       sizeof(found.interpreter_bytes));
-    if (found.revision == known->revision && found.version == known->version &&
-        found.interpreter_bytes == known->interpreter_bytes)
-        return true;
-    log_error(
-        "%s is Perl %u.%u with a %u-byte interpreter, and this flow knows only Perl %u.%u with a "
-        "%u-byte one; build flow against that Perl's headers (make PERL_CORE=DIR), or use -f "
-        "'Perl_pp_*'",
-        probe_file_path(perl), found.revision, found.version, found.interpreter_bytes,
-        known->revision, known->version, known->interpreter_bytes);
-    return false;
+    if (is_usable)
+        *layout = *found;
+    else
+        log_error("cannot follow the subs of %s: %s; a threaded Perl 5.32 to 5.36 would work, and "
+                  "-f 'Perl_*' shows the interpreter's own functions",
+                  probe_file_path(perl),
+                  found ? "it was built without threads" : out_string(&why_not));
+    out_free(&why_not);
+    return is_usable;
 }
 
 static const struct perl_hook {
@@ -41,15 +34,14 @@ static const struct perl_hook {
     {"Perl_pp_goto", PERL_BEFORE_CALL, PERL_AFTER_GOTO},
 };
 
-int perl_find(const struct probe_files *binaries, struct probe_set *set, struct perl_layout *layout)
+int perl_find(const struct probe_files *binaries, struct probe_set *set,
+              struct perl_offsets *layout)
 {
-    const struct perl_build *known = perl_known_build();
     const char *problem = NULL;
 
     set->file = probe_files_find_interpreter(binaries, "perl_run", "Perl");
-    if (!set->file || !is_known_perl(set->file, known))
+    if (!set->file || !find_layout(set->file, layout))
         return -ENOTSUP;
-    *layout = known->layout;
     for (size_t i = 0; !problem && i < ARRAY_LEN(perl_hooks); i++) {
         problem = probe_set_add_export(set, perl_hooks[i].function, perl_hooks[i].on_entry,
                                        perl_hooks[i].on_return);

@@ -43,12 +43,14 @@ const struct perl_offsets *perl_find_layout(struct object *object, struct out *w
     object_read_export(object, "PL_version", &minor, sizeof(minor));
     if (is_threaded && !object_find_export(object, "PL_thr_key"))
         option = "MULTIPLICITY and no threads";
-    for (size_t i = 0; !option && i < ARRAY_LEN(rows); i++)
-        if (rows[i].version == major * 100U + minor && rows[i].variant == is_threaded)
+    for (size_t i = 0; i < ARRAY_LEN(rows); i++) {
+        if (rows[i].version != major * 100U + minor || rows[i].variant != is_threaded)
+            continue;
+        if (!option)
             return &rows[i].layout;
-    if (option)
         out_printf(why_not, "it was built with %s", option);
-    else
-        out_printf(why_not, "it is version %u.%u", major, minor);
+        return NULL;
+    }
+    out_printf(why_not, "it is Perl %u.%u", major, minor);
     return NULL;
 }

@@ -6,5 +6,5 @@
 #include "symbols/object.h"
 
 bool perl_is_in(struct object *object);
-/* Its layout, or NULL and a phrase such as "it is version 5.30". */
+/* Its layout, or NULL and a phrase such as "it is Perl 5.30". */
 const struct perl_offsets *perl_find_layout(struct object *object, struct out *why_not);
