@@ -50,7 +50,7 @@ struct heap_frame {
     __u64 code; /* its identity; 0 if the frame is only a mark */
     /*
      * 0, or of an entry, an address in the native frame that runs it. Of another frame, a native
-     * function: the frame is a guess, which is right if that function is on the stack.
+     * function: the frame is a guess at its name, and is shown above it if it is on the stack.
      */
     __u64 address;
     __u32 position; /* a line, or what the runtime finds one from; 0 if not known */

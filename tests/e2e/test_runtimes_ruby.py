@@ -34,3 +34,4 @@ class Ruby(scripts_support.ScriptTests, stacks_support.StackTest):
             self.skipTest("this Ruby has no YJIT")
         self.test_split_in_a_running_process()
         self.test_native_code_calls_back()
+        self.test_blocks_and_c_functions()

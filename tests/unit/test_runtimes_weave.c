@@ -1,7 +1,7 @@
 /*
- * Stacks are written innermost first, a letter for each frame. Of native ones, L is the loop, R the
- * runner, d another of the interpreter's and x a library's. A script's are digits, and "|" follows
- * an entry.
+ * Stacks are written innermost first, a letter for each frame. Of native ones, L is the loop, J
+ * compiled code, R the runner, d another of the interpreter's and x a library's. A script's are
+ * digits, and "|" follows an entry.
  */
 #include <setjmp.h>
 #include <stdarg.h>
@@ -15,13 +15,15 @@
 #define FRAME_BYTES 64
 
 static char interpreter, library;
+static const char language_name[] = "test";
 static const char *const digits[] = {"0", "1", "2", "3", "4", "5", "6", "7", "8", "9"};
 static struct runtime_stack stack;
 
 struct weave_case {
     const char *native, *script;
     const char *loop_frames; /* for each entry, the index of the native frame that runs it */
-    bool native_is_cut, script_is_cut, nests_loops, has_runner;
+    bool native_is_cut, script_is_cut, has_runner;
+    enum heap_nesting nesting;
 };
 
 static void fill_stack(const struct weave_case *given)
@@ -32,6 +34,7 @@ static void fill_stack(const struct weave_case *given)
         struct runtime_frame *frame = runtime_stack_add(&stack);
 
         frame->code.object = (struct object *)(*at == 'x' ? &library : &interpreter);
+        frame->runtime = *at == 'J' ? language_name : NULL;
         frame->code.address = (uint64_t)*at;
         frame->sp = stack.count * FRAME_BYTES;
     }
@@ -59,7 +62,7 @@ static const char *woven(const struct weave_case *given)
 {
     static char result[128];
     struct heap_language language = {
-        .name = "test", .unreadable = "unreadable", .nests_loops = given->nests_loops};
+        .name = language_name, .unreadable = "unreadable", .nesting = given->nesting};
     struct heap_loops loops = {.count = 1, .parts = {{'L', 'L' + 1}}};
     struct woven_frame frames[32];
     struct weave_input input = {.language = &language,
@@ -115,6 +118,7 @@ static void what_cannot_be_paired_stays_in_order(void **state)
     CHECK("x1234d", "xLxLd", "1|2|3|4|");
     CHECK("xdd!", "xdd", "1|2|");
     CHECK("xdd", "xdd", "1|");
+    CHECK("xx", "xx", "1|2|");
 }
 
 static void a_walk_that_was_cut_is_truncated(void **state)
@@ -129,7 +133,9 @@ static void a_walk_that_was_cut_is_truncated(void **state)
 static void frames_without_a_loop_shift_nothing(void **state)
 {
     (void)state;
-    CHECK("1x2d", "LdLdxLd", "1|2|", .nests_loops = true);
+    CHECK("1x2d", "LdLdxLd", "1|2|", .nesting = HEAP_NESTS_LOOPS);
+    CHECK("1x2d", "JdLxLd", "1|2|", .nesting = HEAP_NESTS_COMPILED);
+    CHECK("123d", "LdJdJd", "1|2|3|", .nesting = HEAP_NESTS_COMPILED);
     CHECK("1x23d", "LxLd", "1|2|3");
     CHECK("1x2Rd", "LxLRd", "1|2|", .has_runner = true);
     CHECK("1x2ddR", "LxLddR", "1|2|3|", .has_runner = true);

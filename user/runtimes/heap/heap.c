@@ -298,21 +298,6 @@ static bool claim_walk(struct heap_process *process, const struct runtime_sample
     return true;
 }
 
-static bool runs_function(const struct runtime_stack *stack, uint64_t start)
-{
-    for (size_t i = 0; i < stack->count; i++) {
-        const struct runtime_frame *frame = &stack->frames[i];
-        struct object_extent extent;
-
-        if (frame->kind == RUNTIME_FRAME_NATIVE && frame->code.object && frame->pc >= start &&
-            frame->pc - start <= frame->code.address &&
-            object_function_extent(frame->code.object, frame->code.address, &extent) &&
-            frame->code.address - extent.start == frame->pc - start)
-            return true;
-    }
-    return false;
-}
-
 static bool name_frame(struct heap_process *process, const struct heap_frame *from,
                        struct woven_frame *frame)
 {
@@ -345,15 +330,20 @@ static const char *truncation_of(const struct heap_language *language, enum heap
 }
 
 static void name_frames(struct heap_process *process, const struct walked_frames *walked,
-                        const struct runtime_stack *stack, struct weave_input *input)
+                        struct runtime_stack *stack, struct weave_input *input)
 {
     input->truncation = truncation_of(input->language, walked->phase);
     for (size_t i = 0; i < min_u64(walked->count, walked->capacity); i++) {
         const struct heap_frame *from = &walked->frames[i];
         struct woven_frame frame = {.is_entry = from->is_entry, .stack_address = from->address};
 
-        if (!from->is_entry && from->address && !runs_function(stack, from->address))
+        if (!from->is_entry && from->address) {
+            struct runtime_frame *caller = weave_find_caller(input, stack, from->address);
+
+            if (caller && name_frame(process, from, &frame) && frame.function)
+                *caller = weave_script_frame(input, &frame);
             continue;
+        }
         if (from->code && !name_frame(process, from, &frame)) {
             input->truncation = input->language->unreadable;
             return;
@@ -370,8 +360,7 @@ void heap_splice(void *state, const struct runtime_sample *sample, struct runtim
     struct heap_loops *loops = &process->used->build.loops;
     struct weave_input input = {shared->language, target->object, loops, .frames = shared->frames};
     struct walked_frames walked = {.phase = HEAP_WHOLE};
-    /* Where the loop lies may be known only from a walk. */
-    bool may_run_script = !loops->count || weave_has_loop(&input, stack);
+    bool may_run_script = weave_may_have_loop(&input, stack);
 
     if (sample->is_asleep) {
         make_room_for_codes(shared);

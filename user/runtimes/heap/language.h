@@ -27,14 +27,20 @@ struct heap_lines {
     size_t size_bytes;
 };
 
+/* What goes on with a loop's frames, when that loop calls it through at most one function. */
+enum heap_nesting {
+    HEAP_NEVER_NESTS,
+    HEAP_NESTS_LOOPS,
+    HEAP_NESTS_COMPILED,
+};
+
 struct heap_language {
     const char *name, *title; /* "python", "Python" */
     enum heap_walker walker;
     const char *what_works;
     /* Reasons for a truncation. HEAP_REASONS() gives them. */
     const char *unreadable, *unknown_yet;
-    /* A loop that another calls, through at most one frame, goes on with that one's frames. */
-    bool nests_loops;
+    enum heap_nesting nesting;
 
     /* Fills in the layout, the roots and any loop that it knows. Or says why not. */
     bool (*inspect)(struct object *object, struct heap_build *build, struct out *why_not);

@@ -48,10 +48,10 @@ static bool is_loop(const struct weave_input *input, const struct runtime_frame 
     return is_interpreters(input, frame) && heap_loops_hold(input->loops, frame->code.address);
 }
 
-bool weave_has_loop(const struct weave_input *input, const struct runtime_stack *stack)
+bool weave_may_have_loop(const struct weave_input *input, const struct runtime_stack *stack)
 {
     for (size_t i = 0; i < stack->count; i++)
-        if (is_loop(input, &stack->frames[i]))
+        if ((input->loops->count ? is_loop : is_interpreters)(input, &stack->frames[i]))
             return true;
     return false;
 }
@@ -141,6 +141,21 @@ static bool match_by_address(struct weaver *weaver)
            address_of_run(weaver, run) >= weaver->natives[weaver->native_count - 1].sp && run;
 }
 
+/* Whether the loop at `inner` runs more of the same frames, with no entry of its own. */
+static bool goes_on_in(const struct weaver *weaver, size_t outer, size_t inner)
+{
+    bool calls_compiled = weaver->natives[inner].runtime && !weaver->natives[outer].runtime;
+
+    switch (outer <= inner + 2 ? weaver->input->language->nesting : HEAP_NEVER_NESTS) {
+    case HEAP_NESTS_LOOPS:
+        return true;
+    case HEAP_NESTS_COMPILED:
+        return calls_compiled;
+    default:
+        return false;
+    }
+}
+
 static void find_calls(struct weaver *weaver)
 {
     weaver->call_count = weaver->placed_end = 0;
@@ -149,7 +164,7 @@ static void find_calls(struct weaver *weaver)
 
         if (!is_loop(weaver->input, &weaver->natives[at]))
             continue;
-        if (last && weaver->input->language->nests_loops && at <= last->native.end + 1)
+        if (last && goes_on_in(weaver, at, last->native.end - 1))
             last->native.end = at + 1;
         else
             add_call(weaver, at, (struct frame_span){0});
@@ -204,11 +219,7 @@ static void put_script(const struct weave_input *input, struct frame_span span,
         struct runtime_frame *frame = from->function ? runtime_stack_add(stack) : NULL;
 
         if (frame)
-            *frame = (struct runtime_frame){.kind = RUNTIME_FRAME_SCRIPT,
-                                            .runtime = input->language->name,
-                                            .function = from->function,
-                                            .file = from->file,
-                                            .line = from->line};
+            *frame = weave_script_frame(input, from);
     }
 }
 
@@ -246,6 +257,47 @@ static void put_all(const struct weaver *weaver, struct runtime_stack *stack)
     put_script(input, (struct frame_span){weaver->placed_end, weaver->script_count}, stack);
 }
 
+static bool is_in_interpreter(const struct weaver *weaver)
+{
+    for (size_t at = 0; at < weaver->native_count; at++)
+        if (is_interpreters(weaver->input, &weaver->natives[at]))
+            return true;
+    return false;
+}
+
+static bool is_call_of(const struct runtime_frame *frame, uint64_t function)
+{
+    struct object_extent extent;
+
+    return frame->kind == RUNTIME_FRAME_NATIVE && frame->code.object && frame->pc >= function &&
+           frame->pc - function <= frame->code.address &&
+           object_function_extent(frame->code.object, frame->code.address, &extent) &&
+           frame->code.address - extent.start == frame->pc - function;
+}
+
+struct runtime_frame *weave_find_caller(const struct weave_input *input,
+                                        struct runtime_stack *stack, uint64_t function)
+{
+    for (size_t at = 0; at + 1 < stack->count; at++) {
+        struct runtime_frame *caller = &stack->frames[at + 1];
+
+        if (is_interpreters(input, caller) && !is_loop(input, caller) &&
+            is_call_of(&stack->frames[at], function))
+            return caller;
+    }
+    return NULL;
+}
+
+struct runtime_frame weave_script_frame(const struct weave_input *input,
+                                        const struct woven_frame *from)
+{
+    return (struct runtime_frame){.kind = RUNTIME_FRAME_SCRIPT,
+                                  .runtime = input->language->name,
+                                  .function = from->function,
+                                  .file = from->file,
+                                  .line = from->line};
+}
+
 void weave(struct weaver *weaver, const struct weave_input *input, struct runtime_stack *stack)
 {
     weaver->input = input;
@@ -257,8 +309,9 @@ void weave(struct weaver *weaver, const struct weave_input *input, struct runtim
     if (!weaver->run_count || !match_by_address(weaver))
         match_by_count(weaver);
 
-    /* The thread is not running a script, whatever its state still holds. */
-    if (!weaver->call_count && weaver->is_native_whole && weaver->run_count <= 1)
+    /* The thread is not running a script, whatever its state holds: it may be a vfork's child. */
+    if (!weaver->call_count && weaver->is_native_whole &&
+        (weaver->run_count <= 1 || !is_in_interpreter(weaver)))
         return;
     if (input->truncation && !stack->truncation)
         stack->truncation = input->truncation;

@@ -27,6 +27,11 @@ struct weaver;
 struct weaver *weaver_new(void);
 void weaver_free(struct weaver *weaver);
 
-/* Whether the interpreter's loop is on the stack. The input needs no frames. */
-bool weave_has_loop(const struct weave_input *input, const struct runtime_stack *stack);
+/* Where the loop lies may be known only after a first walk. The input needs no frames. */
+bool weave_may_have_loop(const struct weave_input *input, const struct runtime_stack *stack);
+/* The interpreter's frame that calls the native function at an address, or NULL. */
+struct runtime_frame *weave_find_caller(const struct weave_input *input,
+                                        struct runtime_stack *stack, uint64_t function);
+struct runtime_frame weave_script_frame(const struct weave_input *input,
+                                        const struct woven_frame *from);
 void weave(struct weaver *weaver, const struct weave_input *input, struct runtime_stack *stack);

@@ -39,7 +39,7 @@ static const struct heap_language language = {
     .what_works = "Perl 5.32 to 5.44, with default options,",
     HEAP_REASONS("Perl"),
     /* An eval under a callback runs a loop of its own, to catch errors. */
-    .nests_loops = true,
+    .nesting = HEAP_NESTS_LOOPS,
     .inspect = inspect,
     .put_name = put_name,
 };

@@ -112,8 +112,7 @@ static const struct heap_language language = {
     .walker = HEAP_WALKER_ruby,
     .what_works = "CRuby 3.1 to 4.0",
     HEAP_REASONS("Ruby"),
-    /* The loop calls compiled code, which goes on with the same frames. */
-    .nests_loops = true,
+    .nesting = HEAP_NESTS_COMPILED,
     .inspect = inspect,
     .put_name = put_name,
     .leave_compiled = leave_compiled,
