@@ -1,0 +1,1 @@
+bench-programs: $(BUILD)/workloads/jit_bridge.so
