@@ -63,8 +63,18 @@ async function main([executablePath, timeoutMs]) {
             const [file] = await Promise.all([page.waitForEvent("download"), page.click(selector)]);
             return fs.readFile(await file.path(), "utf8");
         },
-        async screenshot(path) {
-            await page.screenshot({ path });
+        async screenshot(path, fullPage = false) {
+            await page.screenshot({ path, fullPage });
+        },
+        /** A finger's stroke, which the browser may take for scrolling. */
+        async swipe([x, y], [toX, toY]) {
+            const session = await page.context().newCDPSession(page);
+            const touch = (type, ...touchPoints) =>
+                session.send("Input.dispatchTouchEvent", { type, touchPoints });
+            await touch("touchStart", { x, y });
+            for (const part of [0.25, 0.5, 0.75, 1])
+                await touch("touchMove", { x: x + part * (toX - x), y: y + part * (toY - y) });
+            await touch("touchEnd");
         },
         async reload() {
             await page.reload();

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import math
 import subprocess
 from pathlib import Path
 
@@ -87,10 +88,25 @@ class Page:
         )
 
     def drag(self, mode, from_ms, to_ms):
-        self.call("mouse.move", *self.square(mode, from_ms))
+        self.stroke(self.square(mode, from_ms), self.square(mode, to_ms - 1))
+
+    def stroke(self, start, end):
+        self.call("mouse.move", *start)
         self.call("mouse.down")
-        self.call("mouse.move", *self.square(mode, to_ms - 1), {"steps": 2})
+        self.call("mouse.move", *end, {"steps": 2})
         self.do("mouse.up")
+
+    def spot(self, lane, time_ms, y):
+        """A point in a strip or the scatter, placed by the first heat map's time axis."""
+        grid, box = self.grid("cpu"), self.box(f"[data-lane={lane}] canvas")
+        part = (time_ms - grid["from"]) / (grid["step"] * grid["rows"] * grid["columns"])
+        width = self.box("[data-mode=cpu] canvas")["width"]
+        return box["x"] + 58 + part * (width - 60), box["y"] + y
+
+    def dot(self, time_ms, duration_ms):
+        data = self.evaluate("({...document.querySelector('[data-lane=requests] canvas').dataset})")
+        least, most = float(data["least"]), float(data["most"])
+        return self.spot("requests", time_ms, 93 - 86 * math.log(duration_ms / least, most / least))
 
     def frame(self, depth, share):
         """A point in the graph's row of this depth, `share` of the way across."""

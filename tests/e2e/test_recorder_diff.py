@@ -82,6 +82,14 @@ class Diff(harness.TestCase):
         deep = self.diff(b"f;" * 1_000_000 + b"leaf 1\n", preexec_fn=cap_memory)
         self.assertRegex(deep.stdout, r"100.00% to 0.00% -100.00 .* leaf\n")
 
+    def test_a_last_frame_that_is_a_space_is_a_frame(self):
+        rows = self.diff(b"main;  3\nmain 1\n").stdout
+        self.assertRegex(rows, r"\n +75.00% to 0.00% .*   \n")
+        self.assertRegex(rows, r"\n +25.00% to 0.00% .*  main\n")
+
+    def test_a_small_total_keeps_its_figures(self):
+        self.assertIn("before: 0.003 counts\n", self.diff(b"a 0.001\nb 0.002\n").stdout)
+
     def test_the_graph(self):
         self.diff(BEFORE.encode(), "-o", "change.svg")
         text = "".join(ElementTree.parse(self.folder / "change.svg").getroot().itertext())

@@ -73,6 +73,12 @@ class Queries(harness.TestCase):
             self.assertIn(text, done.stderr)
         self.assertEqual(stacksample("report", FIXTURE, *SECOND_RUN).stderr, "")
 
+    def test_every_format_warns_alike_when_nothing_matches(self):
+        for name in ("folded", "top", "svg", "html", "pprof", "perf-script"):
+            arguments = [*SECOND_RUN, "-p", "1234", "--format", name, "-o", self.folder / "out"]
+            done = stacksample("report", FIXTURE, *arguments)
+            self.assertEqual(done.stderr, "stacksample: warning: no cpu samples match\n", name)
+
     def test_time_that_was_not_recorded_is_an_error(self):
         for arguments, text in [
             (["--from", "06:30", "--to", "06:40"], "nothing was recorded in that time"),

@@ -108,7 +108,7 @@ class EitherPage:
         page.do("click", "#tab-processes")
         self.assertEqual(
             page.rows("#processes")[0],
-            ["93.02%", "shop 100 /system.slice/shop.service shop --serve"],
+            ["93.02%", "shop 100 shop.service shop --serve"],
         )
         page.do("click", "#processes .cgroup")
         self.assertEqual([row[0] for row in page.rows("#processes")], ["100.00%"])
@@ -118,6 +118,7 @@ class EitherPage:
         page.drag("cpu", at(10), at(30))
         page.do("click", "#compare")
         page.drag("cpu", at(0), at(10))
+        page.do("click", "#by-share")
         self.assertEqual(page.rows()[:2], [
             ["−50.00", "−50.00", "100.00%", "50.00%", "parse"],
             ["+40.00", "+40.00", "0.00%", "40.00%", "compress"],
@@ -125,8 +126,8 @@ class EitherPage:
         # By name: cron is 15% wide, then compress under handle 20%.
         grown, shrunk = page.frame(4, 0.25), page.frame(4, 0.7)
         self.assertIn("compress Total 0.00% to 40.00%", page.tip(grown))
-        blue, _, red = page.themed("change")
-        self.assertEqual([page.colour(grown), page.colour(shrunk)], [red, blue])
+        # What halved is half-way to blue, and what is new is wholly red.
+        self.assertEqual([page.colour(grown), page.colour(shrunk)], ["#f2665a", "#a4c4ee"])
 
         page.pick("parse")
         page.do("mouse.click", *page.frame(3, 0.5))
@@ -142,6 +143,32 @@ class EitherPage:
         self.assertEqual(look(), shown)
         page.do("evaluate", "new Promise((done) => { onpopstate = done; history.back(); })")
         self.assertGreater(page.grid("cpu")["step"], shown[1]["step"])
+
+    def test_a_comparison_is_of_time_per_second_and_the_first_range_stays_its_subject(self):
+        path = self.folder / "spike.db"
+        quiet = [("cpu", *span, 1000, SHOP, ["main", "spin"]) for span in ((0, 10), (20, 60))]
+        add_run(path, 100, 0, 60, [*quiet, ("cpu", 10, 20, 20, SHOP, ["main", "spin"])])
+        page = self.open(self.publish(path))
+        blue, grey, red = page.themed("change")
+        page.drag("cpu", at(10), at(20))
+        self.call("keyboard.down", "Shift")
+        for baseline in ((30, 60), (0, 5)):
+            page.drag("cpu", *map(at, baseline))
+            self.assertIn("Selection Tue 10 Mar 12:00:10 – 12:00:20", page.text("#summary"))
+            self.assertEqual(page.rows()[0], ["+49.00", "+49.00", "1.00%", "50.00%", "spin"])
+            self.assertEqual(page.colour(page.frame(3, 0.5)), red)
+        self.call("keyboard.up", "Shift")
+        page.do("click", "#swap")
+        self.assertEqual(page.rows()[0], ["−49.00", "−49.00", "50.00%", "1.00%", "spin"])
+        self.assertEqual(page.colour(page.frame(3, 0.5)), blue)
+        page.do("click", "#by-share")
+        self.assertEqual(page.colour(page.frame(3, 0.5)), grey)
+
+    def test_a_threads_name_is_no_function(self):
+        page = self.view()
+        page.do("fill", "#search", "worker")
+        self.assertEqual(page.text("#match"), "“worker” 0.00% not in this range")
+        self.assertIn("No function has such a name", page.text("#functions"))
 
     def test_a_damaged_url_gives_the_default_view(self):
         junk = "#mode=constructor&range=9-1&view=x&last=-1&sort=%&zoom=..&fn=%00&before=1-1e99"
@@ -187,6 +214,10 @@ class EitherPage:
         page.do("click", "#theme")
         self.assertEqual(page.colour(page.square("cpu", at(55))), page.themed("idle")[0])
         self.assertNotEqual(dark, page.themed("idle")[0])
+        page.do("reload")
+        self.assertEqual(page.themed("card"), ["#ffffff"])
+        page.do("click", "#theme")
+        self.assertEqual(page.evaluate("localStorage.length"), 0)
 
     def test_a_week_is_in_minutes_of_local_time(self):
         week, spike = 7 * 86400, 3 * 86400 + 600
@@ -218,6 +249,35 @@ class ServedPage(EitherPage, BrowserTestCase):
         page.do("waitForSelector", "#functions [data-key=parse]")
         self.assertFalse(self.call("isVisible", "#nothing"))
 
+    def test_a_refresh_keeps_the_range_that_is_being_picked(self):
+        path = self.folder / "live.db"
+        add_run(path, 100, 0, 100, [("cpu", 0, 100, 100, SHOP, ["main", "parse"])])
+        page = self.open(self.serve(path) + "#last=60")
+        self.call("mouse.move", *page.square("cpu", at(70)))
+        page.press("h", "Shift+ArrowRight")
+        add_run(path, 100, 100, 110, [("cpu", 100, 110, 100, SHOP, ["main", "later"])])
+        page.do("waitForSelector", "#functions [data-key=later]")
+        self.assertEqual(page.grid("cpu")["from"], at(50))
+        page.press("Shift+ArrowRight", "Enter")
+        self.assertIn("12:01:10.000 – 12:01:12.050", page.text("#summary"))
+
+        # An answer that is on its way when a drag begins moves the squares under it.
+        add_run(path, 100, 110, 120, [])
+        self.call("evaluate", """new Promise((asked) => {
+            const ask = fetch;
+            window.fetch = (url) => {
+                window.fetch = ask;
+                asked();
+                return new Promise((go) => addEventListener("pointerdown", go)).then(() => ask(url));
+            };
+        })""")
+        self.call("mouse.move", *page.square("cpu", at(80)))
+        self.call("mouse.down")
+        page.do("waitForSelector", f"[data-mode=cpu] [data-from='{at(60)}']")
+        self.call("mouse.move", *page.square("cpu", at(90) - 1))
+        page.do("mouse.up")
+        self.assertIn("12:01:20 – 12:01:30", page.text("#summary"))
+
     def test_it_says_when_the_server_has_gone(self):
         page = browser.Page(self.call, self.serve(self.recording))
         self.stop(self.server)
@@ -235,6 +295,22 @@ class SavedPage(EitherPage, BrowserTestCase):
         self.assertNotIn("4f2a9c", text)
         self.assertNotIn('"render"', text)
         self.assertIn("4 s stalled", self.open(url).text("#summary"))
+
+    def test_on_a_phone_a_swipe_scrolls_and_names_have_room(self):
+        ranges = f"#range={at(10)}-{at(30)}&before={at(0)}-{at(10)}"
+        phone = {"viewport": {"width": 390, "height": 720}, "hasTouch": True}
+        page = self.open(self.save(self.recording) + ranges, **phone)
+        self.assertEqual(page.evaluate("document.documentElement.scrollWidth"), 390)
+        self.assertGreater(page.box("#functions td:last-child")["width"], 200)
+
+        start, end = page.square("cpu", at(20)), page.square("cpu", at(40))
+        page.do("swipe", start, end)
+        self.assertRegex(page.text("#summary"), "^Tue 10 Mar 12:00:20.* – 12:00:40")
+        chosen = page.evaluate("location.hash")
+        x, y = page.square("stall", at(51.9))
+        page.do("swipe", (x, y), (x, y - 150))
+        page.do("waitForFunction", "scrollY > 0")
+        self.assertEqual(page.evaluate("location.hash"), chosen)
 
     def test_a_page_that_was_cut_short_says_so(self):
         url = self.save(self.recording)

@@ -3,7 +3,7 @@
 from xml.etree import ElementTree
 
 import harness
-from viewer_cases import HOSTILE, STACKSAMPLE, BrowserTestCase, write_shop
+from viewer_cases import HOSTILE, RUNTIMES, SHOP, STACKSAMPLE, BrowserTestCase, add_run, write_shop
 
 SVG = "{http://www.w3.org/2000/svg}"
 
@@ -51,6 +51,7 @@ class FlameGraph(BrowserTestCase):
         self.call("open", path.as_uri(), {})
         self.assertEqual(self.search("WALK"), "Matched: 8.93%")
         self.assertEqual(self.call("evaluate", "document.querySelectorAll('.lit').length"), 3)
+        self.assertEqual(self.search("worker"), "Matched: 0.00%")
 
         def shown():
             labels = "document.querySelectorAll('#frames g:not(.hidden) text')"
@@ -77,10 +78,46 @@ class FlameGraph(BrowserTestCase):
 
         self.assertGreater(redness("new (0.00% to 50.00%)"), 100)
         self.assertLess(redness("less (50.00% to 25.00%)"), -50)
+        self.assertLess(redness("gone (25.00% to 0.00%)"), redness("less (50.00% to 25.00%)"))
         self.assertEqual(redness("same (25.00% to 25.00%)"), 0)
         self.assertEqual(frames["gone (25.00% to 0.00%)"]["width"], "147.50")
         self.call("open", path.as_uri(), {})
         self.assertEqual(self.search("less"), "Matched: 50.00% to 25.00%")
+
+    def test_diff_is_by_time_per_second_where_both_sides_have_a_duration(self):
+        db, path = self.folder / "spike.db", self.folder / "diff.svg"
+        add_run(db, 100, 0, 60, [
+            ("cpu", 0, 50, 1000, SHOP, ["spin"]), ("cpu", 50, 60, 20, SHOP, ["spin"]),
+        ])
+        sides = [f"{db}@..2026-03-10T12:00:50Z", f"{db}@2026-03-10T12:00:50Z.."]
+        harness.run([STACKSAMPLE, "diff", *sides, "-o", path])
+        self.assertEqual(frames_in(path)["spin (1.00% to 50.00%)"]["fill"], "#f2695d")
+        harness.run([STACKSAMPLE, "diff", *sides, "-o", path, "--compare", "share"])
+        self.assertEqual(frames_in(path)["spin (100.00% to 100.00%)"]["fill"], "#e6e6e6")
+        self.assertIn("from 1.00% to 50.00%", harness.run([STACKSAMPLE, "diff", *sides]).stderr)
+        table = harness.run([STACKSAMPLE, "diff", *sides, "--compare", "rate"]).stdout
+        self.assertRegex(table, r"\n +1.00% to 50.00% +\+49.00 .* spin\n")
+
+    def test_each_runtime_has_its_colour_here_and_on_the_page(self):
+        db, path = self.folder / "all.db", self.folder / "all.svg"
+        frames = ["native", *(f"{runtime}:{runtime}" for runtime in RUNTIMES)]
+        add_run(db, 100, 0, 1, [("cpu", 0, 1, 10, SHOP, frames)])
+        harness.run([STACKSAMPLE, "report", db, "-o", path])
+        fills = [rect["fill"] for rect in frames_in(path).values()]
+        page = self.open(self.save(db))
+        self.assertEqual(page.text("#kinds"), "native Java Python JavaScript Ruby PHP Perl")
+        self.assertEqual(len({page.themed(f"frame-{name}")[0] for name in RUNTIMES}), 6)
+        for depth, name in enumerate(["user", *RUNTIMES], start=2):
+            for colour in (fills[depth], page.colour(page.frame(depth, 0.9))):
+                for at in (1, 3, 5):
+                    low, high = sorted(end[at:at + 2] for end in page.themed(f"frame-{name}"))
+                    self.assertTrue(low <= colour[at:at + 2] <= high, (name, colour))
+
+    def test_the_limit_on_frames_holds_for_deep_stacks(self):
+        deep = "".join(f"{name};" * 200_000 + "leaf 1\n" for name in "abcde")
+        path = self.diff(deep, deep)
+        self.assertLessEqual(path.read_text().count("<g data-at"), 30_000)
+        self.assertRegex(path.read_text(), r"stacks are cut above \d+ rows")
 
     def test_frames_too_narrow_to_draw_are_admitted(self):
         folded = "main;leaf 1000000\n" + "".join(f"main;leaf_{i} 1\n" for i in range(50_000))

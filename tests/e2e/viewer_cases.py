@@ -11,21 +11,28 @@ NOON_MS = int(datetime(2026, 3, 10, 12, tzinfo=timezone.utc).timestamp()) * 1000
 HOSTILE = "</script><img src=x onerror=alert(1)><!--]]>&amp;"
 SHOP = (100, "shop", "/system.slice/shop.service", "worker 1")
 BACKUP = (200, HOSTILE, f"/docker/4f2a9c/{HOSTILE}", "backup")
+CONTAINER_ID = "4f1c9e0b7a23" + "0" * 52
+FIO = (300, "fio", f"/system.slice/docker-{CONTAINER_ID}.scope", "fio")
+LEAK = (400, "leak", "/system.slice/leak.service", "leak")
+RUNTIMES = ["java", "python", "node", "ruby", "php", "perl"]
+MIB = 1 << 20
 
 
 def at(seconds):
     return NOON_MS + round(seconds * 1000)
 
 
-def add_run(path, hertz, start, end, events):
-    """An event is a mode, a start, an end, the milliseconds between samples, a task and frames."""
+def add_run(path, hertz, start, end, events, *parts):
+    """The events are viewer_script's lines, with times in seconds, and tasks and frames as lists."""
     lines = []
     for kind, time, *rest in events:
-        if kind in ("cpu", "stall"):
-            until, every_ms, task, frames = rest
-            rest = [at(until), every_ms, *task, *frames]
-        lines.append("\t".join(str(field) for field in (kind, at(time), *rest)) + "\n")
-    argv = [harness.workload("viewer_script"), path, hertz, at(start), at(end)]
+        if kind in ("cpu", "stall", "faults", "usage"):
+            rest[0] = at(rest[0])
+        fields = [kind, at(time)]
+        for part in rest:
+            fields += part if isinstance(part, (list, tuple)) else [part]
+        lines.append("\t".join(map(str, fields)) + "\n")
+    argv = [harness.workload("viewer_script"), path, hertz, at(start), at(end), *parts]
     harness.run(argv, input="".join(lines))
 
 
@@ -43,6 +50,29 @@ def write_shop(path):
         ("lost", 45, 7),
     ])
     add_run(path, 50, 90, 120, [("cpu", 90, 120, 20, SHOP, ["main", "handle", "render"])])
+
+
+def write_night(path, *parts):
+    """A minute in which fio writes, a leak is killed, and four requests are slow."""
+    view = ["main", "python:serve", "python:check_coupon"]
+    update = "UPDATE stock SET n = ?"
+    add_run(path, 100, 0, 60, [
+        ("cpu", 0, 60, 50, SHOP, view),
+        ("cpu", 10, 20, 100, FIO, ["main", "do_io"]),
+        ("stall", 10, 20, 20, SHOP, ["main", "flush", "k:io_schedule"]),
+        ("faults", 0, 10, 1000, LEAK, ["main", "session_new"]),
+        ("faults", 10, 40, 100, LEAK, ["main", "session_new"]),
+        ("usage", 0, 60, SHOP, 60 * MIB, 0, 100 * MIB, 100 * MIB),
+        ("usage", 0, 40, LEAK, 0, 0, 10 * MIB, 410 * MIB),
+        ("sizes", 0),
+        ("usage", 10, 20, FIO, 0, 2000 * MIB, 0, 0),
+        ("usage", 40, 41, LEAK, 0, 0, 410 * MIB, 0),
+        ("kill", 40.5, LEAK, 410 * MIB),
+        ("request", 12, SHOP, "GET /checkout", "200", 150, 300, update, view),
+        ("request", 15, SHOP, f"GET /{HOSTILE}", "500", 100, 1900, HOSTILE, ["main", HOSTILE]),
+        ("request", 18, SHOP, "GET /cart", "200", 110, 0, "", ["main", "python:total"]),
+        ("request", 50, BACKUP, "GET /status", "200", 200, 0, "", ["main", "status"]),
+    ], "usage", "requests", *parts)
 
 
 class ViewerTestCase(harness.TestCase):

@@ -279,6 +279,12 @@ static int compare(struct diff *diff, struct cli *cli)
         !selection_can_filter(&diff->selection, sides[1].source))
         return selection_refuse_filters(cli);
 
+    /* One side may have lines and the other none. Folded names are taken as they are written. */
+    if (!sides[0].source->is_folded || !sides[1].source->is_folded) {
+        rewriter_prefer_no_lines(sides[0].source->rewriter);
+        rewriter_prefer_no_lines(sides[1].source->rewriter);
+    }
+
     /* Another tool's file has only one mode, so it goes first. */
     bool first = sides[0].source->recording && !sides[1].source->recording;
     if (read_side(diff, &sides[first], NULL) ||

@@ -59,6 +59,12 @@ void rewriter_free(struct rewriter *rewriter)
     free(rewriter);
 }
 
+void rewriter_prefer_no_lines(struct rewriter *rewriter)
+{
+    if (rewriter->options.lines == LINES_AS_FOUND)
+        rewriter->options.lines = LINES_HIDDEN;
+}
+
 bool rewriter_lacks_lines(const struct rewriter *rewriter)
 {
     return rewriter && rewriter->options.lines == LINES_SHOWN && rewriter->has_seen_frames &&

@@ -26,6 +26,9 @@ void rewriter_free(struct rewriter *rewriter);
 /* For when the store has been replaced, or symbols may have arrived. */
 void rewriter_forget(struct rewriter *rewriter);
 
+/* Before the first stack: drops lines unless they were asked for. */
+void rewriter_prefer_no_lines(struct rewriter *rewriter);
+
 /* These two return 0, or explain on stderr and return -ENOMEM. The caller frees `copy`. */
 int rewriter_apply(struct rewriter *rewriter, struct stacks *stacks, uint32_t *stack);
 int rewriter_copy_profile(struct rewriter *rewriter, const struct profile *profile,

@@ -1,13 +1,16 @@
 /* Ties the parts together: a change of state goes to the URL, and each part is brought up to it. */
+import { MODES, rateScale } from "./amounts.js";
 import { byId, keepingFocus } from "./dom.js";
 import { DAY, MINUTE, SECOND, formatDuration, formatSpan, formatZone } from "./format.js";
 import { describeNode, markedFrames, showChosen, showFunctions, showMatch } from "./functions.js";
 import { Graph } from "./graph.js";
-import { gridFor, widened } from "./grid.js";
-import { HeatMap, MODES } from "./heatmap.js";
-import { runsOf, showSummary, showWarnings } from "./notes.js";
+import { recordedTime, widened } from "./grid.js";
+import { runsOf, showEmpty, showSummary, showWarnings } from "./notes.js";
 import { showProcesses } from "./processes.js";
-import { formatState, parseState } from "./state.js";
+import { showExplanation, showLabels, showSlowRequests } from "./requests.js";
+import { profileOfRequest } from "./source.js";
+import { formatState, parseDurations, parseState } from "./state.js";
+import { Timeline } from "./timeline.js";
 
 /** @typedef {import("./format.js").Span} Span */
 /** @typedef {import("./state.js").State} State */
@@ -15,6 +18,7 @@ import { formatState, parseState } from "./state.js";
 const LEAST_POLL_MS = 3 * SECOND;
 /** Following a recording may keep its machine busy for one part in this many. */
 const POLL_REST = 50;
+export const TABS = ["functions", "processes", "slow", "labels"];
 
 export class App {
     /** @param {import("./source.js").Source} source @param {import("./source.js").Info} info */
@@ -22,10 +26,11 @@ export class App {
         this.source = source;
         this.info = info;
         this.state = parseState(location.hash);
-        /** @type {Map<string, HeatMap>} */
-        this.maps = new Map();
+        this.timeline = new Timeline(this);
         /** @type {import("./source.js").Profile | null} */
-        this.profile = null;
+        this.rangeProfile = null;
+        /** @type {import("./source.js").Profile | null} */
+        this.requestProfile = null;
         this.graph = new Graph(
             (node) => this.change({ zoom: this.profile?.tree.pathKey(node) }),
             (node) => (this.profile ? describeNode(this.profile, node) : []));
@@ -35,6 +40,11 @@ export class App {
         this.isPickingOther = false;
         this.isUpdating = this.isStale = false;
         this.lastMark = "";
+    }
+
+    /** What the table of functions and the graph show. */
+    get profile() {
+        return this.requestProfile ?? this.rangeProfile;
     }
 
     /** @param {Partial<State>} changes @param {boolean} isStep whether Back should undo it */
@@ -55,9 +65,24 @@ export class App {
         return [this.state.mode, this.info.mode].find((mode) => modes.includes(mode)) ?? modes[0];
     }
 
+    /** @param {"hasUsage" | "hasRequests"} part */
+    has(part) {
+        return this.info.spans.some((run) => run[part]);
+    }
+
+    tabs() {
+        return TABS.filter((tab) => tab === "functions" ||
+            (tab === "processes" ? this.info.hasProcesses : this.has("hasRequests")));
+    }
+
+    tab() {
+        return this.tabs().includes(this.state.tab) ? this.state.tab : "functions";
+    }
+
     /** Every wait ends in the scheduler, so for waits the kernel's functions say little. */
     listsKernel() {
-        return this.state.kernel ? this.state.kernel === "1" : this.mode() === "cpu";
+        const { kernel, request } = this.state;
+        return kernel ? kernel === "1" : this.mode() === "cpu" && !request;
     }
 
     /** All that was recorded. */
@@ -91,17 +116,20 @@ export class App {
         };
     }
 
-    /** @param {string} mode @param {Span} span @param {boolean} isOther */
-    select(mode, span, isOther) {
-        const { range } = this.state;
-        const isComparing = range && (isOther || this.isPickingOther);
+    /** The first range stays the subject, and any second is its baseline.
+     * @param {Span} span @param {boolean} isBaseline @param {Partial<State>} changes */
+    select(span, isBaseline, changes) {
+        const isComparing = this.state.range && (isBaseline || this.isPickingOther);
         this.isPickingOther = false;
-        if (!isComparing)
-            this.change({ mode, range: span, before: null, zoom: "" });
-        else if (span.from < range.from)
-            this.change({ mode, before: span, zoom: "" });
-        else
-            this.change({ mode, before: range, range: span, zoom: "" });
+        this.change({ zoom: "", request: "", ...(isComparing ?
+            { before: span, mode: changes.mode ?? this.state.mode } :
+            { range: span, before: null, slow: "", ...changes }) });
+    }
+
+    swap() {
+        const { range, before } = this.state;
+        if (before)
+            this.change({ range: before, before: range ?? this.question().range });
     }
 
     toggleCompare() {
@@ -129,13 +157,15 @@ export class App {
 
     /** Undoes one thing, the smallest first. */
     escape() {
-        const { fn, search, zoom, before } = this.state;
+        const { fn, search, zoom, request, before } = this.state;
         if (this.isPickingOther)
             this.toggleCompare();
         else if (fn || search)
             this.change(fn ? { fn: "" } : { search: "" });
+        else if (zoom || request)
+            this.change(zoom ? { zoom: "" } : { request: "" });
         else
-            this.change(zoom ? { zoom: "" } : before ? { before: null } : { range: null });
+            this.change(before ? { before: null } : { range: null, slow: "" });
     }
 
     download() {
@@ -144,7 +174,8 @@ export class App {
         const link = document.createElement("a");
         const time = new Date(this.question().range.from).toISOString().replace(/[-:]|\.\d+/g, "");
         link.href = URL.createObjectURL(new Blob(this.profile.after.foldedLines()));
-        link.download = `stacksample-${this.mode()}-${time}.folded`;
+        const what = this.requestProfile ? `request-${this.state.request}` : this.mode();
+        link.download = `stacksample-${what}${this.info.hasDates ? `-${time}` : ""}.folded`;
         link.click();
         setTimeout(() => URL.revokeObjectURL(link.href), MINUTE);
     }
@@ -190,46 +221,90 @@ export class App {
     }
 
     async loadParts() {
-        const { source, info } = this;
+        const { source, info, state } = this;
         const question = this.question();
         const { filter, range, before } = question;
-        const view = this.view();
-        const grid = gridFor(view, this.resolution(view));
-        const shown = { from: grid.from, to: grid.from + grid.step * grid.rows * grid.columns };
+        const { request } = state;
+        /** @param {Partial<State>} changes */
+        const change = (changes) => this.change(changes);
 
-        byId("square", HTMLElement).textContent = `A square is ${formatDuration(grid.step)}`;
-        for (const [mode, map] of this.maps) {
-            await this.loadPart(mode, [{ ...filter, mode }, grid], [shown], async () =>
-                map.show(grid, await source.heat({ ...filter, mode }, grid), runsOf(info, mode)));
-        }
+        await this.timeline.load(filter);
         await this.loadPart("profile", question, before ? [range, before] : [range], async () => {
-            this.profile = await source.profile(filter, range, before);
-            showSummary(info, question, this.profile);
+            this.rangeProfile = await source.profile(filter, range, before);
+            showSummary(info, question, this.rangeProfile, change);
         });
+        await this.loadPart("request", request, [], async () => {
+            const found = request ? await source.explanation(filter, range, request) : null;
+            this.requestProfile = found && profileOfRequest(found);
+            showExplanation(found, Boolean(request), change);
+        });
+        if (this.isStale)
+            return;
+        this.chooseBasis(question);
         this.showProfile();
-        if (this.state.tab === "processes") {
-            await this.loadPart("processes", [filter, range], [range], async () => {
+        await this.loadTab(question);
+    }
+
+    /** @param {import("./notes.js").Question} question */
+    chooseBasis({ filter, range, before }) {
+        const profile = this.rangeProfile;
+        const isByRate = !this.state.shares;
+        if (!profile?.before || !before || profile.isByRate === isByRate)
+            return;
+        const runs = runsOf(this.info, filter.mode);
+        for (const { weights, span } of [{ weights: profile.after, span: range },
+            { weights: profile.before, span: before }]) {
+            weights.scale = isByRate ? rateScale(weights.unit, recordedTime(span, runs)) :
+                weights.sum && 1 / weights.sum;
+        }
+        this.rangeProfile = { ...profile, isByRate };
+    }
+
+    /** @param {import("./notes.js").Question} question */
+    async loadTab(question) {
+        const { source, info, state } = this;
+        const { filter, range } = question;
+        const [tab, { by, slow }] = [this.tab(), state];
+        /** @param {Partial<State>} changes */
+        const change = (changes) => this.change(changes);
+
+        if (tab === "processes") {
+            await this.loadPart(tab, [filter, range, by], [range], async () => {
                 const tasks = await source.processes(filter, range);
-                keepingFocus(() => showProcesses(tasks, (changes) => this.change(changes)));
+                keepingFocus(() => showProcesses(info, tasks, question, by, change));
             });
+        } else if (tab === "slow") {
+            // Requests keep their own times, however coarse the samples are.
+            const span = state.range ?? range;
+            const { least, most } = parseDurations(slow);
+            await this.loadPart(tab, [filter, span, slow], [span], async () => {
+                const found = await source.slowest(filter, span, least, most);
+                keepingFocus(() => showSlowRequests(found, state, change));
+            });
+            showChosen(tab, state.request);
+        } else if (tab === "labels") {
+            await this.loadPart(tab, [filter, range], [range], async () => showLabels(
+                await source.labels(filter, range), Boolean(filter.process || filter.cgroup)));
         }
     }
 
     showProfile() {
         const { profile, state } = this;
-        const { fn, search, zoom, flip, sort, kernel } = state;
+        const { fn, search, zoom, flip, sort } = state;
         /** @param {string} part @param {string[]} inputs */
         const isDue = (part, inputs) => {
-            const key = JSON.stringify([this.loaded.get("profile"), inputs]);
+            const key = JSON.stringify([this.requestProfile ? this.loaded.get("request") :
+                [this.loaded.get("profile"), profile?.isByRate], inputs]);
             return this.loaded.get(part) !== key && this.loaded.set(part, key);
         };
         /** @param {Partial<State>} changes */
         const change = (changes) => this.change(changes);
         if (!profile)
             return;
-        if (isDue("table", [search, sort, kernel]))
+        if (isDue("table", [search, sort, String(this.listsKernel())]))
             keepingFocus(() => showFunctions(profile, state, this.listsKernel(), change));
-        showChosen(fn);
+        showChosen("functions", fn);
+        showEmpty(this.info, this.requestProfile ? null : this.question(), profile);
         if (!isDue("graph", [fn, search, zoom, flip]))
             return;
 
@@ -246,22 +321,6 @@ export class App {
         byId("panes", HTMLElement).classList.toggle("comparing", Boolean(profile.before));
     }
 
-    showMaps() {
-        const modes = this.modes();
-        if (modes.join() !== [...this.maps.keys()].join()) {
-            this.loaded.clear();
-            this.maps = new Map(modes.map((mode) => {
-                const map = new HeatMap(mode, (span, isOther) => this.select(mode, span, isOther));
-                map.button.onclick = () => this.change({ mode, zoom: "" });
-                return [mode, map];
-            }));
-            byId("maps", HTMLElement).replaceChildren(
-                ...Array.from(this.maps.values(), (map) => map.element));
-        }
-        for (const [mode, map] of this.maps)
-            map.mark(this.state.range, this.state.before, mode === this.mode());
-    }
-
     showHeader() {
         const { title, spans } = this.info;
         const hosts = [...new Set(spans.map((run) => run.host))].filter(Boolean);
@@ -269,7 +328,10 @@ export class App {
         const step = extent && extent.to - extent.from > DAY / 24 ? MINUTE : SECOND;
         document.title = `${title} – stacksample`;
         byId("title", HTMLElement).textContent = title;
-        byId("about", HTMLElement).textContent = !extent ? "" :
+        byId("process-filter", HTMLElement).hidden = !this.info.hasProcesses;
+        byId("cgroup-filter", HTMLElement).hidden = !this.info.isRecording;
+        byId("about", HTMLElement).textContent = !extent ? "" : !this.info.hasDates ?
+            (this.info.hasTimes ? `${formatDuration(extent.to)}, from the first sample` : "") :
             [...hosts.slice(-3), `${formatSpan(widened(extent, step))} ${formatZone(extent.to)}`]
                 .join(" · ");
         byId("nothing", HTMLElement).hidden = Boolean(extent);
@@ -283,7 +345,7 @@ export class App {
         const { state } = this;
         if (!this.info.spans.length)
             return;
-        this.showMaps();
+        this.timeline.mark();
         for (const name of /** @type {const} */ (["process", "cgroup", "search"])) {
             const input = byId(name, HTMLInputElement);
             // Leave alone what the user is still typing.
@@ -295,8 +357,9 @@ export class App {
             button.hidden = Number(button.value) * SECOND >= to - from;
             button.setAttribute("aria-pressed", String(!state.view && button.value === state.last));
         }
-        for (const tab of ["functions", "processes"]) {
-            const isShown = (tab === "processes") === (state.tab === "processes");
+        for (const tab of TABS) {
+            const isShown = tab === this.tab();
+            byId(`tab-${tab}`, HTMLElement).hidden = !this.tabs().includes(tab);
             byId(tab, HTMLElement).hidden = !isShown;
             byId(`tab-${tab}`, HTMLElement).setAttribute("aria-pressed", String(isShown));
         }
@@ -306,10 +369,16 @@ export class App {
         byId("compare", HTMLElement).setAttribute("aria-pressed",
             String(this.isPickingOther || Boolean(state.before)));
         byId("kernel", HTMLInputElement).checked = this.listsKernel();
-        byId("kernel-choice", HTMLElement).hidden = state.tab === "processes";
+        byId("kernel-choice", HTMLElement).hidden = this.tab() !== "functions";
+        byId("comparison", HTMLElement).hidden = !state.before;
+        byId("by-rate", HTMLElement).setAttribute("aria-pressed", String(!state.shares));
+        byId("by-share", HTMLElement).setAttribute("aria-pressed", String(Boolean(state.shares)));
+        byId("panes", HTMLElement).classList.toggle("wide", this.tab() === "labels" ||
+            (this.tab() === "processes" && this.has("hasUsage")));
+        byId("panes", HTMLElement).classList.toggle("with-requests", this.has("hasRequests"));
         byId("flip", HTMLElement).setAttribute("aria-pressed", String(Boolean(state.flip)));
         byId("hint", HTMLElement).textContent = this.isPickingOther ?
-            "Now drag over the other range." :
+            "Now drag over the baseline." :
             state.range ? "" : "Drag over the squares to select a range.";
     }
 
@@ -318,7 +387,8 @@ export class App {
         for (let costMs = 0, grewAt = -Infinity; ;) {
             const restMs = Math.min(5 * MINUTE, Math.max(LEAST_POLL_MS, POLL_REST * costMs));
             await new Promise((resolve) => setTimeout(resolve, restMs));
-            if (document.hidden)
+            // The squares must not move from under a drag.
+            if (document.hidden || this.timeline.isHeld())
                 continue;
             const start = performance.now();
             try {

@@ -28,6 +28,12 @@ export function make(tag, className, ...children) {
     return element;
 }
 
+/** @param {HTMLElement[]} heads @param {HTMLElement[]} rows */
+export function makeTable(heads, rows) {
+    return make("table", "", make("thead", "", make("tr", "", ...heads)),
+        make("tbody", "", ...rows));
+}
+
 /**
  * Runs `rebuild`, and gives the focus to whatever has taken the focused element's `data-key`.
  * @param {() => void} rebuild

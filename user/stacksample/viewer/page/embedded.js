@@ -1,4 +1,7 @@
 /* Answers the page's questions from the data that html.c wrote into it. */
+import { weightOfOne } from "./amounts.js";
+import { passes, sumUsage, usageSeries } from "./embedded_usage.js";
+import { recordedTime } from "./grid.js";
 import { Tree, Weights } from "./tree.js";
 
 /** @typedef {import("./format.js").Span} Span */
@@ -15,11 +18,15 @@ import { Tree, Weights } from "./tree.js";
  * @property {number} from when the first slice starts
  * @property {[number, number][]} losses when a slice starts, and how many samples it lost
  * @property {import("./tree.js").TreeData} tree
- * @property {import("./source.js").Task[]} processes
+ * @property {import("./source.js").Process[]} processes
  * @property {Record<string, Slices & import("./tree.js").Unit>} layers by mode
+ * @property {import("./embedded_usage.js").UsageData} usage
+ * @property {{count: number, dots: (import("./source.js").Dot &
+ *     {cgroup: string, explanation: import("./source.js").Explanation})[]}} requests
+ * @property {import("./source.js").Labels} [labels]
  */
 
-const MOST_TASKS = 200;
+const MOST_LISTED = 200;
 
 export class EmbeddedSource {
     /** @param {PageData} data */
@@ -40,8 +47,7 @@ export class EmbeddedSource {
         const { starts, entries } = data.layers[mode];
         const isPid = /^\d+$/.test(process);
         const inCgroup = data.processes.map((task) => task.cgroup.includes(cgroup));
-        const isNamed = data.processes.map(
-            (task) => !process || (isPid ? task.pid === Number(process) : task.comm === process));
+        const isNamed = data.processes.map((task) => passes(task, { mode, process, cgroup }));
         // A name may also be a thread's, whose stacks are one run of nodes.
         let thread = 1;
         while (thread < tree.size && (isPid || tree.names[tree.frame[thread]] !== process))
@@ -68,9 +74,9 @@ export class EmbeddedSource {
     /** @param {Filter} filter @param {import("./grid.js").Grid} grid */
     async heat(filter, { from, step, rows, columns }) {
         const squares = new Float64Array(rows * columns);
-        const unitUs = this.data.layers[filter.mode].unitNs / 1000;
+        const one = weightOfOne(this.data.layers[filter.mode]);
         this.scan(filter, { from, to: from + step * squares.length }, (weight, _n, _t, time) => {
-            squares[Math.floor((time - from) / step)] += weight * unitUs;
+            squares[Math.floor((time - from) / step)] += weight * one;
         });
         return squares;
     }
@@ -96,13 +102,69 @@ export class EmbeddedSource {
 
     /** @param {Filter} filter @param {Span} range */
     async processes(filter, range) {
-        const unitUs = this.data.layers[filter.mode].unitNs / 1000;
-        const all = this.data.processes.map((task) => ({ ...task, weight: 0 }));
-        this.scan(filter, range, (weight, _node, task) => {
-            all[task].weight += weight * unitUs;
-        });
-        const seen = all.filter((task) => task.weight).sort((a, b) => b.weight - a.weight);
-        const total = seen.reduce((sum, task) => sum + task.weight, 0);
-        return { count: seen.length, total, top: seen.slice(0, MOST_TASKS) };
+        const { info, layers, processes } = this.data;
+        const hasUsage = recordedTime(range, info.spans.filter((run) => run.hasUsage));
+        /** @type {Map<number, import("./source.js").Task>} */
+        const tasks = new Map();
+        /** @param {import("./source.js").Process} process */
+        const taskOf = (process) => {
+            const task = tasks.get(process.id) ??
+                { ...process, weight: 0, weights: {}, read: 0, written: 0, growth: 0, resident: 0 };
+            tasks.set(process.id, task);
+            return task;
+        };
+        for (const mode of hasUsage ? Object.keys(layers) : [filter.mode]) {
+            const sums = new Float64Array(processes.length);
+            this.scan({ ...filter, mode }, range, (weight, _node, number) => {
+                sums[number] += weight;
+            });
+            sums.forEach((sum, number) => {
+                if (sum)
+                    taskOf(processes[number]).weights[mode] = sum * weightOfOne(layers[mode]);
+            });
+        }
+        const usage = hasUsage ? sumUsage(this.data.usage, filter, range) : undefined;
+        for (const [process, sum] of usage?.sums ?? []) {
+            if (process)
+                Object.assign(taskOf(process), sum);
+        }
+        const top = Array.from(tasks.values(),
+            (task) => ({ ...task, weight: task.weights[filter.mode] ?? 0 }));
+        top.sort((a, b) => b.weight - a.weight || b.resident - a.resident || a.id - b.id);
+        const total = top.reduce((sum, task) => sum + task.weight, 0);
+        return { count: top.length, total, top, usage };
+    }
+
+    /** @param {Filter} filter @param {Span} span */
+    async usage(filter, span) {
+        return usageSeries(this.data.usage, filter, span);
+    }
+
+    /** @param {Filter} filter @param {Span} span */
+    async dots(filter, { from, to }) {
+        const { requests } = this.data;
+        const dots = requests.dots.filter(
+            (dot) => dot.time >= from && dot.time < to && passes(dot, filter));
+        return { count: dots.length, dots, isPartial: requests.count > requests.dots.length };
+    }
+
+    /** @param {Filter} filter @param {Span} range @param {number} least @param {number} most */
+    async slowest(filter, range, least, most) {
+        const found = await this.dots(filter, range);
+        const dots = found.dots.filter(({ duration }) => duration >= least && duration <= most);
+        return { ...found, count: dots.length, dots: dots.slice(0, MOST_LISTED) };
+    }
+
+    /** @param {Filter} _filter @param {Span} _range @param {string} id */
+    async explanation(_filter, _range, id) {
+        return this.data.requests.dots.find((dot) => dot.id === Number(id))?.explanation ?? null;
+    }
+
+    /** @param {Filter} _filter @param {Span} range */
+    async labels(_filter, range) {
+        const { labels, info: { spans } } = this.data;
+        const span = { from: spans[0].from, to: Math.max(...spans.map((run) => run.to)) };
+        const isAll = range.from <= span.from && range.to >= span.to;
+        return labels ? { ...labels, span: isAll ? undefined : span } : null;
     }
 }

@@ -7,12 +7,20 @@ export const DAY = 24 * HOUR;
 
 /** @typedef {{from: number, to: number}} Span */
 
+/** Some files have no dates, and their times are counted from the first sample. */
+export const clock = { isElapsed: false };
+
 const WEEKDAYS = "Sun Mon Tue Wed Thu Fri Sat".split(" ");
 const MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split(" ");
 
 /** @param {number} value @param {number} digits */
 function padded(value, digits = 2) {
     return String(value).padStart(digits, "0");
+}
+
+/** What to take from a time to get the local one. @param {number} time */
+export function zoneOffset(time) {
+    return clock.isElapsed ? 0 : new Date(time).getTimezoneOffset() * MINUTE;
 }
 
 /** @param {number} time */
@@ -25,9 +33,11 @@ export function formatDay(time) {
  * @param {number} time @param {number} step */
 export function formatClock(time, step) {
     const date = new Date(time);
-    let text = `${padded(date.getHours())}:${padded(date.getMinutes())}`;
-    if (step % MINUTE)
-        text += `:${padded(date.getSeconds())}`;
+    const [hours, minutes] = [Math.floor(time / HOUR), date.getUTCMinutes()];
+    let text = !clock.isElapsed ? `${padded(date.getHours())}:${padded(date.getMinutes())}` :
+        hours ? `${hours}:${padded(minutes)}` : String(minutes);
+    if (step % MINUTE || clock.isElapsed)
+        text += `:${padded(date.getUTCSeconds())}`;
     if (step % SECOND)
         text += `.${padded(date.getMilliseconds(), 3)}`.slice(0, step % 100 ? 4 : 2);
     return text;
@@ -36,6 +46,8 @@ export function formatClock(time, step) {
 /** @param {Span} span */
 export function formatSpan({ from, to }) {
     const step = [MINUTE, SECOND, 100].find((unit) => from % unit === 0 && to % unit === 0) ?? 1;
+    if (clock.isElapsed)
+        return `${formatClock(from, step)} – ${formatClock(to, step)}`;
     const lastDay = formatDay(to) === formatDay(from) ? "" : `${formatDay(to)} `;
     return `${formatDay(from)} ${formatClock(from, step)} – ${lastDay}${formatClock(to, step)}`;
 }
@@ -60,6 +72,12 @@ export function formatDuration(ms) {
         [SECOND, SECOND, "s"], [1, 1, "ms"]];
     const [, size, name] = units.find(([least]) => ms >= least) ?? [0, 0.001, ms ? "µs" : "s"];
     return `${formatNumber(ms / size)} ${name}`;
+}
+
+/** @param {number} bytes */
+export function formatBytes(bytes) {
+    const power = Math.min(4, Math.floor(Math.log2(Math.max(1, bytes)) / 10));
+    return `${formatNumber(bytes / 1024 ** power)} ${["", "Ki", "Mi", "Gi", "Ti"][power]}B`;
 }
 
 /** @param {number} share */

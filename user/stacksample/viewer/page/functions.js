@@ -1,6 +1,7 @@
 /* The table of top functions, and the figures of whatever is highlighted. */
-import { byId, make } from "./dom.js";
-import { counted, formatChange, formatDuration, formatShare } from "./format.js";
+import { formatAmount, formatLevel } from "./amounts.js";
+import { byId, make, makeTable } from "./dom.js";
+import { formatShare } from "./format.js";
 import { KIND } from "./tree.js";
 
 /** @typedef {import("./source.js").Profile} Profile */
@@ -12,33 +13,33 @@ import { KIND } from "./tree.js";
 
 const MOST_ROWS = 100;
 const MOST_CALLERS = 4;
-const KIND_TAGS = ["", "kernel", "JIT", "inlined", "", "thread"];
+const KIND_TAGS = ["", "kernel", "JIT", "inlined", "", "thread", ""];
 
-/** The frames with `text` in their names, in any case. @param {Tree} tree @param {string} text */
+/** @param {Tree} tree @param {number} frame */
+function tagOf({ kinds, runtimes }, frame) {
+    return (kinds[frame] === KIND.jit && runtimes[frame]) || KIND_TAGS[kinds[frame]];
+}
+
+/** The functions with `text` in their names, in any case.
+ * @param {Tree} tree @param {string} text */
 function framesFound(tree, text) {
     const lower = text.toLowerCase();
-    return tree.markFrames((frame) => tree.names[frame].toLowerCase().includes(lower));
+    return tree.markFunctions((frame) => tree.names[frame].toLowerCase().includes(lower));
 }
 
 /** The frames to highlight, if any. @param {Tree} tree @param {State} state */
 export function markedFrames(tree, { fn, search }) {
     if (!fn)
         return search ? framesFound(tree, search) : null;
-    return tree.markFrames(
-        (frame) => tree.names[frame] === fn && tree.kinds[frame] !== KIND.thread);
-}
-
-/** "1.2 s, 119 samples". @param {Weights} weights @param {number} weight */
-export function formatAmount(weights, weight) {
-    const time = formatDuration(weight * weights.unitMs);
-    return weights.isSamples ? `${time}, ${counted(Math.round(weight), "sample")}` : time;
+    return tree.markFunctions((frame) => tree.names[frame] === fn);
 }
 
 /** "9.03%", or in a comparison "19.05% to 9.03%".
  * @param {Profile} profile @param {(weights: Weights) => number} weightIn */
-function formatShares({ before, after }, weightIn) {
+function formatShares(profile, weightIn) {
+    const { before, after } = profile;
     return (before ? [before, after] : [after])
-        .map((weights) => formatShare(weights.share(weightIn(weights)))).join(" to ");
+        .map((weights) => formatLevel(profile, weights.level(weightIn(weights)))).join(" to ");
 }
 
 /** The lines of a frame's tooltip. @param {Profile} profile @param {number} node */
@@ -48,7 +49,7 @@ export function describeNode(profile, node) {
     /** @param {string} title @param {(weights: Weights) => number} weightIn */
     const line = (title, weightIn) => `${title} ${formatShares(profile, weightIn)}` +
         (before ? "" : ` (${formatAmount(after, weightIn(after))})`);
-    const origin = [node ? KIND_TAGS[tree.kinds[frame]] : "", tree.modules[frame]];
+    const origin = [node ? tagOf(tree, frame) : "", tree.modules[frame]];
     return [tree.label(frame), line("Total", (weights) => weights.total[node]),
         line("Self", (weights) => weights.self[node]),
         origin.filter((part) => part && part !== "[kernel]").join(" · ")].filter(Boolean);
@@ -58,7 +59,7 @@ export function describeNode(profile, node) {
  * @returns {Column[]} */
 function columnsOf({ after, before }, listsKernel) {
     /** @param {Weights} weights @param {Float64Array} sums @returns {Column["value"]} */
-    const shares = (weights, sums) => (frame) => weights.share(sums[frame]);
+    const shares = (weights, sums) => (frame) => weights.level(sums[frame]);
     /** @param {Weights} weights */
     const self = (weights) =>
         shares(weights, listsKernel ? weights.frameSelf : weights.frameSelfWithKernel());
@@ -72,18 +73,18 @@ function columnsOf({ after, before }, listsKernel) {
     }
     const [now, then] = [self(after), self(before)];
     return [
-        { id: "self", title: "Δ Self", hint: "The change in self share, in percentage points",
+        { id: "self", title: "Δ Self", hint: "The selection's self, less the baseline's",
             value: (frame) => now(frame) - then(frame) },
-        { id: "total", title: "Δ Total", hint: "The change in total share, in percentage points",
+        { id: "total", title: "Δ Total", hint: "The same, with all that it calls",
             value: (frame) => total(after)(frame) - total(before)(frame) },
-        { id: "before", title: "Before", hint: "Self share before", value: then },
-        { id: "after", title: "After", hint: "Self share after", value: now },
+        { id: "before", title: "Baseline", hint: "Self in the baseline", value: then },
+        { id: "after", title: "Selection", hint: "Self in the selection", value: now },
     ];
 }
 
-/** A share with a bar behind it. @param {number} share */
-export function shareCell(share, isChange = false) {
-    const cell = make("td", "share", isChange ? formatChange(share) : formatShare(share));
+/** A figure with a bar behind it. @param {string} text @param {number} share the bar's length */
+export function barCell(text, share, isChange = false) {
+    const cell = make("td", "share", text);
     cell.style.setProperty("--share", `${Math.abs(share) * 100}%`);
     if (isChange)
         cell.classList.add(share < 0 ? "less" : "more");
@@ -93,7 +94,7 @@ export function shareCell(share, isChange = false) {
 /** @param {Tree} tree @param {number} frame @param {State} state @param {Change} change */
 function functionButton(tree, frame, state, change) {
     const name = tree.names[frame];
-    const tag = KIND_TAGS[tree.kinds[frame]];
+    const tag = tagOf(tree, frame);
     const button = make("button", "name", make("span", "", tree.label(frame)));
     if (tag && frame)
         button.append(make("small", "", tag));
@@ -105,13 +106,13 @@ function functionButton(tree, frame, state, change) {
 }
 
 /** @param {{id: string, title: string, hint: string}} column @param {string} sort
- * @param {Change} change */
-function headCell({ id, title, hint }, sort, change) {
+ * @param {(sort: string) => void} onSort */
+export function headCell({ id, title, hint }, sort, onSort) {
     const button = make("button", "", title);
     const cell = make("th", id === "name" ? "" : "share", button);
     button.title = hint;
     button.dataset.key = `sort ${id}`;
-    button.onclick = () => change({ sort: sort === id ? `-${id}` : id });
+    button.onclick = () => onSort(sort === id ? `-${id}` : id);
     const isAscending = (sort === id) === (id === "name");
     if (sort.replace(/^-/, "") === id)
         cell.setAttribute("aria-sort", isAscending ? "ascending" : "descending");
@@ -122,7 +123,6 @@ function headCell({ id, title, hint }, sort, change) {
 function sortedFrames({ tree, after, before }, state, columns, sort) {
     const found = framesFound(tree, state.search);
     const frames = Array.from(tree.names.keys()).filter((frame) => found[frame] &&
-        tree.kinds[frame] !== KIND.thread &&
         (after.frameTotal[frame] || before?.frameTotal[frame]));
     const column = columns.find(({ id }) => id === sort.replace(/^-/, ""));
     const [values, totals] = [column ?? columns[0], columns[1]].map(
@@ -145,10 +145,14 @@ export function showFunctions(profile, state, listsKernel, change) {
     const sort = heads.some(({ id }) => id === state.sort.replace(/^-/, "")) ? state.sort : "self";
     const frames = sortedFrames(profile, state, columns, sort).filter((frame) => listsKernel ||
         state.search || profile.tree.kinds[frame] !== KIND.kernel || columns[0].value(frame));
+    const { after, before } = profile;
+    const whole = Math.max(after.level(after.sum), before?.level(before.sum) ?? 0);
     const rows = frames.slice(0, MOST_ROWS).map((frame) => {
         const button = functionButton(profile.tree, frame, state, change);
-        const cells = columns.map(
-            ({ title, value }) => shareCell(value(frame), title.startsWith("Δ")));
+        const cells = columns.map(({ title, value }) => {
+            const [level, isChange] = [value(frame), title.startsWith("Δ")];
+            return barCell(formatLevel(profile, level, isChange), level / whole, isChange);
+        });
         for (const cell of cells)
             cell.onclick = () => button.click();
         return make("tr", "", ...cells, make("td", "", button));
@@ -157,19 +161,24 @@ export function showFunctions(profile, state, listsKernel, change) {
     const foot = rest ? `and ${rest.toLocaleString("en")} more: search to find one` :
         !rows.length && profile.after.sum && state.search ? "No function has such a name." : "";
     byId("functions", HTMLElement).replaceChildren(
-        make("table", "",
-            make("thead", "", make("tr", "", ...heads.map((head) => headCell(head, sort, change)))),
-            make("tbody", "", ...rows)),
+        makeTable(heads.map((head) => headCell(head, sort, (id) => change({ sort: id }))), rows),
         make("p", "foot", foot));
 }
 
-/** Marks the row of the highlighted function. @param {string} name */
-export function showChosen(name) {
-    for (const row of byId("functions", HTMLElement).querySelectorAll("tbody tr")) {
+/** Marks the row that has this key. @param {string} list @param {string} name */
+export function showChosen(list, name) {
+    for (const row of byId(list, HTMLElement).querySelectorAll("tbody tr")) {
         const button = row.querySelector("button");
         if (row.classList.contains("chosen") !== (button?.dataset.key === name))
             button?.setAttribute("aria-pressed", String(row.classList.toggle("chosen")));
     }
+}
+
+/** @param {Profile} profile */
+function explainColours({ after, isByRate }) {
+    const scale = !isByRate ? "Shares of each range" :
+        after.unit.unit === "time" ? "Time per second; 100% is one thread" : "Per second";
+    return `${scale}. Red is above the baseline, blue below. Widths are the mean of the two.`;
 }
 
 /** The share of what is highlighted, and who calls it.
@@ -179,9 +188,8 @@ export function showMatch(profile, marked, state, change) {
     const bar = byId("match", HTMLElement);
     const { tree, after, before } = profile;
     if (!marked) {
-        bar.replaceChildren(make("span", "muted", before ?
-            "Red took a larger share afterwards, blue a smaller. Widths are the mean of the two." :
-            "Click a frame to zoom in. Pick a function on the left to see who calls it."));
+        bar.replaceChildren(make("span", "muted", before ? explainColours(profile) :
+            "Click a frame to zoom in. Pick a function in the table to see who calls it."));
         return;
     }
     const { weight, callers } = after.match(marked);

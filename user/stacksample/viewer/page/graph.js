@@ -1,6 +1,6 @@
 /* The icicle graph. Only the rows in sight are drawn, and nothing narrower than a pixel's part. */
 import { announce, hideTip, prepareCanvas, ramp, showTip, themed } from "./canvas.js";
-import { byId } from "./dom.js";
+import { byId, make } from "./dom.js";
 import { KIND } from "./tree.js";
 
 /** @typedef {import("./source.js").Profile} Profile */
@@ -9,6 +9,30 @@ import { KIND } from "./tree.js";
 const ROW_HEIGHT = 19;
 const LEAST_WIDTH = 0.4;
 const TINTS = 17;
+/** The style sheet has a colour for each of these, and the kinds with no title have no key. */
+const PALETTES = /** @type {Record<string, string>} */ ({
+    user: "native", kernel: "kernel", jit: "JIT", inlined: "inlined", script: "script",
+    marker: "", thread: "",
+    java: "Java", python: "Python", node: "JavaScript", ruby: "Ruby", php: "PHP", perl: "Perl",
+});
+const KIND_NAMES = Object.keys(KIND);
+
+/** @param {import("./tree.js").Tree} tree @param {number} frame */
+function paletteOf({ runtimes, kinds }, frame) {
+    return Object.hasOwn(PALETTES, runtimes[frame]) ? runtimes[frame] : KIND_NAMES[kinds[frame]];
+}
+
+/** The colours that are in use. @param {Profile} profile */
+function showKey({ tree, after, before }) {
+    const used = new Set();
+    after.frameTotal.forEach((total, frame) => total && used.add(paletteOf(tree, frame)));
+    byId("kinds", HTMLElement).replaceChildren(...Object.entries(before ? {} : PALETTES)
+        .filter(([name, title]) => title && used.has(name)).flatMap(([name, title]) => {
+            const swatch = make("i", "");
+            swatch.style.background = `linear-gradient(90deg, var(--frame-${name}))`;
+            return [swatch, title];
+        }));
+}
 
 export class Graph {
     /**
@@ -26,7 +50,6 @@ export class Graph {
         this.profile = null;
         /** Each node's width, on any scale. */
         this.sizes = new Float64Array(0);
-        this.greatestChange = 0;
         this.zoomed = 0;
         this.isFlipped = false;
         /** @type {Uint8Array | null} */
@@ -72,8 +95,10 @@ export class Graph {
         const old = this.profile?.tree;
         const hasMoved = hasTurned || profile.tree.pathKey(zoomed) !== old?.pathKey(this.zoomed);
         const kept = this.current && old?.pathKey(this.current.node);
-        if (profile !== this.profile)
+        if (profile !== this.profile) {
             this.measure(profile);
+            showKey(profile);
+        }
         Object.assign(this, { profile, zoomed, isFlipped, marked });
         this.layOut();
         if (hasTurned)
@@ -86,18 +111,11 @@ export class Graph {
         }
     }
 
-    /** In a comparison a frame is as wide as its two shares, so that what vanished still shows.
+    /** In a comparison a frame is as wide as its two sides, so that what vanished still shows.
      * @param {Profile} profile */
     measure({ after, before }) {
-        this.sizes = after.total;
-        this.greatestChange = 0;
-        if (!before)
-            return;
-        this.sizes = after.total.map((weight, node) => {
-            const [now, then] = [after.share(weight), before.share(before.total[node])];
-            this.greatestChange = Math.max(this.greatestChange, Math.abs(now - then));
-            return now + then;
-        });
+        this.sizes = !before ? after.total : after.total.map(
+            (weight, node) => after.level(weight) + before.level(before.total[node]));
     }
 
     layOut() {
@@ -246,7 +264,8 @@ export class Graph {
 
     /** Gives the function that picks each box's colour. @param {Profile} profile */
     painter({ tree, after, before }) {
-        const byKind = Object.keys(KIND).map((kind) => ramp(`frame-${kind}`, TINTS));
+        const tints = Object.fromEntries(
+            Object.keys(PALETTES).map((name) => [name, ramp(`frame-${name}`, TINTS)]));
         const changes = ramp("change", 2 * TINTS + 1);
         const lit = themed("lit");
         /** @param {Box} box */
@@ -255,9 +274,10 @@ export class Graph {
             if (isLit)
                 return lit;
             if (!before)
-                return byKind[tree.kinds[frame]][tree.nameHash[frame] % TINTS];
-            const change = after.share(after.total[node]) - before.share(before.total[node]);
-            return changes[TINTS + Math.round(TINTS * change / (this.greatestChange || 1))];
+                return tints[paletteOf(tree, frame)][tree.nameHash[frame] % TINTS];
+            // The width shows how much it matters, so the colour shows what part of it changed.
+            const [now, then] = [after.level(after.total[node]), before.level(before.total[node])];
+            return changes[TINTS + Math.round(TINTS * (now - then) / (Math.max(now, then) || 1))];
         };
     }
 

@@ -1,5 +1,5 @@
 /* The heat map's squares: time runs down each column, and from one column to the next. */
-import { DAY, HOUR, MINUTE, SECOND } from "./format.js";
+import { DAY, HOUR, MINUTE, SECOND, zoneOffset } from "./format.js";
 
 /** @typedef {import("./format.js").Span} Span */
 /** @typedef {{from: number, step: number, rows: number, columns: number}} Grid */
@@ -26,10 +26,23 @@ export function gridFor(span, resolution) {
         [Math.ceil(length / 10000 / resolution) * resolution, 50];
     const column = step * rows;
     // Columns start on the local hour, as far as the data's own slices of time allow.
-    const zone = new Date(span.from).getTimezoneOffset() * MINUTE;
-    const shift = Math.round(zone / resolution) * resolution;
+    const shift = Math.round(zoneOffset(span.from) / resolution) * resolution;
     const from = Math.floor((span.from - shift) / column) * column + shift;
     return { from, step, rows, columns: Math.max(1, Math.ceil((span.to - from) / column)) };
+}
+
+/** @param {Grid} grid @returns {Span} */
+export function spanOf({ from, step, rows, columns }) {
+    return { from, to: from + step * rows * columns };
+}
+
+/** The length of a strip's buckets: whole multiples of `resolution`, and at most about 300.
+ * @param {Span} span @param {number} resolution */
+export function usageStep(span, resolution) {
+    const least = (span.to - span.from) / 320;
+    const unit = Math.max(resolution, DAY);
+    return [1, 2, 10, 30, 60, 120, 600, 1800, 3600, 7200, 21600].map((seconds) => seconds * SECOND)
+        .find((step) => step >= least && step % resolution === 0) ?? Math.ceil(least / unit) * unit;
 }
 
 /**

@@ -1,35 +1,32 @@
 /* One mode's heat map. It draws what it is given, and reports the ranges that the user picks. */
+import { formatWeight } from "./amounts.js";
+import { PLOT_LEFT, columnAt, columnX, paintHatching, paintTimeAxis } from "./axis.js";
 import { announce, hideTip, prepareCanvas, ramp, showTip, snap, themed } from "./canvas.js";
 import { make } from "./dom.js";
-import { DAY, formatClock, formatDay, formatDuration, formatNumber, formatSpan } from "./format.js";
+import { formatDuration, formatNumber, formatSpan } from "./format.js";
 import { coverage } from "./grid.js";
 
 /** @typedef {import("./format.js").Span} Span */
 /** @typedef {import("./grid.js").Grid} Grid */
 
-const MAP_LEFT = 58;
 const MAP_TOP = 2;
 const MAP_HEIGHT = 180;
 const AXIS_HEIGHT = 20;
 const SHADES = 64;
-/** Without a floor, the faintest ripple on a quiet machine would be drawn in full red. */
-const LEAST_PEAK = 0.1;
-
-/** For each mode: its title, what its colour counts, and how it calls an amount of time. */
-export const MODES = /** @type {Record<string, {title: string, rate: string, time: string}>} */ ({
-    cpu: { title: "On CPU", rate: "CPUs busy", time: "on CPU" },
-    stall: { title: "Stalled", rate: "threads stalled", time: "stalled" },
-    offcpu: { title: "Off CPU", rate: "threads waiting", time: "off CPU" },
-    wall: { title: "Wall clock", rate: "threads", time: "of thread time" },
-});
+/** Without a floor, the faintest ripple on a quiet machine would be drawn in full red. These are
+ * weights for each millisecond: a tenth of a thread, 1 MiB/s and one a second. */
+const LEAST_PEAKS = { time: 100, bytes: 1048.576, count: 0.001 };
 
 export class HeatMap {
     /**
      * @param {string} mode
-     * @param {(range: Span, isBefore: boolean) => void} onSelect
+     * @param {{title: string, rate: string, of: string}} words
+     * @param {import("./tree.js").Unit} unit
+     * @param {(range: Span, isBaseline: boolean) => void} onSelect
      */
-    constructor(mode, onSelect) {
-        this.words = MODES[mode];
+    constructor(mode, words, unit, onSelect) {
+        this.words = words;
+        this.unit = unit;
         this.onSelect = onSelect;
         this.canvas = make("canvas", "");
         this.button = make("button", "mode", this.words.title);
@@ -54,6 +51,7 @@ export class HeatMap {
         this.cursor = -1;
         /** Where the range that is being picked began, or -1. */
         this.anchor = -1;
+        this.isDragged = false;
         this.listen();
     }
 
@@ -64,11 +62,12 @@ export class HeatMap {
                 return;
             canvas.setPointerCapture(event.pointerId);
             this.anchor = this.cursor = this.squareAt(event);
+            this.isDragged = true;
             this.draw();
         });
         canvas.addEventListener("pointermove", (event) => {
             if (!event.buttons)
-                this.anchor = -1;
+                Object.assign(this, { anchor: -1, isDragged: false });
             this.cursor = this.squareAt(event);
             this.draw();
             showTip(event.clientX, event.clientY, this.describe());
@@ -85,22 +84,31 @@ export class HeatMap {
 
     /**
      * @param {Grid} grid
-     * @param {Float64Array} weights microseconds in each square
+     * @param {Float64Array} weights microseconds, bytes or counts in each square
      * @param {Span[]} recorded
      */
     show(grid, weights, recorded) {
-        if (grid.from !== this.grid.from || grid.step !== this.grid.step)
-            this.anchor = this.cursor = -1;
+        // A live view moves on, and what is being picked keeps its times.
+        [this.anchor, this.cursor] = [this.anchor, this.cursor].map((square) => {
+            const moved = (this.grid.from + square * this.grid.step - grid.from) / grid.step;
+            return square < 0 ? -1 : Math.max(0, Math.min(weights.length - 1, Math.floor(moved)));
+        });
         this.grid = grid;
         this.weights = weights;
         this.covered = coverage(grid, recorded);
         // A square that was barely recorded would make a peak out of one sample.
-        this.rates = weights.map(
-            (weight, i) => weight / 1000 / Math.max(this.covered[i], grid.step / 2));
-        this.peak = this.rates.reduce((most, rate) => Math.max(most, rate), LEAST_PEAK);
-        this.peakLabel.textContent = `${formatNumber(this.peak)} ${this.words.rate}`;
+        this.rates = weights.map((weight, i) => weight / Math.max(this.covered[i], grid.step / 2));
+        this.peak = this.rates.reduce(
+            (most, rate) => Math.max(most, rate), LEAST_PEAKS[this.unit.unit]);
+        this.peakLabel.textContent = this.formatRate(this.peak);
         Object.assign(this.canvas.dataset, grid);
         this.paint();
+    }
+
+    /** @param {number} rate a weight for each millisecond */
+    formatRate(rate) {
+        return this.unit.unit === "time" ? `${formatNumber(rate / 1000)} ${this.words.rate}` :
+            `${formatWeight(this.unit, rate * 1000)}/s`;
     }
 
     /** @param {Span | null} range @param {Span | null} before @param {boolean} isActive */
@@ -113,7 +121,7 @@ export class HeatMap {
 
     /** @param {number} column */
     x(column) {
-        return snap(MAP_LEFT + column * (this.width - MAP_LEFT - 2) / this.grid.columns);
+        return columnX(this.grid, this.width, column);
     }
 
     /** @param {number} row */
@@ -125,7 +133,7 @@ export class HeatMap {
     squareAt(event) {
         const { rows, columns } = this.grid;
         const box = this.canvas.getBoundingClientRect();
-        const column = (event.clientX - box.left - MAP_LEFT) / (this.width - MAP_LEFT - 2);
+        const column = columnAt(this.grid, this.width, event.clientX - box.left) / columns;
         const row = (event.clientY - box.top - MAP_TOP) / MAP_HEIGHT;
         /** @param {number} part @param {number} count */
         const index = (part, count) => Math.max(0, Math.min(count - 1, Math.floor(part * count)));
@@ -146,22 +154,24 @@ export class HeatMap {
             (values) => values.subarray(first, end).reduce((sum, value) => sum + value, 0));
         const lines = [formatSpan(span)];
         if (covered)
-            lines.push(`${formatNumber(weight / 1000 / covered)} ${this.words.rate} on average`);
+            lines.push(`${this.formatRate(weight / covered)} on average`);
         if (covered || weight)
-            lines.push(`${formatDuration(weight / 1000)} ${this.words.time}`);
+            lines.push(`${formatWeight(this.unit, weight)} ${this.words.of}`);
         if (covered < span.to - span.from && (covered || !weight))
             lines.push(covered ? `Only ${formatDuration(covered)} was recorded` : "Not recorded");
         return lines;
     }
 
-    /** @param {boolean} isBefore */
-    commit(isBefore) {
+    /** @param {boolean} isBaseline */
+    commit(isBaseline) {
         const { span } = this.picked();
         this.anchor = -1;
-        this.onSelect(span, isBefore);
+        this.isDragged = false;
+        this.onSelect(span, isBaseline);
     }
 
     leave() {
+        this.isDragged = false;
         this.anchor = this.cursor = -1;
         hideTip();
         this.draw();
@@ -201,14 +211,14 @@ export class HeatMap {
 
     paint() {
         this.width = this.canvas.clientWidth;
-        if (this.width <= MAP_LEFT)
+        if (this.width <= PLOT_LEFT)
             return;
         const context = prepareCanvas(this.squares, this.width, MAP_HEIGHT + AXIS_HEIGHT);
         const { rows, columns } = this.grid;
         const shades = ramp("heat", SHADES);
         const [idle, paper] = [themed("idle"), themed("card")];
-        const gap = Math.min(this.x(1) - MAP_LEFT, MAP_HEIGHT / rows) >= 5 ? 1 : 0;
-        this.paintHatching(context);
+        const gap = Math.min(this.x(1) - PLOT_LEFT, MAP_HEIGHT / rows) >= 5 ? 1 : 0;
+        paintHatching(context, this.x(columns), MAP_TOP, MAP_HEIGHT);
         for (let i = 0; i < rows * columns; i++) {
             if (!this.covered[i] && !this.weights[i])
                 continue;
@@ -227,49 +237,16 @@ export class HeatMap {
         this.draw();
     }
 
-    /** What shows where nothing was recorded. @param {CanvasRenderingContext2D} context */
-    paintHatching(context) {
-        context.save();
-        context.beginPath();
-        context.rect(MAP_LEFT, MAP_TOP, this.x(this.grid.columns) - MAP_LEFT, MAP_HEIGHT);
-        context.clip();
-        context.beginPath();
-        for (let x = MAP_LEFT; x < this.width + MAP_HEIGHT; x += 6) {
-            context.moveTo(x, MAP_TOP);
-            context.lineTo(x - MAP_HEIGHT, MAP_TOP + MAP_HEIGHT);
-        }
-        context.strokeStyle = themed("hatch");
-        context.stroke();
-        context.restore();
-    }
-
     /** @param {CanvasRenderingContext2D} context */
     paintAxes(context) {
-        const { from, step, rows, columns } = this.grid;
-        const length = step * rows;
-        context.font = `11px ${themed("sans")}`;
-        context.fillStyle = themed("muted");
-        const every = [1, 2, 3, 4, 5, 6, 10, 12, 15, 20, 24, 30, 48, 60, 96, 120].find((count) =>
-            this.x(count) - MAP_LEFT >= 76 && (length >= DAY || isRound(count * length))) ??
-            columns;
-        const period = every * length;
-        for (let column = 0; column < columns; column++) {
-            const time = from + column * length;
-            const local = time - new Date(time).getTimezoneOffset() * 60000;
-            if (local % period >= length)
-                continue;
-            const text = local % DAY < length ? formatDay(time) : formatClock(time, period);
-            const x = this.x(column);
-            context.fillRect(x, MAP_TOP + MAP_HEIGHT, 1, 4);
-            if (x + context.measureText(text).width < this.width - 3)
-                context.fillText(text, x + 3, MAP_TOP + MAP_HEIGHT + 11);
-        }
+        const { step, rows } = this.grid;
+        paintTimeAxis(context, this.grid, this.width, MAP_TOP + MAP_HEIGHT);
         context.textAlign = "right";
         const rowsApart = [1, 2, 4, 5, 6, 10, 12].find(
             (count) => rows % count === 0 && rows / count <= 6) ?? rows / 4;
         for (let row = 0; row < rows; row += rowsApart) {
-            context.fillText(row ? `+${formatDuration(row * step)}` : "+0", MAP_LEFT - 5,
-                this.y(row) + 5, MAP_LEFT - 5);
+            context.fillText(row ? `+${formatDuration(row * step)}` : "+0", PLOT_LEFT - 5,
+                this.y(row) + 5, PLOT_LEFT - 5);
         }
     }
 
@@ -297,7 +274,7 @@ export class HeatMap {
     }
 
     draw() {
-        if (this.width <= MAP_LEFT)
+        if (this.width <= PLOT_LEFT)
             return;
         const context = prepareCanvas(this.canvas, this.width, MAP_HEIGHT + AXIS_HEIGHT);
         context.drawImage(this.squares, 0, 0, this.width, MAP_HEIGHT + AXIS_HEIGHT);
@@ -325,10 +302,4 @@ export class HeatMap {
         if (this.cursor >= 0)
             stroke(this.picked().span, "text", 1);
     }
-}
-
-/** Whether marks this far apart fall on times that people would choose. @param {number} ms */
-function isRound(ms) {
-    const unit = [1000, 60000, 3600000, DAY].find((size) => ms <= size);
-    return unit ? unit % ms === 0 : ms % DAY === 0;
 }

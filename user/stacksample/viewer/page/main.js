@@ -1,24 +1,42 @@
 /* Starts the page, and connects its buttons and keys. */
-import { App, showError } from "./app.js";
+import { App, TABS, showError } from "./app.js";
 import { byId } from "./dom.js";
 import { EmbeddedSource } from "./embedded.js";
+import { clock } from "./format.js";
 import { serverSource } from "./source.js";
 import { parseState } from "./state.js";
 
-/** @param {App} app */
+const THEME_KEY = "stacksample-theme";
+
+/** Some browsers refuse storage to a file. The theme then lasts only until a reload. */
+function themeStorage() {
+    try {
+        return localStorage;
+    } catch {
+        return null;
+    }
+}
+
+/** A choice is kept only while it differs from the system's. @param {App} app */
 function connectTheme(app) {
     const prefersDark = matchMedia("(prefers-color-scheme: dark)");
     const { dataset } = document.documentElement;
-    /** @param {boolean} isDark */
-    const apply = (isDark) => {
-        dataset.theme = isDark ? "dark" : "light";
-        for (const map of app.maps.values())
-            map.paint();
+    const usual = () => (prefersDark.matches ? "dark" : "light");
+    const apply = (theme = themeStorage()?.getItem(THEME_KEY) ?? usual()) => {
+        dataset.theme = theme;
+        app.timeline.paint();
         app.graph.draw();
     };
-    prefersDark.onchange = () => apply(prefersDark.matches);
-    byId("theme", HTMLElement).onclick = () => apply(dataset.theme !== "dark");
-    apply(prefersDark.matches);
+    prefersDark.onchange = () => apply();
+    byId("theme", HTMLElement).onclick = () => {
+        const theme = dataset.theme === "dark" ? "light" : "dark";
+        apply(theme);
+        if (theme === usual())
+            themeStorage()?.removeItem(THEME_KEY);
+        else
+            themeStorage()?.setItem(THEME_KEY, theme);
+    };
+    apply();
 }
 
 /** @param {App} app */
@@ -30,19 +48,22 @@ function connectControls(app) {
         "compare": () => app.toggleCompare(),
         "clear": () => {
             app.isPickingOther = false;
-            app.change({ range: null, before: null });
+            app.change({ range: null, before: null, slow: "", request: "" });
         },
         "download": () => app.download(),
         "flip": () => app.change({ flip: app.state.flip ? "" : "1" }),
         "kernel": () => app.change({ kernel: app.listsKernel() ? "0" : "1" }),
         "unzoom": () => app.change({ zoom: "" }),
-        "tab-functions": () => app.change({ tab: "" }),
-        "tab-processes": () => app.change({ tab: "processes" }),
+        "swap": () => app.swap(),
+        "by-rate": () => app.change({ shares: "" }),
+        "by-share": () => app.change({ shares: "1" }),
         "show-help": () => byId("help", HTMLDialogElement).showModal(),
         "close-help": () => byId("help", HTMLDialogElement).close(),
     };
     for (const [id, action] of Object.entries(actions))
         byId(id, HTMLElement).onclick = action;
+    for (const tab of TABS)
+        byId(`tab-${tab}`, HTMLElement).onclick = () => app.change({ tab });
     for (const button of byId("periods", HTMLElement).querySelectorAll("button"))
         button.onclick = () => app.change({ last: button.value, view: null });
 
@@ -109,6 +130,7 @@ async function startPage() {
     embedded?.remove();
 
     const app = new App(source, await source.info());
+    clock.isElapsed = !app.info.hasDates;
     connectTheme(app);
     connectControls(app);
     connectKeys(app);
@@ -118,7 +140,7 @@ async function startPage() {
     });
     app.showHeader();
     await app.update();
-    if (source.isLive)
+    if (source.isLive && app.info.isRecording)
         await app.follow();
 }
 

@@ -4,7 +4,7 @@
  */
 
 /** As in calltree.h. */
-export const KIND = { user: 0, kernel: 1, jit: 2, inlined: 3, marker: 4, thread: 5 };
+export const KIND = { user: 0, kernel: 1, jit: 2, inlined: 3, marker: 4, thread: 5, script: 6 };
 
 /**
  * A tree as the program sends it. `names` have their _[k] and so on.
@@ -12,11 +12,19 @@ export const KIND = { user: 0, kernel: 1, jit: 2, inlined: 3, marker: 4, thread:
  * @property {string[]} names
  * @property {number[]} kinds
  * @property {string[]} modules
- * @property {number[]} frame for each node, an index into the three above
+ * @property {string[]} runtimes
+ * @property {number[]} frame for each node, an index into the four above
  * @property {number[]} depth for each node
  */
 
-/** What a weight of 1 stands for. @typedef {{unitNs: number, isSamples: boolean}} Unit */
+/**
+ * What a value of 1 stands for.
+ * @typedef {object} Unit
+ * @property {"time" | "bytes" | "count"} unit
+ * @property {number} unitNs for time
+ * @property {boolean} isSamples
+ * @property {string} measure another tool's name for it
+ */
 
 /** FNV-1a. @param {string} text */
 export function hashText(text) {
@@ -32,6 +40,7 @@ export class Tree {
         this.names = data.names;
         this.kinds = data.kinds;
         this.modules = data.modules;
+        this.runtimes = data.runtimes;
         this.frame = Uint32Array.from(data.frame);
         this.depth = Uint32Array.from(data.depth);
         this.size = this.frame.length;
@@ -75,24 +84,27 @@ export class Tree {
             (value, node) => value === hash && this.depth[node] === depth));
     }
 
-    /** A 1 for each frame that passes. @param {(frame: number) => boolean} test */
-    markFrames(test) {
-        return Uint8Array.from(this.names, (_, frame) => Number(frame > 0 && test(frame)));
+    /** A 1 for each function that passes. A thread's name is none.
+     * @param {(frame: number) => boolean} test */
+    markFunctions(test) {
+        return Uint8Array.from(this.kinds,
+            (kind, frame) => Number(kind !== KIND.thread && test(frame)));
     }
 }
 
 /** One range's weights on a tree. */
 export class Weights {
     /** @param {Tree} tree @param {Float64Array} self @param {Unit} unit */
-    constructor(tree, self, { unitNs, isSamples }) {
+    constructor(tree, self, unit) {
         this.tree = tree;
-        this.unitMs = unitNs / 1e6;
-        this.isSamples = isSamples;
+        this.unit = unit;
         this.self = self;
         this.total = self.slice();
         for (let node = tree.size - 1; node > 0; node--)
             this.total[tree.parent[node]] += this.total[node];
         this.sum = this.total[0];
+        /** What level() multiplies by; for a rate, see rateScale(). */
+        this.scale = this.sum && 1 / this.sum;
 
         this.frameSelf = new Float64Array(tree.names.length);
         this.frameTotal = new Float64Array(tree.names.length);
@@ -116,16 +128,16 @@ export class Weights {
         const caller = new Uint32Array(size);
         for (let node = 1; node < size; node = this.total[node] ? node + 1 : end[node]) {
             const kind = kinds[frame[node]];
-            const isUserCode = kind !== KIND.kernel && kind < KIND.marker;
+            const isUserCode = kind !== KIND.kernel && kind !== KIND.marker && kind !== KIND.thread;
             caller[node] = isUserCode ? frame[node] : caller[parent[node]];
             sums[(kind === KIND.kernel && caller[node]) || frame[node]] += this.self[node];
         }
         return sums;
     }
 
-    /** @param {number} weight */
-    share(weight) {
-        return this.sum ? weight / this.sum : 0;
+    /** A weight as it is shown and compared: a share, or a rate. @param {number} weight */
+    level(weight) {
+        return weight * this.scale;
     }
 
     /**
@@ -150,7 +162,7 @@ export class Weights {
         return { weight, callers };
     }
 
-    /** Folded text, a line at a time, spelled as formats/folded_write.c spells it. */
+    /** Folded text, a line at a time, spelled as export/folded_write.c spells it. */
     foldedLines() {
         const { names, kinds, frame, depth, end, size } = this.tree;
         const spelled = names.map((name, i) => {
