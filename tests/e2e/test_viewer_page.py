@@ -253,6 +253,12 @@ class ServedPage(EitherPage, BrowserTestCase):
         path = self.folder / "live.db"
         add_run(path, 100, 0, 100, [("cpu", 0, 100, 100, SHOP, ["main", "parse"])])
         page = self.open(self.serve(path) + "#last=60")
+        # The page rests longer after a slow answer.
+        page.evaluate(f"""{{
+            const wait = setTimeout;
+            window.setTimeout = (run, ms) => wait(run, ms === {harness.TIMEOUT * 1000} ? ms : 100);
+            null;
+        }}""")
         self.call("mouse.move", *page.square("cpu", at(70)))
         page.press("h", "Shift+ArrowRight")
         add_run(path, 100, 100, 110, [("cpu", 100, 110, 100, SHOP, ["main", "later"])])

@@ -305,6 +305,8 @@ bool perf_script_recognises(const char *text, size_t size_bytes)
         struct perf_frame frame;
 
         text = stop ? stop + 1 : end;
+        if (perf_text_starts(line, PERF_COMMAND_COMMENT))
+            return true;
         if (!bare.length || *bare.start == '#')
             continue;
         tried++;

@@ -37,6 +37,9 @@ bool perf_parse_frame(struct perf_text line, struct perf_frame *frame);
 bool perf_parse_place(struct perf_text line, struct perf_text *file, uint32_t *number,
                       bool *is_inlined);
 
+/* In the comments of --header. The command goes on until the next comment, newlines and all. */
+#define PERF_COMMAND_COMMENT "# cmdline : "
+
 /* Without the blanks at either end. */
 struct perf_text perf_trim(struct perf_text text);
 bool perf_text_starts(struct perf_text text, const char *start);

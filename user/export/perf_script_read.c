@@ -25,7 +25,7 @@ struct perf_reader {
     uint32_t event; /* the one that is read; 0 until it has been seen */
     size_t others, unknown_lines;
     int64_t first_ns, last_ns;
-    bool is_unsorted;
+    bool is_unsorted, is_in_command;
 
     /* The sample so far. */
     bool is_open, is_sure, is_wanted, has_header, has_frame_in_header, follows_blank;
@@ -271,12 +271,17 @@ static int take_line(struct perf_reader *reader, struct perf_text line)
     uint32_t number;
     bool is_inlined;
 
-    if (*line.start == '\t' && perf_parse_frame(line, &frame))
+    if (*line.start == '\t' && !reader->is_in_command && perf_parse_frame(line, &frame))
         return take_frame(reader, &frame);
 
     bool is_sure = perf_parse_header(line, &header);
-    if (*line.start == '#' && !(header.has_time && header.tid && header.event.length))
+    bool is_whole_header = header.has_time && header.tid && header.event.length;
+    if (!is_whole_header && (*line.start == '#' || reader->is_in_command)) {
+        if (*line.start == '#')
+            reader->is_in_command = perf_text_starts(line, PERF_COMMAND_COMMENT);
         return 0;
+    }
+    reader->is_in_command = false;
     if (is_sure) {
         reader->has_header = true;
         return begin_sample(reader, &header, true);
