@@ -4,20 +4,33 @@
 #include <stdlib.h>
 
 #include "core/array.h"
-#include "core/intern.h"
 #include "core/log.h"
 #include "export/readers.h"
 
 #define MAX_COUNT 1e30
+#define FIELDS_AT_ONCE 32
 #define NO_BREAK_SPACE "\xc2\xa0"
 #define END_OF_FILE_MARK '\x1a'
+
+/* A name's text is the stacks' own. */
+struct known_name {
+    const char *text;
+    uint32_t frame, kind;
+};
+
+struct folded_field {
+    const char *text;
+    enum frame_kind kind;
+    uint64_t hash;
+    struct known_name known;
+};
 
 struct folded_reader {
     struct import *import;
     struct export_input *input;
-    struct intern *names; /* each spelling is worked out once */
-    uint32_t *frame_of_name, *frames;
-    size_t name_capacity, frame_capacity;
+    struct table *names; /* by hash, so that each spelling is worked out once */
+    uint32_t *frames;
+    size_t frame_capacity;
     size_t stack_lines, two_count_lines;
 };
 
@@ -61,11 +74,10 @@ static bool parse_count(const char *word, double *count)
     return !*end && *count <= MAX_COUNT;
 }
 
-static enum frame_kind take_suffix(char *name)
+static enum frame_kind take_suffix(char *name, size_t length)
 {
-    size_t length = strlen(name);
-
-    for (enum frame_kind kind = FRAME_KERNEL; kind <= FRAME_INLINED; kind++) {
+    for (enum frame_kind kind = FRAME_KERNEL; name[length - 1] == ']' && kind <= FRAME_INLINED;
+         kind++) {
         size_t suffix_length = strlen(frame_suffix(kind));
 
         if (length > suffix_length && !strcmp(name + length - suffix_length, frame_suffix(kind))) {
@@ -76,32 +88,64 @@ static enum frame_kind take_suffix(char *name)
     return FRAME_USER;
 }
 
-static uint32_t frame_named(struct folded_reader *reader, char *name)
+static uint32_t frame_of_field(struct folded_reader *reader, const struct folded_field *field)
 {
-    uint32_t number = intern_string(reader->names, name);
+    struct stacks *stacks = reader->import->options.stacks;
 
-    if (!number || ARRAY_RESERVE(reader->frame_of_name, reader->name_capacity, (size_t)number + 1))
-        return 0;
-    if (!reader->frame_of_name[number]) {
-        struct frame_text text = {.function = name, .kind = take_suffix(name)};
+    if (field->known.frame && field->known.kind == field->kind &&
+        !strcmp(field->known.text, field->text))
+        return field->known.frame;
 
-        text.runtime = import_runtime_of_name(name);
-        reader->frame_of_name[number] =
-            stacks_add_frame_text(reader->import->options.stacks, &text);
+    uint32_t frame = stacks_add_frame_text(
+        stacks, &(struct frame_text){.function = field->text,
+                                     .kind = field->kind,
+                                     .runtime = import_runtime_of_name(field->text)});
+    struct known_name *known = frame ? table_insert(reader->names, &field->hash) : NULL;
+    if (known)
+        *known = (struct known_name){stacks_name(stacks, stacks_frame(stacks, frame)->function),
+                                     frame, field->kind};
+    return frame;
+}
+
+/*
+ * With many names each lookup misses the cache, so several are begun before any is finished.
+ * Returns how many fields it took from `text`.
+ */
+static size_t look_up_fields(const struct folded_reader *reader, char **text,
+                             struct folded_field fields[FIELDS_AT_ONCE])
+{
+    size_t count = 0;
+
+    for (char *name; count < FIELDS_AT_ONCE && (name = strsep(text, ";"));) {
+        size_t length = strlen(name);
+
+        if (!length)
+            continue;
+        fields[count] = (struct folded_field){.text = name, .hash = hash_bytes(name, length)};
+        fields[count++].kind = take_suffix(name, length);
     }
-    return reader->frame_of_name[number];
+    for (size_t i = 0; i < count; i++) {
+        const struct known_name *known = table_find(reader->names, &fields[i].hash);
+
+        if (known) {
+            fields[i].known = *known;
+            __builtin_prefetch(known->text);
+        }
+    }
+    return count;
 }
 
 static int add_stack(struct folded_reader *reader, char *text, double count)
 {
+    struct folded_field fields[FIELDS_AT_ONCE];
     size_t depth = 0;
 
-    for (char *name; (name = strsep(&text, ";"));) {
-        if (!*name)
-            continue;
-        if (ARRAY_RESERVE(reader->frames, reader->frame_capacity, depth + 1) ||
-            !(reader->frames[depth++] = frame_named(reader, name)))
+    for (size_t taken; (taken = look_up_fields(reader, &text, fields));) {
+        if (ARRAY_RESERVE(reader->frames, reader->frame_capacity, depth + taken))
             return log_no_memory();
+        for (size_t i = 0; i < taken; i++)
+            if (!(reader->frames[depth++] = frame_of_field(reader, &fields[i])))
+                return log_no_memory();
     }
     return import_add(reader->import, &(struct import_thread){0},
                       stacks_add_stack(reader->import->options.stacks, reader->frames, depth), 0,
@@ -154,7 +198,8 @@ static int parse_line(struct folded_reader *reader, char *text)
 int folded_read(struct import *import, struct export_input *input)
 {
     const struct import_options *options = &import->options;
-    struct folded_reader reader = {import, input, .names = intern_new()};
+    struct folded_reader reader = {import, input,
+                                   .names = table_new(sizeof(uint64_t), sizeof(struct known_name))};
     int result = reader.names ? 0 : log_no_memory();
     char *line;
     size_t length;
@@ -175,8 +220,7 @@ int folded_read(struct import *import, struct export_input *input)
     if (!result && reader.stack_lines > 1 && reader.two_count_lines == reader.stack_lines)
         log_warning("every line of %s ends in two numbers; the second was taken as its count",
                     export_input_name(input));
-    intern_free(reader.names);
-    free(reader.frame_of_name);
+    table_free(reader.names);
     free(reader.frames);
     return result;
 }
