@@ -7,6 +7,9 @@
 #include "bpf/process/process.h"
 #include "vmlinux/stacks.h"
 
+/* For a command that must act on a child at once. */
+const volatile bool process_forks_wake;
+
 /* The number that a process or thread knows itself by. */
 static __always_inline u32 own_number(struct pid *pid)
 {
@@ -48,6 +51,7 @@ int BPF_PROG(process_forks, struct task_struct *parent, struct task_struct *chil
     if (fork) {
         fork->header.detail = task_pid(child);
         fork->child_start_ns = child->start_time;
+        fork->header.wakes_consumer |= process_forks_wake;
         ring_submit(fork);
     }
     return 0;

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "bpf/stacks/stacks.bpf.h"
+#include "vmlinux/memory.h"
 
 #define FAULT_WINDOW_NS 100000000ULL
 #define FAULT_WINDOWS_PER_SECOND 10
@@ -30,13 +31,13 @@ __u32 fault_anonymous_pages[FAULT_PROCESS_SLOTS];
 
 static __always_inline u32 anonymous_pages(struct mm_struct *mm)
 {
-    struct mm_struct___percpu_rss *newer = (void *)mm;
-    struct mm_struct___atomic_rss *older = (void *)mm;
+    struct mm_struct___resident *newer = (void *)mm;
+    struct mm_struct___atomic_resident *older = (void *)mm;
 
-    if (bpf_core_field_exists(newer->rss_stat[MM_ANONPAGES].count))
-        return newer->rss_stat[MM_ANONPAGES].count;
-    if (bpf_core_field_exists(older->rss_stat.count[MM_ANONPAGES].counter))
-        return older->rss_stat.count[MM_ANONPAGES].counter;
+    if (bpf_core_field_exists(newer->rss_stat[RESIDENT_ANONYMOUS_PAGES].count))
+        return newer->rss_stat[RESIDENT_ANONYMOUS_PAGES].count;
+    if (bpf_core_field_exists(older->rss_stat.count[RESIDENT_ANONYMOUS_PAGES].counter))
+        return BPF_CORE_READ(older, rss_stat.count[RESIDENT_ANONYMOUS_PAGES].counter);
     return 0;
 }
 
@@ -93,7 +94,7 @@ int stack_fault(struct perf_context *ctx)
     u32 zero = 0;
     struct fault_state *cpu = task ? bpf_map_lookup_elem(&fault_states, &zero) : NULL;
 
-    if (!cpu)
+    if (!cpu || is_held_command(task))
         return 0;
 
     u64 size_bytes = fault_bytes(task, ctx->address), weight_bytes = size_bytes;

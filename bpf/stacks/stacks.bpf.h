@@ -42,13 +42,16 @@ static __always_inline u64 switch_count(struct task_struct *task)
     return stack_fields(task)->nvcsw + stack_fields(task)->nivcsw;
 }
 
+/* Until its exec, CMD is still a copy of the tool. */
+static __always_inline bool is_held_command(struct task_struct *task)
+{
+    return (u32)task->pid == core_state.launched_tgid && (task->flags & PF_FORKNOEXEC);
+}
+
 static __always_inline enum user_stack user_stack_of(struct task_struct *task)
 {
     if (!stack_config.wants_user || !task->mm ||
-        task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_EXITING))
-        return USER_STACK_NONE;
-    /* Until its exec, CMD is still a copy of the tool. */
-    if ((u32)task->pid == core_state.launched_tgid && (task->flags & PF_FORKNOEXEC))
+        task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_EXITING) || is_held_command(task))
         return USER_STACK_NONE;
     /* The registers may be the old program's, and the memory the new one's. */
     return BPF_CORE_READ_BITFIELD_PROBED(stack_fields(task), in_execve) ? USER_STACK_NONE

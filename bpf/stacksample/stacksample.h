@@ -3,6 +3,7 @@
 
 #include "bpf/io/io.h"
 #include "bpf/stacks/stacks.h"
+#include "bpf/stacksample/memory.h"
 
 /* A wait is asleep or blocked until its wake-up, and then runnable or throttled. */
 enum wait_part {

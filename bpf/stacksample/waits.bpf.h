@@ -10,9 +10,7 @@
 
 #include "bpf/stacks/stacks.bpf.h"
 #include "bpf/stacksample/stacksample.h"
-#include "vmlinux/sched.h"
-
-#define MAX_GROUP_DEPTH 8
+#include "bpf/waits/throttle.bpf.h"
 
 const volatile struct wait_config wait_config;
 struct wait_state wait_state;
@@ -78,20 +76,6 @@ static __always_inline bool is_on_cpu(struct task_struct *task)
     return BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
 }
 
-/* How long the task's cgroup and those above it have been throttled, summed over the CPUs. */
-static __always_inline u64 throttled_ns(struct task_struct *task)
-{
-    u64 total_ns = 0;
-
-    if (!bpf_core_field_exists(((struct cfs_bandwidth *)0)->throttled_time))
-        return 0;
-
-    struct task_group *group = ((struct task_struct___sampled *)task)->sched_task_group;
-    for (int depth = 0; depth < MAX_GROUP_DEPTH && group; depth++, group = group->parent)
-        total_ns += group->cfs_bandwidth.throttled_time;
-    return total_ns;
-}
-
 static __always_inline void begin_wait(struct task_struct *task, struct waiter *waiter, u32 state,
                                        u64 now_ns)
 {
@@ -101,7 +85,7 @@ static __always_inline void begin_wait(struct task_struct *task, struct waiter *
     waiter->woken_ns = 0;
     if (state == TASK_RUNNING) {
         waiter->woken_ns = now_ns;
-        waiter->throttled_before_ns = throttled_ns(task);
+        waiter->throttled_before_ns = cgroup_throttled_ns(task);
     }
     waiter->since_ns = now_ns;
 }
@@ -112,7 +96,7 @@ static __always_inline void split_wait(struct task_struct *task, struct waiter *
     u64 woken_ns = waiter->woken_ns, held_ns = 0;
 
     if (woken_ns) {
-        u64 total_ns = throttled_ns(task);
+        u64 total_ns = cgroup_throttled_ns(task);
 
         if (total_ns > waiter->throttled_before_ns)
             held_ns = total_ns - waiter->throttled_before_ns;
@@ -225,7 +209,7 @@ int BPF_PROG(wait_wakeup, struct task_struct *task)
     struct waiter *waiter = is_target(task) ? bpf_task_storage_get(&waiters, task, 0, 0) : NULL;
 
     if (waiter && waiter->since_ns && !waiter->woken_ns) {
-        waiter->throttled_before_ns = throttled_ns(task);
+        waiter->throttled_before_ns = cgroup_throttled_ns(task);
         waiter->woken_ns = bpf_ktime_get_ns();
     }
     return 0;

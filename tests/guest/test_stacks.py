@@ -6,7 +6,7 @@ from stacks_support import Profile, StackAssertions
 
 class Stacks(StackAssertions, vm.GuestTest):
     commands = ["stacksample"]
-    workloads = ["stacks_cases", "stacks_waits"]
+    workloads = ["stacks_cases", "stacks_waits", "memory_leaks", "memory_faults"]
     programs = ["dd"]
     slow_disk = {"bps-read": 4 << 20}
     scenarios = {
@@ -60,6 +60,18 @@ class Stacks(StackAssertions, vm.GuestTest):
             stacks_cases callback 500
             stop_tracer
         """,
+        "interrupts_of_an_idle_cpu": """
+            echo 8 > /sys/class/net/lo/queues/rx-0/rps_cpus
+            start_tracer trace stacksample -F 499
+            taskset 1 ping -q -A -s 60000 -w 2 127.0.0.1 > /dev/null || true
+            stop_tracer
+            echo 0 > /sys/class/net/lo/queues/rx-0/rps_cpus
+        """,
+        "memory": """
+            stacksample --mode memory -- memory_leaks calloc 5000000 > held.out 2> held.err
+            echo madvise > /sys/kernel/mm/transparent_hugepage/enabled
+            stacksample --mode faults -- memory_faults huge > faults.out 2> faults.err
+        """,
         "ten_thousand_threads": """
             echo 30000 > /proc/sys/kernel/threads-max
             ulimit -p 30000
@@ -112,6 +124,19 @@ class Stacks(StackAssertions, vm.GuestTest):
         self.assertIn("to a full --buffer", profile.log)
         self.assertEqual(profile.total, profile.samples)
         self.assert_reaches(profile, "main", "compare", least=5)
+
+    def test_interrupt_work_on_an_idle_cpu(self):
+        profile = self.profile("interrupts_of_an_idle_cpu")
+        self.assertGreater(profile.count("swapper", "net_rx_action_[k]"), 5, profile)
+        for stack in profile.stacks:
+            if stack[0] == "swapper":
+                self.assertRegex(";".join(stack), "softirq|interrupt|sysvec")
+        self.assertEqual(profile.total, profile.samples)
+
+    def test_memory_and_faults(self):
+        held, faults = self.profile("memory", "held"), self.profile("memory", "faults")
+        self.assertEqual((held.count("main", "leak"), held.count("churn")), (50_000_000, 0), held)
+        self.assertAlmostEqual(faults.count("main", "much") / (96 << 20), 1, delta=0.1, msg=faults)
 
     def test_ten_thousand_threads(self):
         profile = self.profile("ten_thousand_threads")

@@ -1,5 +1,6 @@
 #include "stacksample/sampler.h"
 
+#include <bpf/bpf.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -8,6 +9,8 @@
 #include "core/loader.h"
 #include "core/log.h"
 #include "stacksample/capture/waits.h"
+#include "stacksample/memory/blocks.h"
+#include "stacksample/memory/watcher.h"
 
 #include "stacksample.skel.h"
 
@@ -17,6 +20,8 @@ struct sampler {
     struct tracer *tracer;
     struct stacksample_bpf *skeleton;
     struct wait_sampler waits;
+    struct memory_watcher *memory;
+    struct held_blocks *blocks;
     uint64_t unstored_count;
     bool is_running;
 };
@@ -100,10 +105,34 @@ static void on_stack(void *context, struct named_stack *stack)
         is_done = emit(sampler, stack, 1U << MODE_FAULTS, stack->values[0], NULL);
     else if (stack->purpose == STACK_FOR_WAIT)
         is_done = emit_wait(sampler, stack);
+    else if (stack->purpose == STACK_FOR_ALLOCATION)
+        is_done = !held_blocks_add(sampler->blocks, stack);
     if (!is_done) {
         sampler->unstored_count++;
         on_lost(sampler, stack->cpu, 1, stack->mono_ns);
     }
+}
+
+static void on_record(void *context, const struct record *record, size_t size_bytes)
+{
+    struct sampler *sampler = context;
+
+    (void)size_bytes;
+    held_blocks_take(sampler->blocks, record,
+                     stack_pipeline_unix_ns(sampler->pipeline, record->mono_ns));
+}
+
+static void on_held_block(void *context, const struct sample *sample)
+{
+    const struct sampler_options *options = &((struct sampler *)context)->options;
+
+    options->sample(options->context, sample);
+}
+
+static void forget_block(void *context, const struct block_key *key)
+{
+    bpf_map_delete_elem(bpf_map__fd(((struct sampler *)context)->skeleton->maps.memory_blocks),
+                        key);
 }
 
 static struct stack_pipeline *new_pipeline(struct sampler *sampler)
@@ -130,6 +159,15 @@ static struct stack_pipeline *new_pipeline(struct sampler *sampler)
     memcpy(wanted.addons, options->addons, sizeof(options->addons));
     wait_sampler_init(&sampler->waits);
     wanted.addons[SAMPLER_MAX_ADDONS] = wants_waits ? &sampler->waits.addon : NULL;
+    if (has_mode(options, MODE_MEMORY)) {
+        sampler->memory = memory_watcher_new(options->targets, options->max_overhead);
+        sampler->blocks = held_blocks_new(
+            &(struct held_blocks_options){options->stacks, sampler, on_held_block, forget_block});
+        if (!sampler->memory || !sampler->blocks)
+            return NULL;
+        wanted.addons[SAMPLER_MAX_ADDONS + 1] = memory_watcher_addon(sampler->memory);
+        wanted.sink.record = on_record;
+    }
     return stack_pipeline_new(&wanted);
 }
 
@@ -149,6 +187,9 @@ static int load_and_start(struct sampler *sampler, uint64_t ring_bytes)
     skeleton->rodata->wait_config = (struct wait_config){
         .period_ns = NS_PER_SEC / options->hertz, .parts = wait_parts_of_modes(options->modes)};
     sampler->waits.state = &skeleton->bss->wait_state;
+    skeleton->rodata->process_forks_wake = sampler->memory;
+    if (sampler->memory)
+        memory_watcher_use_sites(sampler->memory, skeleton->bss->memory_sites);
     if (options->configure)
         options->configure(options->context, skeleton);
 
@@ -172,7 +213,7 @@ struct sampler *sampler_start(const struct sampler_options *options, int *exit_s
     }
     if (!sampler || !sampler->pipeline) {
         log_no_memory();
-        free(sampler);
+        sampler_free(sampler);
         return NULL;
     }
     sampler->tracer = tracer_new(
@@ -246,6 +287,14 @@ void sampler_stop(struct sampler *sampler)
     sampler->is_running = false;
     stack_pipeline_stop(sampler->pipeline);
     print_counts(sampler);
+    if (!sampler->memory)
+        return;
+
+    uint64_t end_ns = tracer_detach(sampler->tracer);
+    memory_watcher_stop(sampler->memory);
+    memory_watcher_report(sampler->memory,
+                          held_blocks_finish(sampler->blocks, end_ns,
+                                             stack_pipeline_unix_ns(sampler->pipeline, end_ns)));
 }
 
 void sampler_free(struct sampler *sampler)
@@ -254,6 +303,8 @@ void sampler_free(struct sampler *sampler)
         return;
     stack_pipeline_free(sampler->pipeline);
     tracer_free(sampler->tracer);
+    memory_watcher_free(sampler->memory);
+    held_blocks_free(sampler->blocks);
     stacksample_bpf__destroy(sampler->skeleton);
     free(sampler);
 }

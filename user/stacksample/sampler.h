@@ -17,6 +17,7 @@ struct sampler_options {
     uint64_t duration_ns; /* 0 for no limit */
     uint64_t ring_bytes;  /* 0 for the default */
     bool user_only, kernel_only, wants_lines, no_runtimes, no_jvm_attach;
+    double max_overhead; /* of MODE_MEMORY, as a share of one CPU; 0 for no limit */
     bool command_stdout_to_stderr;
     struct stacks *stacks;                                /* borrowed */
     const struct stack_addon *addons[SAMPLER_MAX_ADDONS]; /* borrowed; any may be NULL */
@@ -42,7 +43,8 @@ bool sampler_poll(struct sampler *sampler, int timeout_ms);
 void sampler_stop(struct sampler *sampler);
 void sampler_free(struct sampler *sampler);
 
-/* Between polls: moves to another store, so that a long run can free the old one. */
+/* Between polls: moves to another store, so that a long run can free the old one.
+ * Not in MODE_MEMORY, whose samples come as their process or the capture ends. */
 void sampler_use_stacks(struct sampler *sampler, struct stacks *stacks);
 /* For the exit status. Until sampler_stop(), the tracer belongs to another thread. */
 struct tracer *sampler_tracer(const struct sampler *sampler);

@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <stdlib.h>
 
 #include "core/log.h"
 #include "core/stop.h"
@@ -7,10 +8,12 @@
 
 enum {
     OPTION_PER_PID = FIRST_OWN_OPTION,
+    OPTION_MAX_OVERHEAD,
 };
 
 static const struct cli_option options[] = {
-    SAMPLING_CLI_OPTIONS("MODE", "cpu (default), offcpu, stall, wall or faults"),
+    SAMPLING_CLI_OPTIONS("MODE", "cpu (default), offcpu, stall, wall, memory or faults"),
+    {OPTION_MAX_OVERHEAD, "max-overhead", "PERCENT", "of one CPU, at most, for --mode memory"},
     {OPTION_PER_PID, "per-pid", NULL, "begin each stack with NAME-PID"},
     OUTPUT_CLI_OPTIONS(ALL_FORMATS),
     {0},
@@ -32,6 +35,7 @@ static const struct cli_command command = {
                 "stacksample -p 812 -d 30 -o cpu.svg      one process, as a flame graph\n"
                 "stacksample --format top -- make         a command's busiest functions\n"
                 "stacksample --mode stall -o waits.html   where threads are held up, and when\n"
+                "stacksample --mode memory -p 812 -d 60   the code whose memory is not freed\n"
                 "stacksample record /var/tmp/stacks.db    the last seven days, always",
 };
 
@@ -43,8 +47,35 @@ struct capture {
     bool is_incomplete;
 };
 
+static int take_overhead(struct sampler_options *sampler, struct cli *cli)
+{
+    char *end;
+
+    sampler->max_overhead = strtod(cli->value, &end) / 100;
+    if (sampler->max_overhead > 0 && sampler->max_overhead <= 1e4 && (!*end || !strcmp(end, "%")))
+        return 0;
+    return cli_usage_error(cli, "--max-overhead needs a percentage of one CPU, such as 5");
+}
+
+static int check_memory_options(const struct sampling *sampling, struct cli *cli)
+{
+    if (!(sampling->options.modes & 1U << MODE_MEMORY))
+        return sampling->options.max_overhead > 0
+                   ? cli_usage_error(cli, "--max-overhead limits --mode memory; for the other "
+                                          "modes, lower -F")
+                   : 0;
+    if (sampling->options.kernel_only)
+        return cli_usage_error(cli, "--mode memory has no kernel frames, so -K would leave none");
+    if (!target_options_name_any(&sampling->targets))
+        return cli_usage_error(cli, "--mode memory slows every allocation, so it needs a target, "
+                                    "such as -p PID; --mode faults suits a whole machine");
+    return 0;
+}
+
 static int take_option(struct capture *capture, struct cli *cli, int id)
 {
+    if (id == OPTION_MAX_OVERHEAD)
+        return take_overhead(&capture->sampling.options, cli);
     if (id == OPTION_PER_PID) {
         capture->sampling.names_pids = true;
         return 0;
@@ -68,6 +99,7 @@ static int parse_options(struct capture *capture, struct cli *cli)
                                "and a command to run comes after --",
                                cli->operands[0]);
     if (sampling_finish_options(&capture->sampling, cli, 1U << MODE_CPU) ||
+        check_memory_options(&capture->sampling, cli) ||
         output_finish_options(&capture->output, cli))
         return -EINVAL;
 
@@ -139,7 +171,7 @@ static int capture_recording(struct capture *capture)
 
 int capture_main(int argc, char **argv)
 {
-    struct capture capture = {0};
+    struct capture capture = {.sampling.allows_memory = true};
     struct cli cli;
 
     cli_init(&cli, &command, argc, argv);

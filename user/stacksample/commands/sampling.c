@@ -79,6 +79,9 @@ int sampling_finish_options(struct sampling *sampling, struct cli *cli, unsigned
         return cli_usage_error(cli, "-U and -K together would leave no frames");
     if (!options->modes)
         options->modes = default_modes;
+    if (options->modes & 1U << MODE_MEMORY && !sampling->allows_memory)
+        return cli_usage_error(cli, "--mode memory costs too much to record, and has its result "
+                                    "only at the end; --mode faults can be recorded");
     if (!options->hertz)
         options->hertz = DEFAULT_HERTZ;
     options->targets = &sampling->targets;
@@ -173,7 +176,9 @@ int sampling_start(struct sampling *sampling, struct store *store)
 static void renew_stacks(struct sampling *sampling)
 {
     struct stacks *old = sampling->options.stacks;
-    struct stacks *fresh = stacks_memory_bytes(old) > MAX_STACKS_BYTES ? stacks_new() : NULL;
+    bool holds_stacks = sampling->options.modes & 1U << MODE_MEMORY;
+    struct stacks *fresh =
+        !holds_stacks && stacks_memory_bytes(old) > MAX_STACKS_BYTES ? stacks_new() : NULL;
 
     if (!fresh)
         return;

@@ -26,7 +26,7 @@ struct sampling {
     struct sampler *sampler;
     struct recorder *recorder; /* if there is one, it takes the samples */
     struct wallclock *clock;
-    bool names_pids;
+    bool names_pids, allows_memory;
     int exit_status; /* after a failure to start */
 
     uint64_t sample_count, started_ns;
