@@ -105,6 +105,10 @@ __noinline int send_go_stacks(struct stack_sender *sender, u64 g, u64 sp, u64 fp
             send_from_frame(sender, go.system, fp);
     } else if (stack_holds(go.goroutine, sp)) {
         send_range(sender, sp - STACK_RED_ZONE_BYTES, go.goroutine.high - 1);
+        /* If C has called Go, the frame pointers lead on to its frames. */
+        fp = go_frame_beyond(fp, go.goroutine.low, go.goroutine.high);
+        if (stack_holds(go.system, fp))
+            send_range(sender, fp, stack_top(bpf_get_current_task_btf(), fp));
         return true;
     } else if (stack_holds(go.system, sp)) {
         send_range(sender, sp - STACK_RED_ZONE_BYTES, go.system.high - 1);

@@ -12,6 +12,8 @@
 /* A program that is run again and again keeps its symbols; a file system is not kept busy for long.
  */
 #define SWEEPS_KEPT 3
+/* As a generation: a 32-bit program's vDSO is not the one that we have. */
+#define SHORT_VDSO 32
 #define RETRY_NS NS_PER_SEC
 
 /* What a mapping says of its file. */
@@ -81,9 +83,8 @@ struct mapped_file *mapped_files_get(struct mapped_files *files, const struct ma
     struct mapping_key key = {mapping->device, mapping->inode, mapping->generation,
                               hash_bytes(mapping->path, strlen(mapping->path))};
 
-    /* A 32-bit program's vDSO is not the one that we have. */
-    if (is_vdso(mapping->path) && mapping->end <= UINT32_MAX)
-        return NULL;
+    if (is_vdso(mapping->path))
+        key.generation = mapping->end <= UINT32_MAX ? SHORT_VDSO : 0;
     if (!is_vdso(mapping->path) && (!mapping_has_file(mapping) || is_anonymous_file(mapping->path)))
         return NULL;
 
@@ -152,7 +153,8 @@ int mapped_files_open(struct mapped_files *files, struct mapped_file *file,
     file->binary = NULL;
     file->retry_ns = clock_kernel_ns() + RETRY_NS;
     if (is_vdso(file->unread->path)) {
-        file->binary = binaries_open_vdso(files->binaries);
+        if (file->key.generation != SHORT_VDSO)
+            file->binary = binaries_open_vdso(files->binaries);
         return 0;
     }
 
