@@ -2,8 +2,10 @@
 #pragma once
 
 #include "bpf/io/io.h"
+#include "bpf/requests/requests.h"
 #include "bpf/stacks/stacks.h"
 #include "bpf/stacksample/memory.h"
+#include "bpf/waits/waits.h"
 
 /* A wait is asleep or blocked until its wake-up, and then runnable or throttled. */
 enum wait_part {

@@ -1,4 +1,4 @@
-stacksample_USES := stacks probes process export net recording symbols
+stacksample_USES := stacks probes requests process export net recording symbols
 stacksample_LIBS := -lz -lm
 stacksample_HEADERS := $(GEN)/stacksample.skel.h
 

@@ -11,6 +11,7 @@
 #include "stacksample/capture/waits.h"
 #include "stacksample/memory/blocks.h"
 #include "stacksample/memory/watcher.h"
+#include "stacksample/requests.h"
 
 #include "stacksample.skel.h"
 
@@ -36,6 +37,7 @@ static void on_lost(void *context, unsigned cpu, uint64_t count, uint64_t mono_n
     struct sampler *sampler = context;
 
     (void)cpu;
+    request_sampler_take_loss(sampler->options.requests, mono_ns);
     if (sampler->options.lost)
         sampler->options.lost(sampler->options.context, count,
                               stack_pipeline_unix_ns(sampler->pipeline, mono_ns));
@@ -97,6 +99,7 @@ static void on_stack(void *context, struct named_stack *stack)
     struct sampler *sampler = context;
     bool is_done = true;
 
+    request_sampler_take_stack(sampler->options.requests, stack);
     if (sampler->options.stack)
         sampler->options.stack(sampler->options.context, stack);
     if (stack->purpose == STACK_FOR_TICK)
@@ -193,7 +196,11 @@ static int load_and_start(struct sampler *sampler, uint64_t ring_bytes)
     if (options->configure)
         options->configure(options->context, skeleton);
 
-    int error = STACK_PIPELINE_CONFIGURE(sampler->pipeline, skeleton, ring_bytes);
+    int error = request_sampler_configure(options->requests, skeleton->obj,
+                                          &skeleton->rodata->request_config,
+                                          &skeleton->rodata->waits_config);
+    if (!error)
+        error = STACK_PIPELINE_CONFIGURE(sampler->pipeline, skeleton, ring_bytes);
     if (!error)
         error = TRACER_LOAD(sampler->tracer, skeleton);
     if (!error)

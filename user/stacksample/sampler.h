@@ -8,6 +8,7 @@
 
 #define SAMPLER_MAX_ADDONS (STACK_MAX_ADDONS - 2)
 
+struct request_sampler;
 struct stacksample_bpf;
 
 struct sampler_options {
@@ -21,6 +22,7 @@ struct sampler_options {
     bool command_stdout_to_stderr;
     struct stacks *stacks;                                /* borrowed */
     const struct stack_addon *addons[SAMPLER_MAX_ADDONS]; /* borrowed; any may be NULL */
+    struct request_sampler *requests;                     /* borrowed; may be NULL */
 
     void *context;
     void (*sample)(void *context, const struct sample *sample);

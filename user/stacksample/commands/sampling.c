@@ -8,6 +8,7 @@
 
 #include "core/clock.h"
 #include "core/log.h"
+#include "stacksample/requests.h"
 
 #define DEFAULT_HERTZ 99
 #define MAX_HERTZ 10000
@@ -100,6 +101,7 @@ struct store_options sampling_store_options(const struct sampling *sampling)
         .hertz = sampling->options.hertz,
         .user_only = sampling->options.user_only,
         .kernel_only = sampling->options.kernel_only,
+        .has_requests = sampling->wants_requests,
     };
 }
 
@@ -158,6 +160,14 @@ int sampling_start(struct sampling *sampling, struct store *store)
         options->lost = take_loss;
         options->warning = take_warning;
     }
+    if (sampling->wants_requests) {
+        options->requests =
+            request_sampler_new(options->targets, sampling->recorder, sampling->least_request_ns);
+        if (!options->requests)
+            return log_no_memory();
+        request_sampler_use_stacks(options->requests, options->stacks);
+        options->addons[SAMPLER_MAX_ADDONS - 1] = request_sampler_addon(options->requests);
+    }
     sampling->sampler = sampler_start(options, &sampling->exit_status);
     if (!sampling->sampler) {
         recorder_free(sampling->recorder);
@@ -184,6 +194,7 @@ static void renew_stacks(struct sampling *sampling)
         return;
     sampler_use_stacks(sampling->sampler, fresh);
     recorder_use_stacks(sampling->recorder, fresh);
+    request_sampler_use_stacks(sampling->options.requests, fresh);
     sampling->options.stacks = fresh;
     stacks_free(old);
 }
@@ -219,6 +230,7 @@ int sampling_run(struct sampling *sampling)
     struct recorder_time end = time_at(sampling, clock_kernel_ns());
     log_progress_end();
     sampler_stop(sampling->sampler);
+    request_sampler_finish(sampling->options.requests, end.mono_ns);
     sampling->to_ns = sampling->from_ns + (int64_t)(end.mono_ns - sampling->started_ns);
     return sampling->recorder ? recorder_finish(sampling->recorder, end) : 0;
 }
@@ -231,6 +243,7 @@ int sampling_end(struct sampling *sampling, bool has_failed)
         status = tracer_exit_status(sampler_tracer(sampling->sampler), has_failed);
         sampler_free(sampling->sampler);
     }
+    request_sampler_free(sampling->options.requests);
     recorder_free(sampling->recorder);
     if (sampling->clock)
         wallclock_free(sampling->clock);

@@ -27,6 +27,8 @@ struct sampling {
     struct recorder *recorder; /* if there is one, it takes the samples */
     struct wallclock *clock;
     bool names_pids, allows_memory;
+    bool wants_requests; /* it needs a store */
+    uint64_t least_request_ns;
     int exit_status; /* after a failure to start */
 
     uint64_t sample_count, started_ns;
