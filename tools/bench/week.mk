@@ -1,3 +1,5 @@
-$(BUILD)/obj/tools/bench/programs/week.o: | $(GENERATED)
-$(BUILD)/bench/week: $(call archives_of,recording)
-$(BUILD)/bench/week: BENCH_LIBS = $(call libs_of,recording)
+WEEK_PROGRAMS := week week_usage
+
+$(WEEK_PROGRAMS:%=$(BUILD)/obj/tools/bench/programs/%.o): | $(GENERATED)
+$(WEEK_PROGRAMS:%=$(BUILD)/bench/%): $(call archives_of,recording)
+$(WEEK_PROGRAMS:%=$(BUILD)/bench/%): BENCH_LIBS = $(call libs_of,recording)

@@ -150,17 +150,20 @@ static void sum_period(struct rollup *rollup, const struct chunk_row *first)
         database_fail(database, SQLITE_CORRUPT);
 }
 
-/* Periods that lie ahead were recorded before the clock was set back. */
+/*
+ * Periods that lie ahead were recorded before the clock was set back. Left to choose, SQLite would
+ * take the other index, and read every chunk of the file at every commit.
+ */
 static bool find_finished(struct database *database, int level, int64_t now_ns,
                           struct chunk_row *row)
 {
     int64_t period_ns = level_period_ns(level + 1);
-    sqlite3_stmt *rows =
-        DATABASE_QUERY(database,
-                       SELECT_CHUNKS "WHERE level = ? AND state != 1 AND state = 0"
-                                     " AND (start_ns < ? OR start_ns >= ?) LIMIT 1",
-                       level, round_down(now_ns - LATENESS_NS, period_ns),
-                       round_up(now_ns + LATENESS_NS, period_ns));
+    sqlite3_stmt *rows = DATABASE_QUERY(
+        database,
+        SELECT_CHUNKS "INDEXED BY chunks_not_summed WHERE level = ? AND state != 1 AND state = 0"
+                      " AND (start_ns < ? OR start_ns >= ?) LIMIT 1",
+        level, round_down(now_ns - LATENESS_NS, period_ns),
+        round_up(now_ns + LATENESS_NS, period_ns));
     bool is_found = row_next(database, rows, row);
 
     sqlite3_reset(rows);

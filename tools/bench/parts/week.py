@@ -1,5 +1,6 @@
 """A generated week in the recorder: 16 busy CPUs at 99 Hz, and 50,000 stacks by Zipf's law."""
 
+import json
 import os
 from functools import partial
 
@@ -7,7 +8,7 @@ from ..context import Bench
 from ..process import Failure
 from ..report import at_most
 from ..stats import interleave
-from ..units import seconds, size
+from ..units import percent, seconds, size
 
 SAMPLES_PER_MINUTE = 16 * 99 * 60
 # Parts of the recording. Ends that fall on no round time are the most work.
@@ -17,6 +18,33 @@ RANGES = {
     "a seventh, from the middle": (0.4321, 0.575),
     "the last thousandth": (0.999, 1),
 }
+
+
+def disks_and_memory(bench: Bench, minutes: int, stacks_bytes: int) -> None:
+    """In a file of their own, whose size is the most that they can add to the other."""
+    week, recording = bench.program("week_usage"), bench.folder / "usage.db"
+    written = int(bench.output([week, "write", recording, f"{minutes}m"]))
+    growth = recording.stat().st_size / stacks_bytes
+    bench.report.figure("added by 2,000 processes' I/O and memory", percent, [growth], at_most(0.25))
+    answer = bench.folder / "answer"
+
+    def time_strips() -> float:
+        wall_s = bench.run([week, "series", recording], stdout=answer).wall_s
+        if int(answer.read_text()) != written:
+            raise Failure(f"the strips hold {answer.read_text()} bytes, not {written}")
+        return wall_s
+
+    def time_table() -> float:
+        iotop = [bench.tool("iotop-bpf"), "--read", recording, "--json", "--rows", "50"]
+        wall_s = bench.run(iotop, stdout=answer).wall_s
+        counted = json.loads(answer.read_text().splitlines()[-1])["sum"]["disk_write_bytes"]
+        if counted != written:
+            raise Failure(f"iotop-bpf counted {counted} bytes, not {written}")
+        return wall_s
+
+    queries = {"disk and memory strips": time_strips, "`iotop-bpf --read` of all of it": time_table}
+    for title, series in interleave(bench.pick(3, quick=1), queries).items():
+        bench.report.figure(title, seconds, series, at_most(1))
 
 
 def run(bench: Bench) -> None:
@@ -52,6 +80,7 @@ def run(bench: Bench) -> None:
         bench.report.figure(title, seconds, runs[name], at_most(1))
         bench.report.compare(title, seconds, runs[name], "a plain scan", runs[scan], at_most(0.1))
     bench.report.figure("`report --format top` of all of it", seconds, runs["report"], at_most(1))
+    disks_and_memory(bench, minutes, recording.stat().st_size)
     bench.report.note(
         "The plain scan reads the finest data that the file holds for all of its time: "
         "single samples where they are kept, and each minute's sums before that."
