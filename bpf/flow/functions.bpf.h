@@ -16,14 +16,14 @@ static __always_inline const struct value_capture *capture_at(u32 index)
 
 static __always_inline void fill_values(struct captured_values *values,
                                         const struct value_capture *capture, struct pt_regs *regs,
-                                        u64 entry_sp, bool is_static)
+                                        u64 entry_sp, u64 result, bool is_static)
 {
     values->unread = 0;
     for (u32 i = 0; i < CAPTURE_MAX_VALUES && i < capture->count; i++) {
         long value = 0;
 
         if (!is_static) {
-            capture_value(capture, values, i, entry_sp);
+            capture_value(capture, values, i, entry_sp, result);
             continue;
         }
         values->unread |= (bpf_usdt_arg(regs, i, &value) < 0) << i;
@@ -48,7 +48,8 @@ static __always_inline void send_function(struct task_struct *task, struct pt_re
     struct stack_point point;
     u64 dead_to = 0;
     find_stack_point(&point, task, regs);
-    point.position += site->sp_offset;
+    s64 frame_bytes = site_frame_bytes(site, regs);
+    point.position += frame_bytes;
     if (kind != SITE_REPEAT && kind != SITE_STATIC)
         explain_function(thread, kind == SITE_ENTRY, point.position);
     thread->sequence++;
@@ -59,6 +60,7 @@ static __always_inline void send_function(struct task_struct *task, struct pt_re
         watch_frame(&thread->watched, point.position);
 
     const struct value_capture *capture = capture_at(capture_index);
+    u64 result = kind == SITE_RETURN ? site_result(site, task, regs) : 0;
     struct function_record *record;
     if (capture) {
         record = ring_reserve(RECORD_FUNCTION,
@@ -70,7 +72,7 @@ static __always_inline void send_function(struct task_struct *task, struct pt_re
 
         struct captured_values *values = (void *)(record + 1);
         values->capture = capture_index;
-        fill_values(values, capture, regs, regs->sp + site->sp_offset, kind == SITE_STATIC);
+        fill_values(values, capture, regs, regs->sp + frame_bytes, result, kind == SITE_STATIC);
     } else {
         record = ring_reserve(RECORD_FUNCTION, sizeof(*record), class);
         if (!record)
@@ -79,7 +81,7 @@ static __always_inline void send_function(struct task_struct *task, struct pt_re
     sign(&record->header, thread, site->function);
     record->point = point;
     record->dead_to = dead_to;
-    record->result = ARCH_RESULT(regs);
+    record->result = result;
     record->kind = kind;
     record->cost_ns = cost_ns;
     ring_submit(record);

@@ -21,6 +21,13 @@ struct computed_jump {
     __u8 base, index, scale, is_in_memory;
 };
 
+/* Where the result is at a probe that comes before the function's last instructions. */
+struct result_source {
+    __s32 constant; /* if there is no register */
+    __u8 word;
+    __u8 is_narrow; /* only the low 32 bits are kept */
+};
+
 /* The low half of a probe's cookie is its position in the table of these. */
 struct probe_site {
     __u32 function;
@@ -29,8 +36,11 @@ struct probe_site {
     __u32 capture;    /* an index into the table of struct value_capture, or 0 */
     __u8 kinds;
     __u8 is_computed;
-    __u8 is_hijacked; /* a uretprobe replaces the function's return address */
-    __u8 is_off;      /* its probe is about to be removed */
+    __u8 is_early;       /* it is a jump that stands for a return; see `result` */
+    __u8 counts_from_fp; /* `sp_offset` is added to the frame pointer */
+    __u8 is_hijacked;    /* a uretprobe replaces the function's return address */
+    __u8 is_off;         /* its probe is about to be removed */
+    struct result_source result;
     struct computed_jump jump;
 
     __u32 trap_ns;    /* what the kernel takes for a hit */
@@ -51,7 +61,8 @@ enum value_place {
     VALUE_NOWHERE,
     VALUE_IN_REGISTER, /* `at` is a word of struct pt_regs */
     VALUE_ON_STACK,    /* `at` is added to the stack pointer on entry */
-    VALUE_CONSTANT,    /* it is `at` */
+    VALUE_IS_RESULT,
+    VALUE_CONSTANT, /* it is `at` */
 };
 
 struct value_capture {

@@ -103,9 +103,29 @@ static __always_inline bool site_exit_is_taken(const struct probe_site *site,
            (!site->is_computed || jump_leaves(&site->jump, task, ARCH_IP(regs)));
 }
 
+static __always_inline u64 site_result(const struct probe_site *site, struct task_struct *task,
+                                       struct pt_regs *regs)
+{
+    if (!site->is_early)
+        return ARCH_RESULT(regs);
+
+    u64 value = register_value(task, site->result.word) + site->result.constant;
+    return site->result.is_narrow ? (u32)value : value;
+}
+
+/* From the stack pointer to what it was on entry. */
+static __always_inline s64 site_frame_bytes(const struct probe_site *site, struct pt_regs *regs)
+{
+#ifdef __TARGET_ARCH_x86
+    if (site->counts_from_fp)
+        return regs->bp + site->sp_offset - regs->sp;
+#endif
+    return site->sp_offset;
+}
+
 /* Fills in one value. It is a function of its own so that the verifier reads it once. */
 __noinline int capture_value(const struct value_capture *capture, struct captured_values *to,
-                             u32 index, u64 entry_sp)
+                             u32 index, u64 entry_sp, u64 result)
 {
     if (!capture || !to || index >= CAPTURE_MAX_VALUES)
         return 0;
@@ -114,6 +134,8 @@ __noinline int capture_value(const struct value_capture *capture, struct capture
     u64 value = capture->at[index];
     if (place == VALUE_IN_REGISTER)
         value = register_value(bpf_get_current_task_btf(), value);
+    else if (place == VALUE_IS_RESULT)
+        value = result;
     else if (place == VALUE_NOWHERE ||
              (place == VALUE_ON_STACK &&
               bpf_probe_read_user(&value, sizeof(value), (void *)entry_sp + value)))

@@ -103,10 +103,29 @@ class Returns(FlowTestCase):
         self.assertEqual(trace.outline(), "hot() reads_its_return_address() takes_a_backtrace()")
         self.assertEqual(trace.one("exit", name="hot")["ret"], 2)
         is_unchanged = trace.done.stdout == harness.run([program, "returns"]).stdout
-        return re.findall(r"(\w+): 2 probes, one a uretprobe", trace.done.stderr), is_unchanged
+        return re.findall(r"(\w+): 2 probes, .* one a uretprobe", trace.done.stderr), is_unchanged
 
     def test_by_default_only_where_nothing_can_notice(self):
         self.assertEqual(self.uretprobes(), (["hot"], True))
+
+    def test_a_jump_stands_for_the_return_that_it_leads_to(self):
+        harness.need_x86("elsewhere a return is emulated")
+        program = self.folder / "ways"
+        for compiler, *flags in (
+            ("gcc", "-fstack-protector-all"),
+            ("gcc", "-fstack-protector-all", "-fno-omit-frame-pointer"),
+            ("clang", "-fstack-protector-all"),
+            ("gcc", "-Os"),
+        ):
+            with self.subTest(compiler, flags=flags):
+                argv = [harness.need_program(compiler), "-g", "-O2", *flags]
+                harness.run([*argv, FIXTURES / "ways.c", "-o", program])
+                trace = self.trace("--verbose", "-e", "none", "-f", "fn_*", "--args", "--", program)
+                results = [exit["result"] for exit in trace.of("exit", depth=0)]
+                self.assertEqual(results, ["-42", "-3", "0", "3", "-5", "999000"])
+                self.assertLessEqual(hits(trace.done.stderr), 24)
+                if "-Os" not in flags:
+                    self.assertIn("fn_loop: 2 probes, 0 single-stepped", trace.done.stderr)
 
     def test_fast_everywhere(self):
         names, is_unchanged = self.uretprobes("--returns", "fast")

@@ -26,7 +26,7 @@ static bool is_computed(const struct instruction *instruction)
            instruction->kind == INSTRUCTION_SWITCH;
 }
 
-static bool falls_through(const struct instruction *instruction)
+bool exits_falls_through(const struct instruction *instruction)
 {
     if (instruction->kind == INSTRUCTION_JUMP)
         return instruction->is_conditional;
@@ -49,7 +49,7 @@ static void walk_from(struct walk *walk, size_t start, bool follows_cases)
         size_t index = walk->pending[--walk->pending_count];
         const struct instruction *at = &code->instructions[index];
 
-        if (falls_through(at) && index + 1 != code->body_count)
+        if (exits_falls_through(at) && index + 1 != code->body_count)
             reach(walk, index + 1);
         if (at->kind == INSTRUCTION_JUMP)
             reach(walk, code_index_of(code, at->destination));
@@ -83,6 +83,7 @@ static bool find_cases(struct walk *walk)
 static bool is_in_a_loop(struct walk *walk, size_t index)
 {
     memset(walk->is_reached, 0, walk->code->count * sizeof(*walk->is_reached));
+    reach(walk, code_index_of(walk->code, walk->code->instructions[index].destination));
     walk_from(walk, index + 1, true);
     return walk->is_reached[index];
 }
@@ -138,16 +139,36 @@ static int classify(struct walk *walk, uint8_t *kinds)
     return unseen_count;
 }
 
+static bool start_walk(struct walk *walk, const struct function_code *code)
+{
+    *walk = (struct walk){.code = code,
+                          .is_reached = calloc(code->count, sizeof(bool)),
+                          .is_case = calloc(code->count, sizeof(bool)),
+                          .pending = calloc(code->count, sizeof(size_t))};
+    return walk->is_reached && walk->is_case && walk->pending;
+}
+
+static void end_walk(struct walk *walk)
+{
+    free(walk->is_reached);
+    free(walk->is_case);
+    free(walk->pending);
+}
+
 int exits_find(const struct function_code *code, uint8_t *kinds)
 {
-    struct walk walk = {.code = code,
-                        .is_reached = calloc(code->count, sizeof(bool)),
-                        .is_case = calloc(code->count, sizeof(bool)),
-                        .pending = calloc(code->count, sizeof(size_t))};
-    int result = walk.is_reached && walk.is_case && walk.pending ? classify(&walk, kinds) : -ENOMEM;
+    struct walk walk;
+    int result = start_walk(&walk, code) ? classify(&walk, kinds) : -ENOMEM;
 
-    free(walk.is_reached);
-    free(walk.is_case);
-    free(walk.pending);
+    end_walk(&walk);
     return result;
+}
+
+bool exits_may_repeat(const struct function_code *code, size_t index)
+{
+    struct walk walk;
+    bool may_repeat = !start_walk(&walk, code) || is_in_a_loop(&walk, index);
+
+    end_walk(&walk);
+    return may_repeat;
 }

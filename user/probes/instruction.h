@@ -42,6 +42,8 @@ struct instruction {
     /* If it is plain, it changes no general register but sp and this word of struct pt_regs. */
     bool is_plain;
     uint8_t written_word, copied_word; /* the second is its source, if it is a whole register */
+    bool has_source;
+    struct result_source source; /* of all of the written word */
 };
 
 /* EM_X86_64 or the like: the only code that can be decoded. */

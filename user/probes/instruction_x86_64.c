@@ -223,6 +223,25 @@ static uint8_t containing_word(unsigned name)
     return NO_REGISTER;
 }
 
+static bool describe_source(const cs_insn *insn, struct result_source *source)
+{
+    const cs_x86_op *to = &insn->detail->x86.operands[0], *from = to + 1;
+
+    *source = (struct result_source){.word = NO_REGISTER, .is_narrow = to->size == 4};
+    if (to->type != X86_OP_REG || to->size < 4)
+        return false;
+    if (insn->id == X86_INS_XOR)
+        return is_register(from, to->reg);
+    if (insn->id == X86_INS_MOV && from->type == X86_OP_IMM) {
+        source->constant = (int32_t)from->imm;
+        return source->is_narrow || source->constant == from->imm;
+    }
+    if (insn->id == X86_INS_MOV && from->type == X86_OP_REG && from->reg != X86_REG_RSP &&
+        from->reg != X86_REG_ESP)
+        source->word = containing_word(from->reg);
+    return source->word != NO_REGISTER;
+}
+
 /* Capstone's own lists of written registers have gaps. */
 static void describe_writes(const cs_insn *insn, struct instruction *instruction)
 {
@@ -242,6 +261,7 @@ static void describe_writes(const cs_insn *insn, struct instruction *instruction
         if (insn->id == first_only[i] && operands[0].type == X86_OP_REG)
             instruction->written_word = containing_word(operands[0].reg);
     }
+    instruction->has_source = describe_source(insn, &instruction->source);
     if (insn->id == X86_INS_MOV && operands[1].type == X86_OP_REG && operands[1].size == 8)
         instruction->copied_word = containing_word(operands[1].reg);
 }

@@ -6,12 +6,15 @@
 #include "core/util.h"
 #include "probes/exits.h"
 #include "probes/returns.h"
+#include "probes/ways.h"
 #include "symbols/arch.h"
 #include "symbols/contents.h"
 
 #define NO_MEMORY "out of memory"
 /* What runs before the entry probe is missing from the call's duration. */
 #define MAX_BEFORE_ENTRY 12
+/* Each way to a return costs a walk over the function, and beside a long one a step is cheap. */
+#define MAX_SEARCHED_INSTRUCTIONS 1024
 
 static struct site *append(struct site_list *list, struct site site)
 {
@@ -121,6 +124,57 @@ static const char *add_uretprobe(struct site_list *list, const struct function_c
     return append(list, end) ? NULL : NO_MEMORY;
 }
 
+static bool may_move_returns(const struct function_code *code, const uint8_t *kinds,
+                             unsigned freedom)
+{
+    for (size_t i = 0; i < code->count; i++)
+        if (code->instructions[i].kind == INSTRUCTION_SWITCH ||
+            (code->instructions[i].kind == INSTRUCTION_COMPUTED_JUMP &&
+             (!kinds[i] || !code->instructions[i].jumps_through_slot)) ||
+            kinds[i] == SITE_REPEAT)
+            return false;
+    return (freedom & SITES_MOVE_RETURNS) && instruction_return_is_stepped &&
+           code->count <= MAX_SEARCHED_INSTRUCTIONS;
+}
+
+/* A jump has one probe, which may be the entry's too unless that has values to capture. */
+static bool are_free(const struct way *ways, size_t count, const uint8_t *kinds, unsigned freedom)
+{
+    for (size_t i = 0; i < count; i++)
+        if (kinds[ways[i].index] & ~(freedom & SITES_KEEP_ARGUMENTS ? 0 : SITE_ENTRY))
+            return false;
+    return count;
+}
+
+/* Marks the jumps in `kinds`, and keeps each one's way under its index. */
+static void move_returns(const struct function_code *code, uint8_t *kinds, unsigned freedom,
+                         struct way *chosen)
+{
+    for (size_t i = 0; i < code->count; i++) {
+        struct way ways[MAX_WAYS];
+        size_t count = kinds[i] == SITE_RETURN && code->instructions[i].kind == INSTRUCTION_RETURN
+                           ? ways_find(code, i, ways)
+                           : 0;
+
+        if (!are_free(ways, count, kinds, freedom))
+            continue;
+        kinds[i] = 0;
+        while (count--) {
+            kinds[ways[count].index] |= SITE_RETURN;
+            chosen[ways[count].index] = ways[count];
+        }
+    }
+}
+
+static void make_early(struct probe_site *probe, const struct way *way)
+{
+    probe->is_early = true;
+    probe->taken_when = way->taken_when;
+    probe->result = way->result;
+    probe->sp_offset = (int32_t)way->frame.offset;
+    probe->counts_from_fp = way->frame.base == FRAME_BASE_FP;
+}
+
 static const char *choose_sites(struct site_list *list, const struct function_code *code,
                                 uint8_t *kinds, struct instruction_decoder *decoder,
                                 unsigned freedom)
@@ -136,12 +190,21 @@ static const char *choose_sites(struct site_list *list, const struct function_co
     /* A uretprobe must be on the first instruction, where it may cost the step that it saves. */
     if (!entry && !kinds[0] && !unseen_count && may_use_uretprobe(code, kinds, decoder, freedom))
         return add_uretprobe(list, code);
+
+    struct way *ways = !unseen_count && may_move_returns(code, kinds, freedom)
+                           ? calloc(code->count, sizeof(*ways))
+                           : NULL;
     kinds[entry] |= SITE_ENTRY;
-    for (size_t i = entry; !problem && i < code->count; i++)
-        if (kinds[i])
-            problem = add_site(list, code, &code->instructions[i], kinds[i]);
-    if (!problem)
-        list->sites[0].probe.sp_offset = sp_offset;
+    if (ways)
+        move_returns(code, kinds, freedom, ways);
+    for (size_t i = entry; !problem && i < code->count; i++) {
+        problem = kinds[i] ? add_site(list, code, &code->instructions[i], kinds[i]) : NULL;
+        if (!problem && i == entry)
+            list->sites[0].probe.sp_offset = sp_offset;
+        if (!problem && ways && ways[i].taken_when)
+            make_early(&list->sites[list->count - 1].probe, &ways[i]);
+    }
+    free(ways);
     return problem;
 }
 

@@ -30,6 +30,7 @@ enum site_freedom {
     SITES_KEEP_ARGUMENTS = 1 << 1,   /* but not past one that changes a register */
     SITES_SAFE_URETPROBE = 1 << 2,   /* where the code proves it harmless */
     SITES_UNSAFE_URETPROBE = 1 << 3, /* wherever it gives the same trace, if the target survives */
+    SITES_MOVE_RETURNS = 1 << 4,     /* to the jumps that lead there; see ways.h */
 };
 
 /*

@@ -35,7 +35,7 @@ void signature_place_as_c(struct signature *signature)
     if (signature->result.kind == TYPE_OTHER)
         return;
     if (signature->result.kind != TYPE_FLOAT)
-        signature->result.place = PARAMETER_IN_REGISTER;
+        signature->result.place = PARAMETER_IS_RESULT;
     for (size_t i = 0; i < signature->count && signature->parameters[i].kind != TYPE_OTHER; i++) {
         struct parameter *parameter = &signature->parameters[i];
 

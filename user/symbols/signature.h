@@ -27,6 +27,7 @@ enum parameter_place {
     PARAMETER_UNKNOWN,
     PARAMETER_IN_REGISTER, /* a general one, whose DWARF number is `at` */
     PARAMETER_ON_STACK,    /* `at` bytes above the stack pointer */
+    PARAMETER_IS_RESULT,   /* in the register for results */
     PARAMETER_CONSTANT,    /* the compiler replaced it by `at` */
 };
 

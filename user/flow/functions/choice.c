@@ -14,6 +14,7 @@
 
 /* For a string that a type on the command line asks for, with no -s. */
 #define DEFAULT_TEXT_BYTES 256
+#define MOVE_ANY (SITES_MOVE_ENTRY | SITES_MOVE_RETURNS)
 
 static struct probe_set *add_set(struct probe_choice *choice, const struct probe_file *file,
                                  struct bpf_program *program)
@@ -90,13 +91,13 @@ static unsigned site_freedom(const struct probe_choice *choice)
     if (flow_explains_calls(choice->options)) {
         if (choice->options->functions.has_fast_returns)
             log_warning("--returns fast is ignored, since stacks need the real return addresses");
-        return SITES_MOVE_ENTRY;
+        return MOVE_ANY;
     }
     if (choice->options->functions.has_fast_returns)
-        return SITES_MOVE_ENTRY | SITES_UNSAFE_URETPROBE;
+        return MOVE_ANY | SITES_UNSAFE_URETPROBE;
     for (size_t i = 0; is_safe && i < choice->family.count; i++)
         is_safe = !returns_are_shadowed(choice->family.pids[i]);
-    return SITES_MOVE_ENTRY | (is_safe && !returns_can_be_filtered() ? SITES_SAFE_URETPROBE : 0);
+    return MOVE_ANY | (is_safe && !returns_can_be_filtered() ? SITES_SAFE_URETPROBE : 0);
 }
 
 static int choose_functions(struct probe_choice *choice)

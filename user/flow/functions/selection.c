@@ -130,6 +130,7 @@ static int add_function(struct function_search *search, struct probe_set *set, c
     struct catalog *catalog = search->catalog;
     struct object *object = set->file->object;
     uint32_t on_entry = 0, on_return = 0;
+    size_t stepped_count = 0;
     int error = plan_values(search, object, match, &on_entry, &on_return);
     const char *source = object_source_file(object, match->symbol.address);
 
@@ -139,6 +140,7 @@ static int add_function(struct function_search *search, struct probe_set *set, c
     for (size_t i = 0; !error && i < list->count; i++) {
         struct site site = list->sites[i];
 
+        stepped_count += site.trap == TRAP_STEPPED;
         if (site.probe.kinds & (SITE_ENTRY | SITE_RETURN))
             site.probe.capture = site.probe.kinds & SITE_ENTRY ? on_entry : on_return;
         error = site.trap == TRAP_URETPROBE
@@ -147,7 +149,7 @@ static int add_function(struct function_search *search, struct probe_set *set, c
         if (!error)
             error = catalog_add_site(catalog, site);
     }
-    log_debug("%s: %zu probes%s", name, list->count,
+    log_debug("%s: %zu probes, %zu single-stepped%s", name, list->count, stepped_count,
               list->sites[0].probe.is_hijacked ? ", one a uretprobe" : "");
     return error;
 }

@@ -109,6 +109,7 @@ void values_plan(struct value_format *format, bool wants_texts, struct value_cap
     static const uint8_t places[] = {[PARAMETER_UNKNOWN] = VALUE_NOWHERE,
                                      [PARAMETER_IN_REGISTER] = VALUE_IN_REGISTER,
                                      [PARAMETER_ON_STACK] = VALUE_ON_STACK,
+                                     [PARAMETER_IS_RESULT] = VALUE_IS_RESULT,
                                      [PARAMETER_CONSTANT] = VALUE_CONSTANT};
 
     *capture = (struct value_capture){.count = format->count};
