@@ -5,7 +5,7 @@ from subprocess import PIPE, STDOUT
 
 import harness
 import servers
-from flow_trace import FLOW, FlowTestCase
+from flow_trace import FIXTURES, FLOW, FlowTestCase
 
 BUILDS = sorted((harness.BUILD / "workloads").glob("probes_calls-*"))
 CALLS = harness.workload("probes_calls-gcc-O2")
@@ -52,6 +52,21 @@ class Arguments(FlowTestCase):
                 self.assertEqual(calls["args_mixed"][1], "GREEN")
                 self.assertRegex(calls["args_floats"][0], r"h=\?, ninth=9.25$")
                 self.assertIsNone(calls["args_floats"][1])
+
+    def test_cxx_and_rust(self):
+        program = self.folder / "program"
+        words = ["-e", "none", "--args", "-s", 8, "-f", "*shop::*", "--", program]
+        for level in ("-O0", "-O2"):
+            compiler = harness.need_program("g++")
+            harness.run([compiler, "-g", level, FIXTURES / "arguments.cc", "-o", program])
+            self.assertRegex(
+                self.trace(*words).one("enter")["args"],
+                r'^this=(0x\w+|\?), count=5, size=LARGE, item="tea"$',
+            )
+        harness.run([harness.need_program("rustc"), "-g", FIXTURES / "arguments.rs", "-o", program])
+        self.assertEqual(
+            calls_of(self.trace(*words)), {"arguments::shop::größe": ("count=-4, big=true", "-8")}
+        )
 
     def test_strings_are_read_only_under_s(self):
         trace = self.trace("-e", "none", "-f", "args_texts", "--args", "--", CALLS, "arguments", 1)

@@ -91,14 +91,14 @@ void move_to(struct tree *tree, struct thread *thread, struct stack_point point,
 }
 
 /* Where and what a function is. */
-struct place {
+struct function_place {
     enum call_space space;
     uint64_t position;
     struct function function;
 };
 
 static struct call *new_function(struct tree *tree, struct thread *thread,
-                                 const struct place *place)
+                                 const struct function_place *place)
 {
     struct call *call = tree_new_call(tree, KIND_FUNCTION, tree_top_function(tree, thread), thread);
 
@@ -112,7 +112,7 @@ static struct call *new_function(struct tree *tree, struct thread *thread,
 }
 
 static struct call *find_open(const struct tree *tree, const struct thread *thread,
-                              const struct place *place)
+                              const struct function_place *place)
 {
     struct call *call = tree_top_function(tree, thread);
 
@@ -155,7 +155,7 @@ static struct event with_values(struct tree *tree, const struct function_record 
     return event;
 }
 
-static void enter(struct tree *tree, struct thread *thread, const struct place *place,
+static void enter(struct tree *tree, struct thread *thread, const struct function_place *place,
                   const struct record *at, const struct event *arguments)
 {
     struct call *call = tree_top_function(tree, thread);
@@ -172,7 +172,7 @@ static void enter(struct tree *tree, struct thread *thread, const struct place *
         tree_enter(tree, call, at);
 }
 
-static void leave(struct tree *tree, struct thread *thread, const struct place *place,
+static void leave(struct tree *tree, struct thread *thread, const struct function_place *place,
                   const struct record *at, struct event *exit)
 {
     struct call *call = find_open(tree, thread, place);
@@ -204,7 +204,8 @@ void take_function(struct tree *tree, struct thread *thread, const struct functi
     if (record->dead_to)
         unwind_below(tree, thread, SPACE_NATIVE, record->dead_to + 1, at);
 
-    struct place place = {SPACE_NATIVE, record->point.position, tree->functions[at->detail]};
+    struct function_place place = {SPACE_NATIVE, record->point.position,
+                                   tree->functions[at->detail]};
     struct event event;
     if (record->kind == SITE_ENTRY) {
         event = with_values(tree, record, (struct event){0});
@@ -278,7 +279,7 @@ static struct function script_function(struct tree *tree, const struct script_re
 void take_script(struct tree *tree, struct thread *thread, const struct script_record *record)
 {
     const struct record *at = &record->header;
-    struct place place = {.space = SPACE_SCRIPT, .position = record->position};
+    struct function_place place = {.space = SPACE_SCRIPT, .position = record->position};
 
     if (was_taken_off(tree, 0))
         return;

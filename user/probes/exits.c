@@ -13,7 +13,7 @@
 /* Each costs a walk over the function; any more are taken to be in loops. */
 #define MAX_LOOP_TESTS 256
 
-struct walk {
+struct code_walk {
     const struct function_code *code;
     bool *is_reached;
     bool *is_case; /* no direct path leads to it, so a computed jump or an exception does */
@@ -33,7 +33,7 @@ bool exits_falls_through(const struct instruction *instruction)
     return instruction->kind != INSTRUCTION_RETURN && !is_computed(instruction);
 }
 
-static void reach(struct walk *walk, size_t index)
+static void reach(struct code_walk *walk, size_t index)
 {
     if (index < walk->code->count && !walk->is_reached[index]) {
         walk->is_reached[index] = true;
@@ -41,7 +41,7 @@ static void reach(struct walk *walk, size_t index)
     }
 }
 
-static void walk_from(struct walk *walk, size_t start, bool follows_cases)
+static void walk_from(struct code_walk *walk, size_t start, bool follows_cases)
 {
     const struct function_code *code = walk->code;
 
@@ -63,7 +63,7 @@ static void walk_from(struct walk *walk, size_t start, bool follows_cases)
 }
 
 /* Returns whether a case can be reached with no frame in place. */
-static bool find_cases(struct walk *walk)
+static bool find_cases(struct code_walk *walk)
 {
     const struct function_code *code = walk->code;
     bool has_frameless = false;
@@ -80,7 +80,7 @@ static bool find_cases(struct walk *walk)
     return has_frameless;
 }
 
-static bool is_in_a_loop(struct walk *walk, size_t index)
+static bool is_in_a_loop(struct code_walk *walk, size_t index)
 {
     memset(walk->is_reached, 0, walk->code->count * sizeof(*walk->is_reached));
     reach(walk, code_index_of(walk->code, walk->code->instructions[index].destination));
@@ -109,7 +109,7 @@ static bool follows_epilogue(const struct function_code *code, size_t index)
     return false;
 }
 
-static int classify(struct walk *walk, uint8_t *kinds)
+static int classify(struct code_walk *walk, uint8_t *kinds)
 {
     const struct function_code *code = walk->code;
     bool has_frameless_cases = find_cases(walk);
@@ -139,16 +139,16 @@ static int classify(struct walk *walk, uint8_t *kinds)
     return unseen_count;
 }
 
-static bool start_walk(struct walk *walk, const struct function_code *code)
+static bool start_walk(struct code_walk *walk, const struct function_code *code)
 {
-    *walk = (struct walk){.code = code,
-                          .is_reached = calloc(code->count, sizeof(bool)),
-                          .is_case = calloc(code->count, sizeof(bool)),
-                          .pending = calloc(code->count, sizeof(size_t))};
+    *walk = (struct code_walk){.code = code,
+                               .is_reached = calloc(code->count, sizeof(bool)),
+                               .is_case = calloc(code->count, sizeof(bool)),
+                               .pending = calloc(code->count, sizeof(size_t))};
     return walk->is_reached && walk->is_case && walk->pending;
 }
 
-static void end_walk(struct walk *walk)
+static void end_walk(struct code_walk *walk)
 {
     free(walk->is_reached);
     free(walk->is_case);
@@ -157,7 +157,7 @@ static void end_walk(struct walk *walk)
 
 int exits_find(const struct function_code *code, uint8_t *kinds)
 {
-    struct walk walk;
+    struct code_walk walk;
     int result = start_walk(&walk, code) ? classify(&walk, kinds) : -ENOMEM;
 
     end_walk(&walk);
@@ -166,7 +166,7 @@ int exits_find(const struct function_code *code, uint8_t *kinds)
 
 bool exits_may_repeat(const struct function_code *code, size_t index)
 {
-    struct walk walk;
+    struct code_walk walk;
     bool may_repeat = !start_walk(&walk, code) || is_in_a_loop(&walk, index);
 
     end_walk(&walk);

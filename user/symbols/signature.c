@@ -21,9 +21,11 @@
 #ifdef __aarch64__
 static const uint8_t argument_registers[] = {0, 1, 2, 3, 4, 5, 6, 7};
 #define GENERAL_REGISTERS 31
+#define RESULT_POINTER_IS_ARGUMENT false
 #else
 static const uint8_t argument_registers[] = {5, 4, 1, 2, 8, 9};
 #define GENERAL_REGISTERS 16
+#define RESULT_POINTER_IS_ARGUMENT true
 #endif
 
 void signature_place_as_c(struct signature *signature)
@@ -31,11 +33,15 @@ void signature_place_as_c(struct signature *signature)
     size_t registers = 0, floats = 0;
     int64_t stack_bytes = ARCH_NATIVE->call_pushes_bytes;
 
-    /* A struct may take registers of either kind, the stack, or a hidden pointer. */
-    if (signature->result.kind == TYPE_OTHER)
-        return;
-    if (signature->result.kind != TYPE_FLOAT)
+    /* A large struct is returned through a hidden pointer, and a small one may be. */
+    if (signature->result.kind == TYPE_OTHER && RESULT_POINTER_IS_ARGUMENT) {
+        if (signature->result.size_bytes <= 2 * WORD_BYTES)
+            return;
+        registers++;
+    }
+    if (signature->result.kind != TYPE_FLOAT && signature->result.kind != TYPE_OTHER)
         signature->result.place = PARAMETER_IS_RESULT;
+    /* A struct may take registers of either kind, or the stack. */
     for (size_t i = 0; i < signature->count && signature->parameters[i].kind != TYPE_OTHER; i++) {
         struct parameter *parameter = &signature->parameters[i];
 
@@ -148,7 +154,8 @@ static void read_type(struct intern *strings, Dwarf_Die *entry, struct parameter
         parameter->kind = is_text ? TYPE_CHAR_POINTER : TYPE_POINTER;
         size_bytes = WORD_BYTES;
     } else if (size_bytes <= 0 || size_bytes > WORD_BYTES) {
-        return;
+        if (size_bytes <= 0 || (tag != DW_TAG_structure_type && tag != DW_TAG_class_type))
+            return;
     } else if (tag == DW_TAG_base_type) {
         parameter->kind = kind_of_base(&type);
     } else if (tag == DW_TAG_enumeration_type) {
@@ -200,27 +207,46 @@ static void read_place(Dwarf_Die *function, Dwarf_Die *entry, uint64_t address,
     }
 }
 
-static bool follows_c_convention(Dwarf_Die *function)
+static int language_of(Dwarf_Die *function)
 {
     Dwarf_Die unit;
-    int language = dwarf_srclang(dwarf_diecu(function, &unit, NULL, NULL));
 
-    return language != DW_LANG_Go && language != DW_LANG_Rust;
+    return dwarf_srclang(dwarf_diecu(function, &unit, NULL, NULL));
+}
+
+static bool origin_of(Dwarf_Die *entry, Dwarf_Die *origin)
+{
+    Dwarf_Attribute attribute;
+
+    return dwarf_formref_die(dwarf_attr(entry, DW_AT_abstract_origin, &attribute), origin);
+}
+
+/* A function's own entry may list its parameters in any order, or leave some out. */
+static Dwarf_Die instance_of(Dwarf_Die *function, Dwarf_Die *declared)
+{
+    Dwarf_Die child, origin;
+
+    for (int ended = dwarf_child(function, &child); !ended; ended = dwarf_siblingof(&child, &child))
+        if (origin_of(&child, &origin) && origin.addr == declared->addr)
+            return child;
+    return *declared;
 }
 
 bool object_signature(struct object *object, const struct symbol *symbol, struct intern *strings,
                       struct signature *signature)
 {
     struct debuginfo *info = object_debuginfo(object, DEBUGINFO_LOCATIONS);
-    Dwarf_Die function, child, entries[SIGNATURE_MAX_PARAMETERS];
+    Dwarf_Die function, declared, child, entries[SIGNATURE_MAX_PARAMETERS];
 
     *signature = (struct signature){0};
     /* An assembler describes a function, and none of its parameters. */
     if (!info || !debuginfo_function(info, symbol->address, &function) ||
-        dwarf_srclang(dwarf_diecu(&function, &child, NULL, NULL)) == DW_LANG_Mips_Assembler)
+        language_of(&function) == DW_LANG_Mips_Assembler)
         return false;
+    if (!origin_of(&function, &declared))
+        declared = function;
     read_type(strings, &function, &signature->result);
-    for (int ended = dwarf_child(&function, &child); !ended && !signature->has_more;
+    for (int ended = dwarf_child(&declared, &child); !ended && !signature->has_more;
          ended = dwarf_siblingof(&child, &child)) {
         int tag = dwarf_tag(&child);
         /* Go lists its results as parameters. */
@@ -228,7 +254,7 @@ bool object_signature(struct object *object, const struct symbol *symbol, struct
             tag == DW_TAG_formal_parameter && !flag_of(&child, DW_AT_variable_parameter);
 
         if (is_parameter && signature->count < SIGNATURE_MAX_PARAMETERS) {
-            entries[signature->count] = child;
+            entries[signature->count] = instance_of(&function, &child);
             signature->parameters[signature->count].name = keep_name(strings, &child);
             read_type(strings, &child, &signature->parameters[signature->count++]);
         } else {
@@ -240,7 +266,7 @@ bool object_signature(struct object *object, const struct symbol *symbol, struct
     /* A specialised copy, such as f.isra.0, may have lost parameters and its result. */
     bool is_intact = !strchr(symbol->name, '.') &&
                      number_of(&function, DW_AT_calling_convention) <= DW_CC_normal;
-    if (is_intact && follows_c_convention(&function))
+    if (is_intact && language_of(&function) != DW_LANG_Go)
         signature_place_as_c(signature);
     for (size_t i = 0; i < signature->count; i++)
         read_place(&function, &entries[i], symbol->address, flag_of(&function, DW_AT_external),

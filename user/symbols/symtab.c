@@ -13,27 +13,27 @@
 #define MAX_NESTED 16
 #define MAX_ALIASES 64
 
-struct source {
+struct symtab_source {
     const struct image *image;
     struct bytes symbols, names;
     bool is_wide;
 };
 
-struct entry {
+struct symtab_entry {
     uint64_t address;
     uint32_t size_bytes;
     uint32_t source : 3, index : 29;
 };
 
 struct symtab {
-    struct source sources[MAX_SOURCES];
+    struct symtab_source sources[MAX_SOURCES];
     size_t source_count;
-    struct entry *entries;
+    struct symtab_entry *entries;
     size_t count, capacity;
     bool is_complete;
 };
 
-static bool find_source(const struct image *image, unsigned type, struct source *source)
+static bool find_source(const struct image *image, unsigned type, struct symtab_source *source)
 {
     GElf_Shdr header, names;
 
@@ -41,16 +41,17 @@ static bool find_source(const struct image *image, unsigned type, struct source 
         if (!gelf_getshdr(section, &header) || header.sh_type != type ||
             !gelf_getshdr(elf_getscn(image->elf, header.sh_link), &names))
             continue;
-        *source = (struct source){image, image_range(image, header.sh_offset, header.sh_size),
-                                  image_range(image, names.sh_offset, names.sh_size),
-                                  image->header.e_ident[EI_CLASS] == ELFCLASS64};
+        *source =
+            (struct symtab_source){image, image_range(image, header.sh_offset, header.sh_size),
+                                   image_range(image, names.sh_offset, names.sh_size),
+                                   image->header.e_ident[EI_CLASS] == ELFCLASS64};
         return source->symbols.data && source->names.data;
     }
     return false;
 }
 
 /* Straight from the mapping: libelf would copy a table that is not aligned. */
-static bool read_symbol(const struct source *source, size_t index, Elf64_Sym *symbol)
+static bool read_symbol(const struct symtab_source *source, size_t index, Elf64_Sym *symbol)
 {
     size_t size_bytes = source->is_wide ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym);
     Elf32_Sym narrow;
@@ -69,7 +70,7 @@ static bool read_symbol(const struct source *source, size_t index, Elf64_Sym *sy
 
 static void add_source(struct symtab *symtab, const struct image *image, unsigned type)
 {
-    struct source *source = &symtab->sources[symtab->source_count];
+    struct symtab_source *source = &symtab->sources[symtab->source_count];
     Elf64_Sym symbol;
 
     if (symtab->source_count == MAX_SOURCES || !find_source(image, type, source))
@@ -88,14 +89,15 @@ static void add_source(struct symtab *symtab, const struct image *image, unsigne
             size_t capacity = symtab->count + source->symbols.size_bytes / sizeof(Elf32_Sym);
             capacity = min_u64(capacity, MAX_FUNCTIONS);
 
-            struct entry *entries = reallocarray(symtab->entries, capacity, sizeof(*entries));
+            struct symtab_entry *entries =
+                reallocarray(symtab->entries, capacity, sizeof(*entries));
             if (!entries)
                 break;
             symtab->entries = entries;
             symtab->capacity = capacity;
         }
-        symtab->entries[symtab->count++] =
-            (struct entry){symbol.st_value, (uint32_t)symbol.st_size, symtab->source_count, i};
+        symtab->entries[symtab->count++] = (struct symtab_entry){
+            symbol.st_value, (uint32_t)symbol.st_size, symtab->source_count, i};
     }
     symtab->source_count++;
     image_drop_pages(image);
@@ -103,7 +105,7 @@ static void add_source(struct symtab *symtab, const struct image *image, unsigne
 
 static int compare_entries(const void *left, const void *right)
 {
-    const struct entry *a = left, *b = right;
+    const struct symtab_entry *a = left, *b = right;
 
     return compare_u64(a->address, b->address);
 }
@@ -131,10 +133,10 @@ void symtab_free(struct symtab *symtab)
 }
 
 /* Returns how good a name it is among aliases, or -1 if it has none. */
-static int64_t describe(const struct symtab *symtab, const struct entry *entry,
+static int64_t describe(const struct symtab *symtab, const struct symtab_entry *entry,
                         struct symbol *symbol)
 {
-    const struct source *source = &symtab->sources[entry->source];
+    const struct symtab_source *source = &symtab->sources[entry->source];
     Elf64_Sym raw;
 
     if (!read_symbol(source, entry->index, &raw))
@@ -159,7 +161,7 @@ bool symtab_lookup(const struct symtab *symtab, uint64_t address, struct symbol 
     int64_t best = -1;
 
     for (size_t back = 1; back <= low && back <= (best < 0 ? MAX_NESTED : MAX_ALIASES); back++) {
-        const struct entry *entry = &symtab->entries[low - back];
+        const struct symtab_entry *entry = &symtab->entries[low - back];
         struct symbol candidate;
 
         if (best >= 0 && entry->address != symbol->address)
@@ -179,7 +181,7 @@ bool symtab_lookup(const struct symtab *symtab, uint64_t address, struct symbol 
 bool symtab_lookup_unsized(const struct symtab *symtab, uint64_t address, struct symbol *symbol)
 {
     size_t next = ARRAY_FIRST_ABOVE(symtab->entries, symtab->count, address, address);
-    const struct entry *entry = next ? &symtab->entries[next - 1] : NULL;
+    const struct symtab_entry *entry = next ? &symtab->entries[next - 1] : NULL;
     GElf_Shdr section;
     Elf64_Sym raw;
 
@@ -190,7 +192,7 @@ bool symtab_lookup_unsized(const struct symtab *symtab, uint64_t address, struct
     if (!entry || !symtab_lookup(symtab, entry->address, symbol) || symbol->size_bytes)
         return false;
 
-    const struct source *source = &symtab->sources[entry->source];
+    const struct symtab_source *source = &symtab->sources[entry->source];
     if (!read_symbol(source, entry->index, &raw) ||
         !gelf_getshdr(elf_getscn(source->image->elf, raw.st_shndx), &section))
         return false;
@@ -211,7 +213,7 @@ static bool repeats_earlier(const struct symtab *symtab, size_t index, const str
     struct symbol earlier;
 
     for (size_t back = 1; back <= index && back <= MAX_ALIASES; back++) {
-        const struct entry *entry = &symtab->entries[index - back];
+        const struct symtab_entry *entry = &symtab->entries[index - back];
 
         if (entry->address != symbol->address)
             break;
@@ -240,7 +242,7 @@ size_t symtab_memory_bytes(const struct symtab *symtab)
 
 uint64_t symtab_find_export(const struct image *image, const char *name)
 {
-    struct source source;
+    struct symtab_source source;
     Elf64_Sym symbol;
 
     if (!find_source(image, SHT_DYNSYM, &source))

@@ -13,6 +13,7 @@
 #define PERIOD_MS 250
 #define WARNING_PERCENT 10
 #define MAX_WARNINGS 5
+#define MAX_REMOVALS_NAMED 10
 
 struct function_cost {
     uint32_t function;
@@ -126,7 +127,8 @@ static bool say_one(struct overhead *overhead)
                     "second); --max-overhead PERCENT takes such probes off",
                     overhead->totals[at], functions[overhead->hottest[at].function].name,
                     overhead->hottest[at].percent, overhead->hottest[at].hits_per_second);
-    } else if (overhead->removed_said < overhead->removed_count) {
+    } else if (overhead->removed_said < overhead->removed_count &&
+               (overhead->removed_said < MAX_REMOVALS_NAMED || log_is_verbose())) {
         const struct function_cost *cost = &overhead->removed[overhead->removed_said++];
 
         log_warning("took the probes off %s: they cost %.1f%% of a CPU (%.0f hits a second)",
@@ -197,5 +199,8 @@ void overhead_stop(struct overhead *overhead)
     pthread_join(overhead->thread, NULL);
     while (say_one(overhead))
         continue;
+    if (overhead->removed_said < overhead->removed_count)
+        log_warning("took the probes off %zu functions in all; --verbose names them",
+                    overhead->removed_count);
     release(overhead);
 }
