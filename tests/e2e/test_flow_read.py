@@ -56,7 +56,8 @@ class Released(harness.TestCase):
         self.assertIn("no process with that PID", read(RELEASED, "-p", 1).stderr)
 
     def test_tables(self):
-        rows = harness.json_lines(read(RELEASED, "-c", "--json").stdout)[:-1]
+        pid = self.trace().one("enter", name="fn_outer")["pid"]
+        rows = harness.json_lines(read(RELEASED, "-c", "--json", "-p", pid).stdout)[:-1]
         rows = {row["name"]: row for row in rows}
         self.assertEqual([rows[name]["count"] for name in ("fn_outer", "fn_leaf")], [1, 2])
         inner = ("fn_outer", "fn_middle", "fn_leaf", "lseek")

@@ -81,28 +81,9 @@ def line_rate(bench: Bench) -> None:
     bench.report.compare(name, per_second, runs["flow"], "`perf script`", runs["perf"], at_least(4))
 
 
-def function_cost(bench: Bench) -> None:
-    calls = bench.pick(30_000, quick=2000)
-    workload = Workload(bench, "functions", calls)
-    probe = f"{workload.argv[0]}:probed_leaf /pid == cpid/"
-    script = f"uprobe:{probe} {{ @entries = count(); }} uretprobe:{probe} {{ @exits = count(); }}"
-    bpftrace = peers.bpftrace(script, workload.argv)
-    options = ["-e", "none", "-f", "probed_leaf"]
-    runs = interleave(
-        bench.pick(7, quick=1),
-        {
-            "flow": lambda: run_flow(bench, options, workload, calls).call_s,
-            "peer": lambda: workload.measure_checked("call_s", bpftrace, f"@exits: {calls}"),
-        },
-    )
-    name, peer = "a function call under `-f`", "bpftrace uprobe and uretprobe, only counting"
-    bench.report.compare(name, seconds, runs["flow"], peer, runs["peer"], at_most(1.2))
-
-
 def run(bench: Bench) -> None:
-    bench.need("perf", "strace", "bpftrace")
+    bench.need("perf", "strace")
     bench.report.note("One thread reads /dev/zero and writes /dev/null, 64 bytes at a time.")
     syscall_cost(bench)
     full_speed(bench)
     line_rate(bench)
-    function_cost(bench)

@@ -85,7 +85,9 @@ bool saved_choice_has_call(const struct saved_choice *choice, enum call_kind kin
     for (size_t i = 0; i < options->pattern_count; i++)
         if (pattern_matches(&choice->patterns[i], name, name))
             return true;
-    return !options->pattern_count;
+    /* As in a live trace, one who chooses syscalls gets functions only by asking. */
+    return !options->pattern_count &&
+           (options->language || !(options->selection.is_narrowed || options->wants_failures_only));
 }
 
 int saved_choice_follow(struct saved_choice *choice, const struct event *event)
