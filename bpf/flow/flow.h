@@ -36,19 +36,6 @@ struct io_wait {
     __u64 waited_ns;
 };
 
-/* Offsets and constants from the headers of the Perl that we were built against. */
-struct perl_layout {
-    __u32 interpreter_stackinfo;
-    __u32 stackinfo_contexts, stackinfo_index, stackinfo_previous;
-    __u32 context_bytes, context_type, context_code;
-    __u32 type_mask, type_sub, type_eval, type_multicall;
-    __u32 value_body;
-    __u32 code_start, code_glob, code_file, code_flags, code_stash, code_is_named;
-    __u32 glob_name, glob_stash;
-    __u32 stash_name, stash_name_count;
-    __u32 key_text;
-};
-
 /* The cookies of the probes on Perl. */
 enum perl_site {
     PERL_BEFORE_CALL, /* the entry of pp_entersub or pp_goto, which has the interpreter's address */
