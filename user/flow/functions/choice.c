@@ -85,7 +85,9 @@ static int match_patterns(struct probe_choice *choice, struct function_search *s
 
 static unsigned site_freedom(const struct probe_choice *choice)
 {
-    bool is_safe = true;
+    /* This is how a command would turn its shadow stack on. */
+    const char *tunables = choice->launch ? getenv("GLIBC_TUNABLES") : NULL;
+    bool is_safe = !tunables || !strstr(tunables, "SHSTK");
 
     /* A stack that is taken at a uretprobe lacks the function. */
     if (flow_explains_calls(choice->options)) {
