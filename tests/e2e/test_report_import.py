@@ -87,7 +87,8 @@ class Files(harness.TestCase):
                 done = self.read(data)
                 self.assertEqual((parse_folded(done.stdout), done.stderr), (FIRST | SECOND, ""))
                 self.assertEqual(parse_folded(self.read(data, "--from", "0.5s").stdout), SECOND)
-        self.assertEqual(parse_folded(stacksample("report", "-", input=PERF).stdout), FIRST | SECOND)
+        piped = stacksample("report", "-", input=PERF)
+        self.assertEqual(parse_folded(piped.stdout), FIRST | SECOND)
 
     def test_filters_and_what_a_file_cannot_answer(self):
         for arguments in (["-p", "812"], ["--comm", "GC Thread 2"], ["--to", "1"]):
@@ -119,7 +120,8 @@ class Files(harness.TestCase):
     def test_py_spy_has_lines_in_its_names(self):
         data = b"thread (7): MainThread;run (w.py:8) 6\nthread (7): MainThread;run (w.py:9) 1\n"
         self.assertEqual(self.read(data).stdout.encode(), data)
-        self.assertEqual(self.read(data, "--no-lines").stdout, "thread (7): MainThread;run (w.py) 7\n")
+        merged = self.read(data, "--no-lines")
+        self.assertEqual(merged.stdout, "thread (7): MainThread;run (w.py) 7\n")
         self.assertIn(">Python<", self.read(data, "--format", "svg").stdout)
 
     def test_a_file_of_another_kind_is_told_what_it_is_not(self):
@@ -167,8 +169,8 @@ class RealFiles(harness.TestCase):
             (["--call-graph", "dwarf"], [["--no-inline"]]),
             ([], [[], ["-F", "comm,tid,ip,sym,dso"]]),
         ):
-            harness.run([perf, "record", "-qNB", "--no-bpf-event", "-F199", "-ecpu-clock", *recorded,
-                         "-o", data, "--", "/usr/bin/python3", "-c", THREADS])
+            harness.run([perf, "record", "-qNB", "--no-bpf-event", "-F199", "-ecpu-clock",
+                         *recorded, "-o", data, "--", "/usr/bin/python3", "-c", THREADS])
             names = harness.run([perf, "script", "-i", data, "-F", "comm"]).stdout.splitlines()
             threads, first = Counter(name.strip() for name in names), None
             self.assertLessEqual({"GC Thread 12", "a b: 7"}, set(threads))
@@ -194,7 +196,8 @@ class RealFiles(harness.TestCase):
             ("heap.pb.gz", "alloc_objects", "", ["--event", "alloc_objects"]),
         ):
             top = harness.run([go, "tool", "pprof", "-top", "-nodefraction=0", "-symbolize=none",
-                               f"-sample_index={event}", f"-unit={unit or 'count'}", name], **options)
+                               f"-sample_index={event}", f"-unit={unit or 'count'}", name],
+                              **options)
             rows = re.findall(rf"(?m)^ *([1-9]\d*){unit}(?: +\S+){{4}} +(\S+)", top.stdout)
             found = self_counts(report(self.folder / name, *arguments))
             self.assertEqual(found, {function: int(count) for count, function in rows}, event)

@@ -45,7 +45,8 @@ class Views(harness.TestCase):
             ("--no-runtimes", "[python]"),
         ):
             self.assertEqual(report(self.night, "-p100", option), {f"worker 1;main;{frames}": 1200})
-        self.assertIn("no line numbers", stacksample("report", self.night, "-p300", "--lines").stderr)
+        native = stacksample("report", self.night, "-p300", "--lines")
+        self.assertIn("no line numbers", native.stderr)
 
     def test_bytes_in_every_format_and_back(self):
         expected = {"leak;main;session_new": 310 * MIB}

@@ -274,7 +274,8 @@ class ServedPage(EitherPage, BrowserTestCase):
             window.fetch = (url) => {
                 window.fetch = ask;
                 asked();
-                return new Promise((go) => addEventListener("pointerdown", go)).then(() => ask(url));
+                const pressed = new Promise((go) => addEventListener("pointerdown", go));
+                return pressed.then(() => ask(url));
             };
         })""")
         self.call("mouse.move", *page.square("cpu", at(80)))

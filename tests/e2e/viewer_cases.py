@@ -23,7 +23,7 @@ def at(seconds):
 
 
 def add_run(path, hertz, start, end, events, *parts):
-    """The events are viewer_script's lines, with times in seconds, and tasks and frames as lists."""
+    """Events are viewer_script's lines, with times in seconds, and tasks and frames as lists."""
     lines = []
     for kind, time, *rest in events:
         if kind in ("cpu", "stall", "faults", "usage"):

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "core/util.h"
-#include "export/readers.h"
 
 /* perf prints a period as " %10llu", and a TID in fewer columns. */
 #define PERIOD_COLUMNS 11

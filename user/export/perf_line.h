@@ -37,6 +37,9 @@ bool perf_parse_frame(struct perf_text line, struct perf_frame *frame);
 bool perf_parse_place(struct perf_text line, struct perf_text *file, uint32_t *number,
                       bool *is_inlined);
 
+/* Whether a text that starts so is `perf script`'s. */
+bool perf_script_recognises(const char *text, size_t size_bytes);
+
 /* In the comments of --header. The command goes on until the next comment, newlines and all. */
 #define PERF_COMMAND_COMMENT "# cmdline : "
 

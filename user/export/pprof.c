@@ -19,7 +19,7 @@
 #define GZIP_WINDOW_BITS (15 + 16)
 #define GZIP_MEMORY_LEVEL 8
 
-struct writer {
+struct pprof_writer {
     const struct profile *profile;
     struct out *out;
     z_stream gzip;
@@ -31,7 +31,7 @@ struct writer {
     bool has_failed;
 };
 
-static void compress_packed(struct writer *writer, int flush)
+static void compress_packed(struct pprof_writer *writer, int flush)
 {
     writer->gzip.next_in = (Bytef *)writer->packed.data;
     writer->gzip.avail_in = (uInt)writer->packed.size_bytes;
@@ -47,7 +47,7 @@ static void compress_packed(struct writer *writer, int flush)
     writer->packed.size_bytes = 0;
 }
 
-static void emit(struct writer *writer, const Pprof__Profile *part)
+static void emit(struct pprof_writer *writer, const Pprof__Profile *part)
 {
     char *at = out_reserve(&writer->packed, pprof__profile__get_packed_size(part));
 
@@ -57,7 +57,7 @@ static void emit(struct writer *writer, const Pprof__Profile *part)
         compress_packed(writer, Z_NO_FLUSH);
 }
 
-static void emit_string(struct writer *writer, const char *text)
+static void emit_string(struct pprof_writer *writer, const char *text)
 {
     Pprof__Profile part = PPROF__PROFILE__INIT;
 
@@ -67,7 +67,7 @@ static void emit_string(struct writer *writer, const char *text)
 }
 
 /* Escaped, because readers refuse a string that is not UTF-8. */
-static int64_t add_string(struct writer *writer, const char *text)
+static int64_t add_string(struct pprof_writer *writer, const char *text)
 {
     uint32_t known = intern_count(writer->strings);
 
@@ -83,13 +83,13 @@ static int64_t add_string(struct writer *writer, const char *text)
     return index;
 }
 
-static int64_t add_name(struct writer *writer, uint32_t name)
+static int64_t add_name(struct pprof_writer *writer, uint32_t name)
 {
     return add_string(writer, stacks_name(writer->profile->stacks, name));
 }
 
 /* Numbers the keys from 1. Returns whether this one is new. */
-static bool take_id(struct writer *writer, struct table *ids, uint64_t key, uint64_t *id)
+static bool take_id(struct pprof_writer *writer, struct table *ids, uint64_t key, uint64_t *id)
 {
     uint64_t *slot = table_insert(ids, &key);
     bool is_new = slot && !*slot;
@@ -101,7 +101,7 @@ static bool take_id(struct writer *writer, struct table *ids, uint64_t key, uint
     return is_new;
 }
 
-static uint64_t add_mapping(struct writer *writer, const struct frame *frame)
+static uint64_t add_mapping(struct pprof_writer *writer, const struct frame *frame)
 {
     Pprof__Profile part = PPROF__PROFILE__INIT;
     Pprof__Mapping mapping = PPROF__MAPPING__INIT;
@@ -119,7 +119,7 @@ static uint64_t add_mapping(struct writer *writer, const struct frame *frame)
 }
 
 /* The line has a field of its own. A script's file stays, since many readers show only the name. */
-static int64_t add_function_name(struct writer *writer, uint32_t frame)
+static int64_t add_function_name(struct pprof_writer *writer, uint32_t frame)
 {
     struct stacks *stacks = writer->profile->stacks;
     struct frame_text text = stacks_frame_text(stacks, frame);
@@ -132,7 +132,7 @@ static int64_t add_function_name(struct writer *writer, uint32_t frame)
     return add_name(writer, stacks_frame(stacks, frame)->name);
 }
 
-static uint64_t add_location(struct writer *writer, uint32_t frame_number)
+static uint64_t add_location(struct pprof_writer *writer, uint32_t frame_number)
 {
     Pprof__Profile part = PPROF__PROFILE__INIT;
     Pprof__Location location = PPROF__LOCATION__INIT;
@@ -178,7 +178,7 @@ static const char *measure_name(const struct profile *profile)
     return profile->unit == PROFILE_COUNTS ? "samples" : sample_mode_names[profile->mode];
 }
 
-static void add_sample(struct writer *writer, const struct profile_entry *entry)
+static void add_sample(struct pprof_writer *writer, const struct profile_entry *entry)
 {
     const struct profile *profile = writer->profile;
     Pprof__Profile part = PPROF__PROFILE__INIT;
@@ -208,7 +208,7 @@ static void add_sample(struct writer *writer, const struct profile_entry *entry)
     emit(writer, &part);
 }
 
-static void add_header(struct writer *writer)
+static void add_header(struct pprof_writer *writer)
 {
     const struct profile *profile = writer->profile;
     Pprof__Profile part = PPROF__PROFILE__INIT;
@@ -234,7 +234,7 @@ static void add_header(struct writer *writer)
 
 int pprof_write(struct out *out, const struct profile *profile)
 {
-    struct writer writer = {
+    struct pprof_writer writer = {
         .profile = profile,
         .out = out,
         .packed = OUT_MEMORY,

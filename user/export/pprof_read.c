@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "core/array.h"
@@ -220,10 +221,9 @@ static uint32_t make_frame(struct pprof_reader *reader, const Pprof__Location *l
         const char *slash = strrchr(text.module, '/');
 
         reader->scratch.size_bytes = 0;
-        out_printf(&reader->scratch, "[%s%s0x%llx]", slash ? slash + 1 : text.module,
+        out_printf(&reader->scratch, "[%s%s0x%" PRIx64 "]", slash ? slash + 1 : text.module,
                    *text.module ? "+" : "",
-                   (unsigned long long)(location->address +
-                                        (mapping ? mapping->file_offset - mapping->start : 0)));
+                   location->address + (mapping ? mapping->file_offset - mapping->start : 0));
         text.function = out_string(&reader->scratch);
     }
     return reader->scratch.error ? 0 : stacks_add_frame_text(reader->import->options.stacks, &text);

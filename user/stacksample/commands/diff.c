@@ -41,13 +41,13 @@ static const struct cli_command command = {
 struct side {
     char *path;
     const char *from, *to;
-    struct source *source;
+    struct profile_source *source;
     struct profile *profile;
 };
 
 struct diff {
     struct side sides[2];
-    struct selection selection;
+    struct profile_selection selection;
     struct output output;
     struct stacks *stacks;
     int basis;
@@ -160,7 +160,7 @@ static int respell_entry(struct respelling *respelling, const struct profile_ent
 
 static int respell_side(struct diff *diff, struct side *side)
 {
-    const struct source *before = diff->sides[0].source, *after = diff->sides[1].source;
+    const struct profile_source *before = diff->sides[0].source, *after = diff->sides[1].source;
     struct profile *stored = side->profile;
     struct respelling respelling = {stored->stacks, diff->stacks,
                                     diff->output.format == FORMAT_SVG && before->has_threads &&
@@ -192,7 +192,7 @@ static int open_side(struct diff *diff, struct side *side)
 
 static int read_side(struct diff *diff, struct side *side, const struct profile *other)
 {
-    struct source *source = side->source;
+    struct profile_source *source = side->source;
     struct recording_query query;
 
     /* Of a recording's modes, the one that the other side has. */

@@ -20,7 +20,7 @@ static const char *const format_names[] = {"folded", "top",         "svg", "html
 
 static const struct {
     const char *ending;
-    enum format format;
+    enum profile_format format;
 } endings[] = {
     {".folded", FORMAT_FOLDED},
     {".collapsed", FORMAT_FOLDED},
@@ -154,7 +154,7 @@ static int add_perf_script_row(void *context, const struct recording_row *row)
     return perf_script_add(writer, &sample) ? log_no_memory() : writer->out->error != 0;
 }
 
-static int write_perf_script(struct out *out, struct source *source,
+static int write_perf_script(struct out *out, struct profile_source *source,
                              const struct recording_query *query)
 {
     struct profile *model = source_model(source, query);
@@ -167,7 +167,7 @@ static int write_perf_script(struct out *out, struct source *source,
     return result < 0 ? result : 0;
 }
 
-int output_write_source(struct output *output, struct source *source,
+int output_write_source(struct output *output, struct profile_source *source,
                         const struct recording_query *query)
 {
     if (output->format == FORMAT_HTML)
@@ -197,7 +197,7 @@ int output_write_profile(struct output *output, const struct profile *profile)
 int output_write_recording(struct output *output, struct recording *recording,
                            const struct recording_query *query)
 {
-    struct source source = source_of_recording(recording, rewriter_for_capture());
+    struct profile_source source = source_of_recording(recording, rewriter_for_capture());
     int error = output_write_source(output, &source, query);
 
     rewriter_free(source.rewriter);

@@ -5,7 +5,7 @@
 #include "stacksample/commands/commands.h"
 #include "stacksample/source/source.h"
 
-enum format {
+enum profile_format {
     FORMAT_FOLDED,
     FORMAT_TOP,
     FORMAT_SVG,
@@ -17,7 +17,7 @@ enum format {
 /* Start it as zeroes, with the default `format`. */
 struct output {
     const char *path, *title;
-    enum format format;
+    enum profile_format format;
     bool has_chosen_format;
     struct out out;
     bool has_made_file;
@@ -46,7 +46,7 @@ int output_open(struct output *output);
 int output_check_input(const struct output *output, const char *path);
 struct out *output_begin(struct output *output);
 int output_write_report(struct output *output, const struct profile *profile);
-int output_write_source(struct output *output, struct source *source,
+int output_write_source(struct output *output, struct profile_source *source,
                         const struct recording_query *query);
 /* The same two for a capture that has just ended. */
 int output_write_profile(struct output *output, const struct profile *profile);

@@ -43,14 +43,14 @@ static const struct cli_command command = {
                 "perf script | stacksample report - -o perf.html",
 };
 
-struct report {
+struct report_command {
     const char *path, *from, *to;
     int grouping;
-    struct selection selection;
+    struct profile_selection selection;
     struct output output;
 };
 
-static int parse_options(struct report *report, struct cli *cli)
+static int parse_options(struct report_command *report, struct cli *cli)
 {
     int id;
 
@@ -89,7 +89,7 @@ static int parse_options(struct report *report, struct cli *cli)
     return 0;
 }
 
-static int check_detail(const struct source *source, const struct recording_query *query)
+static int check_detail(const struct profile_source *source, const struct recording_query *query)
 {
     const struct recording_info *info = source_info(source);
 
@@ -110,7 +110,7 @@ static int check_detail(const struct source *source, const struct recording_quer
     return -ENODATA;
 }
 
-static int write_report(struct report *report, struct source *source)
+static int write_report(struct report_command *report, struct profile_source *source)
 {
     struct output *output = &report->output;
     struct recording_query query;
@@ -140,12 +140,12 @@ static int write_report(struct report *report, struct source *source)
     return error;
 }
 
-static int read_and_write(struct report *report, struct cli *cli)
+static int read_and_write(struct report_command *report, struct cli *cli)
 {
     if (output_open(&report->output) || output_check_input(&report->output, report->path))
         return -EIO;
 
-    struct source *source = source_open(report->path, &report->selection.source);
+    struct profile_source *source = source_open(report->path, &report->selection.source);
     if (!source)
         return -EIO;
 
@@ -157,7 +157,7 @@ static int read_and_write(struct report *report, struct cli *cli)
 
 int report_main(int argc, char **argv)
 {
-    struct report report = {0};
+    struct report_command report = {0};
     struct cli cli;
 
     cli_init(&cli, &command, argc, argv);

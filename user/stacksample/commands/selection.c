@@ -13,13 +13,13 @@
 
 #define MAX_WARNINGS_SHOWN 10
 
-struct time_text {
+struct spelled_time {
     char text[DATETIME_TEXT_BYTES];
 };
 
-static struct time_text spell(int64_t unix_ns)
+static struct spelled_time spell(int64_t unix_ns)
 {
-    struct time_text time;
+    struct spelled_time time;
 
     *put_date_time(time.text, &(struct datetime){0}, unix_ns, 0) = '\0';
     return time;
@@ -36,7 +36,7 @@ static void spell_length(char *text, uint64_t length_ns)
                  minutes < 120 ? "min" : "h");
 }
 
-int selection_take_option(struct selection *selection, struct cli *cli, int id)
+int selection_take_option(struct profile_selection *selection, struct cli *cli, int id)
 {
     if (id == OPTION_COMM) {
         selection->comm = cli->value;
@@ -46,17 +46,18 @@ int selection_take_option(struct selection *selection, struct cli *cli, int id)
                                  : target_options_take(&selection->targets, cli, id);
 }
 
-void selection_free(struct selection *selection)
+void selection_free(struct profile_selection *selection)
 {
     target_options_free(&selection->targets);
 }
 
-bool selection_has_filter(const struct selection *selection)
+bool selection_has_filter(const struct profile_selection *selection)
 {
     return selection->comm || selection->targets.cgroup || selection->targets.pid_count;
 }
 
-bool selection_can_filter(const struct selection *selection, const struct source *source)
+bool selection_can_filter(const struct profile_selection *selection,
+                          const struct profile_source *source)
 {
     return (!selection->comm || source->has_threads) &&
            (!selection->targets.pid_count || source->has_pids) &&
@@ -204,7 +205,7 @@ static void tell_of_kills(const struct recording_info *info, const struct record
         log_status("and %zu more were killed", shown - MAX_WARNINGS_SHOWN);
 }
 
-static int resolve_recording(struct source *source, const char *from, const char *to,
+static int resolve_recording(struct profile_source *source, const char *from, const char *to,
                              struct recording_query *query)
 {
     const struct recording_info *info = source_info(source);
@@ -231,7 +232,7 @@ static int resolve_recording(struct source *source, const char *from, const char
 }
 
 /* Its times are durations from its start, or dates if it has them. */
-static int resolve_import(struct source *source, const char *from, const char *to,
+static int resolve_import(struct profile_source *source, const char *from, const char *to,
                           struct recording_query *query)
 {
     const struct recording_info *info = source_info(source);
@@ -268,8 +269,8 @@ static int resolve_import(struct source *source, const char *from, const char *t
     return -ENODATA;
 }
 
-int selection_resolve(const struct selection *selection, struct source *source, const char *from,
-                      const char *to, struct recording_query *query)
+int selection_resolve(const struct profile_selection *selection, struct profile_source *source,
+                      const char *from, const char *to, struct recording_query *query)
 {
     uint64_t lost = 0;
 
@@ -294,8 +295,8 @@ int selection_resolve(const struct selection *selection, struct source *source, 
     return error;
 }
 
-void selection_explain_profile(const struct source *source, const struct recording_query *query,
-                               const struct profile *profile)
+void selection_explain_profile(const struct profile_source *source,
+                               const struct recording_query *query, const struct profile *profile)
 {
     if (source->recording && (profile->from_ns < query->from_ns || profile->to_ns > query->to_ns))
         log_status("that time is kept by the minute, so this covers %s to %s",

@@ -14,17 +14,18 @@
 /* clang-format on */
 
 /* Start it as zeroes. */
-struct selection {
+struct profile_selection {
     struct target_options targets; /* for its PIDs and cgroup */
     const char *comm;
     struct source_options source;
 };
 
-int selection_take_option(struct selection *selection, struct cli *cli, int id);
-void selection_free(struct selection *selection);
-bool selection_has_filter(const struct selection *selection);
+int selection_take_option(struct profile_selection *selection, struct cli *cli, int id);
+void selection_free(struct profile_selection *selection);
+bool selection_has_filter(const struct profile_selection *selection);
 /* Whether the source has all that the filters look at. */
-bool selection_can_filter(const struct selection *selection, const struct source *source);
+bool selection_can_filter(const struct profile_selection *selection,
+                          const struct profile_source *source);
 /* For when it has not. It is a usage error. */
 int selection_refuse_filters(struct cli *cli);
 
@@ -36,8 +37,8 @@ int selection_check_times(struct cli *cli, const char *path, const char *from, c
  * can take them. It also says on stderr what the reader must know: gaps, losses, mixed runs, and
  * the warnings that were kept.
  */
-int selection_resolve(const struct selection *selection, struct source *source, const char *from,
-                      const char *to, struct recording_query *query);
+int selection_resolve(const struct profile_selection *selection, struct profile_source *source,
+                      const char *from, const char *to, struct recording_query *query);
 /* Says so if the profile is empty, lacks the lines, or covers more than the query asked for. */
-void selection_explain_profile(const struct source *source, const struct recording_query *query,
-                               const struct profile *profile);
+void selection_explain_profile(const struct profile_source *source,
+                               const struct recording_query *query, const struct profile *profile);

@@ -45,7 +45,7 @@ static void write_process(struct out *out, const struct recording_process *proce
     out_char(out, '\n');
 }
 
-int tables_write_processes(struct output *output, struct source *source,
+int tables_write_processes(struct output *output, struct profile_source *source,
                            const struct recording_query *query, const struct profile *profile)
 {
     struct recording_process *processes;
@@ -92,7 +92,7 @@ static void write_request_sum(struct out *out, const struct request_sum *sum)
     out_char(out, '\n');
 }
 
-int tables_write_requests(struct output *output, struct source *source,
+int tables_write_requests(struct output *output, struct profile_source *source,
                           const struct recording_query *query)
 {
     struct request_sum *sums;

@@ -5,7 +5,7 @@
 #include "stacksample/commands/output.h"
 
 /* `profile` is the query's. */
-int tables_write_processes(struct output *output, struct source *source,
+int tables_write_processes(struct output *output, struct profile_source *source,
                            const struct recording_query *query, const struct profile *profile);
-int tables_write_requests(struct output *output, struct source *source,
+int tables_write_requests(struct output *output, struct profile_source *source,
                           const struct recording_query *query);

@@ -41,7 +41,7 @@ int source_take_option(struct source_options *options, struct cli *cli, int id)
     return 0;
 }
 
-static int open_recording(struct source *source, const char *path)
+static int open_recording(struct profile_source *source, const char *path)
 {
     if (source->options.event) {
         log_error("%s is a recording, which has modes and no events; use --mode", path);
@@ -52,7 +52,7 @@ static int open_recording(struct source *source, const char *path)
     return source->recording ? 0 : -EIO;
 }
 
-static int open_import(struct source *source, const char *path)
+static int open_import(struct profile_source *source, const char *path)
 {
     struct source_options *options = &source->options;
     struct import_options wanted = {options->stacks, options->event, options->mode,
@@ -86,16 +86,17 @@ static int open_import(struct source *source, const char *path)
     return 0;
 }
 
-struct source *source_open(const char *path, const struct source_options *options)
+struct profile_source *source_open(const char *path, const struct source_options *options)
 {
-    struct source *source = malloc(sizeof(*source));
+    struct profile_source *source = malloc(sizeof(*source));
     bool is_stdin = !strcmp(path, "-");
 
     if (!source) {
         log_no_memory();
         return NULL;
     }
-    *source = (struct source){.name = is_stdin ? "standard input" : path, .options = *options};
+    *source =
+        (struct profile_source){.name = is_stdin ? "standard input" : path, .options = *options};
 
     bool is_recording = !is_stdin && recording_is_database(path);
     int error = is_recording ? open_recording(source, path) : open_import(source, path);
@@ -107,18 +108,18 @@ struct source *source_open(const char *path, const struct source_options *option
     return NULL;
 }
 
-struct source source_of_recording(struct recording *recording, struct rewriter *rewriter)
+struct profile_source source_of_recording(struct recording *recording, struct rewriter *rewriter)
 {
-    return (struct source){.name = "the recording",
-                           .recording = recording,
-                           .rewriter = rewriter,
-                           .has_threads = true,
-                           .has_pids = true,
-                           .has_times = true,
-                           .has_dates = true};
+    return (struct profile_source){.name = "the recording",
+                                   .recording = recording,
+                                   .rewriter = rewriter,
+                                   .has_threads = true,
+                                   .has_pids = true,
+                                   .has_times = true,
+                                   .has_dates = true};
 }
 
-void source_close(struct source *source)
+void source_close(struct profile_source *source)
 {
     if (!source)
         return;
@@ -128,30 +129,31 @@ void source_close(struct source *source)
     free(source);
 }
 
-int source_refresh(struct source *source)
+int source_refresh(struct profile_source *source)
 {
     rewriter_forget(source->rewriter);
     return source->recording ? recording_refresh(source->recording) : 0;
 }
 
-void source_release(struct source *source)
+void source_release(struct profile_source *source)
 {
     if (source->recording)
         recording_release(source->recording);
 }
 
-const struct recording_info *source_info(const struct source *source)
+const struct recording_info *source_info(const struct profile_source *source)
 {
     return source->recording ? recording_info(source->recording) : &source->imported->info;
 }
 
-struct stacks *source_stacks(const struct source *source)
+struct stacks *source_stacks(const struct profile_source *source)
 {
     return source->recording ? recording_stacks(source->recording)
                              : source->imported->import->model->stacks;
 }
 
-struct profile *source_model(const struct source *source, const struct recording_query *query)
+struct profile *source_model(const struct profile_source *source,
+                             const struct recording_query *query)
 {
     if (!source->recording)
         return imported_model(source->imported, query);
@@ -159,7 +161,7 @@ struct profile *source_model(const struct source *source, const struct recording
                        recording_hertz(source->recording, query, NULL));
 }
 
-int source_lost(struct source *source, const struct recording_query *query, uint64_t *count)
+int source_lost(struct profile_source *source, const struct recording_query *query, uint64_t *count)
 {
     if (source->recording)
         return recording_lost(source->recording, query, count);
@@ -171,8 +173,8 @@ int source_lost(struct source *source, const struct recording_query *query, uint
     return 0;
 }
 
-int source_heat(struct source *source, const struct recording_query *query, uint64_t step_ns,
-                struct recording_bucket *buckets, size_t count)
+int source_heat(struct profile_source *source, const struct recording_query *query,
+                uint64_t step_ns, struct recording_bucket *buckets, size_t count)
 {
     if (source->recording)
         return recording_heat(source->recording, query, step_ns, buckets, count);
@@ -180,14 +182,14 @@ int source_heat(struct source *source, const struct recording_query *query, uint
     return 0;
 }
 
-int source_processes(struct source *source, const struct recording_query *query,
+int source_processes(struct profile_source *source, const struct recording_query *query,
                      struct recording_process **processes, size_t *count)
 {
     return source->recording ? recording_processes(source->recording, query, processes, count)
                              : imported_processes(source->imported, query, processes, count);
 }
 
-static int rewrite_row(struct source *source, struct recording_row *row)
+static int rewrite_row(struct profile_source *source, struct recording_row *row)
 {
     struct stacks *stacks = source_stacks(source);
     enum source_root root = source->options.root;
@@ -207,7 +209,7 @@ static int rewrite_row(struct source *source, struct recording_row *row)
 }
 
 struct rewriting_scan {
-    struct source *source;
+    struct profile_source *source;
     recording_visit *visit;
     void *context;
 };
@@ -221,8 +223,8 @@ static int visit_rewritten(void *context, const struct recording_row *stored)
     return error ? error : scan->visit(scan->context, &row);
 }
 
-int source_scan(struct source *source, const struct recording_query *query, uint64_t step_ns,
-                recording_visit *visit, void *context)
+int source_scan(struct profile_source *source, const struct recording_query *query,
+                uint64_t step_ns, recording_visit *visit, void *context)
 {
     struct rewriting_scan scan = {source, visit, context};
 
@@ -239,7 +241,7 @@ static int add_row_to_profile(void *context, const struct recording_row *row)
     return profile_add(profile, row->thread_name, row->stack, value) ? log_no_memory() : 0;
 }
 
-static int profile_recording(struct source *source, const struct recording_query *query,
+static int profile_recording(struct profile_source *source, const struct recording_query *query,
                              struct profile **profile)
 {
     struct recording_query range = *query;
@@ -262,7 +264,7 @@ static int profile_recording(struct source *source, const struct recording_query
 }
 
 /* From the values and not their weights, which are whole numbers. */
-static int profile_import(struct source *source, const struct recording_query *query,
+static int profile_import(struct profile_source *source, const struct recording_query *query,
                           struct profile **profile)
 {
     struct imported_cursor at = imported_start(source->imported, query);
@@ -276,7 +278,7 @@ static int profile_import(struct source *source, const struct recording_query *q
     return error;
 }
 
-int source_profile(struct source *source, const struct recording_query *query,
+int source_profile(struct profile_source *source, const struct recording_query *query,
                    struct profile **profile)
 {
     *profile = NULL;

@@ -51,7 +51,7 @@ bool source_has_option(int id);
 int source_take_option(struct source_options *options, struct cli *cli, int id);
 
 /* Read its fields freely. */
-struct source {
+struct profile_source {
     const char *name;
     struct source_options options;
     struct recording *recording; /* NULL for another tool's file */
@@ -63,27 +63,29 @@ struct source {
 };
 
 /* "-" is standard input. Explains on stderr if it returns NULL. */
-struct source *source_open(const char *path, const struct source_options *options);
+struct profile_source *source_open(const char *path, const struct source_options *options);
 /* It borrows both, and is not to be closed. `rewriter` may be NULL. */
-struct source source_of_recording(struct recording *recording, struct rewriter *rewriter);
-void source_close(struct source *source);
+struct profile_source source_of_recording(struct recording *recording, struct rewriter *rewriter);
+void source_close(struct profile_source *source);
 
-int source_refresh(struct source *source);
-void source_release(struct source *source);
+int source_refresh(struct profile_source *source);
+void source_release(struct profile_source *source);
 
-const struct recording_info *source_info(const struct source *source);
-struct stacks *source_stacks(const struct source *source);
+const struct recording_info *source_info(const struct profile_source *source);
+struct stacks *source_stacks(const struct profile_source *source);
 /* A profile with no entries, which says what the query's weights are. NULL if memory is short. */
-struct profile *source_model(const struct source *source, const struct recording_query *query);
+struct profile *source_model(const struct profile_source *source,
+                             const struct recording_query *query);
 
-int source_lost(struct source *source, const struct recording_query *query, uint64_t *count);
+int source_lost(struct profile_source *source, const struct recording_query *query,
+                uint64_t *count);
 /* It need not set `covered_ns`. */
-int source_heat(struct source *source, const struct recording_query *query, uint64_t step_ns,
-                struct recording_bucket *buckets, size_t count);
-int source_profile(struct source *source, const struct recording_query *query,
+int source_heat(struct profile_source *source, const struct recording_query *query,
+                uint64_t step_ns, struct recording_bucket *buckets, size_t count);
+int source_profile(struct profile_source *source, const struct recording_query *query,
                    struct profile **profile);
-int source_processes(struct source *source, const struct recording_query *query,
+int source_processes(struct profile_source *source, const struct recording_query *query,
                      struct recording_process **processes, size_t *count);
 /* Rewriting may leave two rows of a step with one stack. */
-int source_scan(struct source *source, const struct recording_query *query, uint64_t step_ns,
-                recording_visit *visit, void *context);
+int source_scan(struct profile_source *source, const struct recording_query *query,
+                uint64_t step_ns, recording_visit *visit, void *context);

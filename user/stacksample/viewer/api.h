@@ -6,7 +6,7 @@
 #include "stacksample/source/source.h"
 
 struct api {
-    struct source *source;
+    struct profile_source *source;
     const char *title;
 };
 

@@ -25,7 +25,7 @@ struct numbering {
 };
 
 struct page {
-    struct source *source;
+    struct profile_source *source;
     struct recording_query query;
     unsigned modes;
     int64_t step_ms, first_slice;
@@ -307,8 +307,8 @@ static void page_free(struct page *page)
     free(page->kept_paths.keys);
 }
 
-int viewer_write_html(struct out *out, struct source *source, const struct recording_query *query,
-                      const char *title)
+int viewer_write_html(struct out *out, struct profile_source *source,
+                      const struct recording_query *query, const char *title)
 {
     struct page page = {
         .source = source,

@@ -165,7 +165,7 @@ static void write_kills(struct json *json, const struct recording_info *info,
     json_u64(json, "olderKills", count - min_u64(count, MOST_KILLS));
 }
 
-static int write_units(struct json *json, const struct source *source)
+static int write_units(struct json *json, const struct profile_source *source)
 {
     struct recording_query query = RECORDING_EVERYTHING;
 
@@ -186,7 +186,7 @@ static int write_units(struct json *json, const struct source *source)
     return 0;
 }
 
-int page_write_info(struct json *json, const char *key, const struct source *source,
+int page_write_info(struct json *json, const char *key, const struct profile_source *source,
                     const struct recording_query *query, const char *title, int64_t step_ms)
 {
     const struct recording_info *info = source_info(source);

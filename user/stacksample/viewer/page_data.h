@@ -31,5 +31,5 @@ void page_write_process(struct json *json, const struct recording_process *proce
  * The runs and the kills within the query's range, and the warnings. `step_ms` is the finest that
  * the page may ask. Returns 0, or explains on stderr and returns -ENOMEM.
  */
-int page_write_info(struct json *json, const char *key, const struct source *source,
+int page_write_info(struct json *json, const char *key, const struct profile_source *source,
                     const struct recording_query *query, const char *title, int64_t step_ms);

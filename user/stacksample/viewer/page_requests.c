@@ -22,7 +22,7 @@ struct dot_search {
 struct explaining {
     struct json *json;
     const char *key;
-    struct source *source;
+    struct profile_source *source;
 };
 
 static void write_ms(struct json *json, const char *key, uint64_t duration_ns)
@@ -51,7 +51,8 @@ static int add_dot(void *context, const struct recording_request *stored)
     return !dot.label || !dot.status || dots_add(&search->dots, &dot) ? log_no_memory() : 0;
 }
 
-static int write_dot(struct json *json, struct source *source, const struct dot *dot, bool is_saved)
+static int write_dot(struct json *json, struct profile_source *source, const struct dot *dot,
+                     bool is_saved)
 {
     json_open(json, NULL);
     json_u64(json, "id", dot->id);
@@ -71,7 +72,7 @@ static int write_dot(struct json *json, struct source *source, const struct dot 
     return error;
 }
 
-static int write_found(struct json *json, const char *key, struct source *source,
+static int write_found(struct json *json, const char *key, struct profile_source *source,
                        const struct recording_query *query, struct dot_search *search,
                        bool is_saved)
 {
@@ -91,7 +92,7 @@ static int write_found(struct json *json, const char *key, struct source *source
     return error;
 }
 
-int page_write_dots(struct json *json, const char *key, struct source *source,
+int page_write_dots(struct json *json, const char *key, struct profile_source *source,
                     const struct recording_query *query, bool is_saved)
 {
     const struct recording_info *info = source_info(source);
@@ -106,7 +107,7 @@ int page_write_dots(struct json *json, const char *key, struct source *source,
     return write_found(json, key, source, query, &search, is_saved);
 }
 
-int page_write_slowest(struct json *json, struct source *source,
+int page_write_slowest(struct json *json, struct profile_source *source,
                        const struct recording_query *query, uint64_t least_ns, uint64_t most_ns)
 {
     struct dot_search search = {{.most = MOST_LISTED}, source_stacks(source), least_ns, most_ns};
@@ -121,7 +122,7 @@ static int rank_of_frame(const struct frame *frame)
 }
 
 /* The innermost few names of the best rank, outermost first. */
-static int write_place(struct json *json, struct source *source, uint32_t stack)
+static int write_place(struct json *json, struct profile_source *source, uint32_t stack)
 {
     struct stacks *stacks = source_stacks(source);
     int error = rewriter_apply(source->rewriter, stacks, &stack), best = 0;
@@ -141,7 +142,8 @@ static int write_place(struct json *json, struct source *source, uint32_t stack)
     return error;
 }
 
-static int write_stack(struct json *json, struct source *source, const struct request_stack *stack)
+static int write_stack(struct json *json, struct profile_source *source,
+                       const struct request_stack *stack)
 {
     json_open(json, NULL);
     json_string(json, "kind", request_stack_kind_names[stack->kind]);
@@ -177,7 +179,8 @@ static void write_head(struct json *json, const struct request *request)
 }
 
 /* Its flame graph, in microseconds, with a root for each kind of stack. */
-static int write_flame(struct json *json, struct source *source, const struct request *request)
+static int write_flame(struct json *json, struct profile_source *source,
+                       const struct request *request)
 {
     static const char *const roots[] = {
         [REQUEST_STACK_CPU] = "on CPU", [REQUEST_STACK_WAIT] = "waiting"};
@@ -241,7 +244,8 @@ static int explain(void *context, const struct recording_request *stored)
     return error;
 }
 
-int page_write_explanation(struct json *json, const char *key, struct source *source, uint64_t id)
+int page_write_explanation(struct json *json, const char *key, struct profile_source *source,
+                           uint64_t id)
 {
     struct explaining explaining = {json, key, source};
     int error = source_info(source)->has_requests
@@ -254,7 +258,7 @@ int page_write_explanation(struct json *json, const char *key, struct source *so
     return 0;
 }
 
-int page_write_labels(struct json *json, const char *key, struct source *source,
+int page_write_labels(struct json *json, const char *key, struct profile_source *source,
                       const struct recording_query *query)
 {
     struct request_sum *sums = NULL;

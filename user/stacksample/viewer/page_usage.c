@@ -20,21 +20,21 @@ enum {
     COLUMN_COUNT,
 };
 
-struct process_row {
+struct page_process {
     struct recording_process process;
     uint64_t sizes[COLUMN_COUNT];
     struct recording_usage_row usage;
     bool is_listed;
 };
 
-struct process_rows {
+struct page_processes {
     struct table *numbers; /* by id, counted from 1 */
-    struct process_row *rows;
+    struct page_process *rows;
     size_t count, capacity;
     struct profile *models[MODE_COUNT];
 };
 
-int page_write_usage_series(struct json *json, struct source *source,
+int page_write_usage_series(struct json *json, struct profile_source *source,
                             const struct recording_query *query, uint64_t step_ns, size_t count)
 {
     struct recording_usage_bucket *buckets = calloc(count + 1, sizeof(*buckets));
@@ -64,8 +64,8 @@ static uint64_t size_of_growth(const struct recording_usage_row *row)
            min_u64(row->first_resident_bytes, row->last_resident_bytes);
 }
 
-static struct process_row *row_of(struct process_rows *table,
-                                  const struct recording_process *process)
+static struct page_process *row_of(struct page_processes *table,
+                                   const struct recording_process *process)
 {
     size_t *number = table_insert(table->numbers, &process->id);
 
@@ -78,7 +78,7 @@ static struct process_row *row_of(struct process_rows *table,
     return &table->rows[*number - 1];
 }
 
-static int add_mode(struct process_rows *table, struct source *source,
+static int add_mode(struct page_processes *table, struct profile_source *source,
                     const struct recording_query *query)
 {
     struct recording_process *processes = NULL;
@@ -88,7 +88,7 @@ static int add_mode(struct process_rows *table, struct source *source,
                     : log_no_memory();
 
     for (size_t i = 0; !error && i < count; i++) {
-        struct process_row *row = row_of(table, &processes[i]);
+        struct page_process *row = row_of(table, &processes[i]);
 
         if (row)
             row->sizes[query->mode] = processes[i].weight_ns;
@@ -99,11 +99,11 @@ static int add_mode(struct process_rows *table, struct source *source,
     return error;
 }
 
-static int add_usage(struct process_rows *table, const struct recording_usage *usage)
+static int add_usage(struct page_processes *table, const struct recording_usage *usage)
 {
     for (const struct recording_usage_row *at = usage->rows; at < usage->rows + usage->count;
          at++) {
-        struct process_row *row = row_of(table, at->process);
+        struct page_process *row = row_of(table, at->process);
 
         if (!row)
             return log_no_memory();
@@ -117,7 +117,7 @@ static int add_usage(struct process_rows *table, const struct recording_usage *u
 
 static int compare_in_column(const void *left, const void *right, void *context)
 {
-    const struct process_row *a = left, *b = right;
+    const struct page_process *a = left, *b = right;
     unsigned column = *(const unsigned *)context;
     int order = compare_u64(b->sizes[column], a->sizes[column]);
 
@@ -127,7 +127,8 @@ static int compare_in_column(const void *left, const void *right, void *context)
 }
 
 /* It leaves the rows in that column's order. */
-static void list_heaviest(struct process_rows *table, unsigned column, size_t most, bool needs_size)
+static void list_heaviest(struct page_processes *table, unsigned column, size_t most,
+                          bool needs_size)
 {
     if (table->count)
         qsort_r(table->rows, table->count, sizeof(*table->rows), compare_in_column, &column);
@@ -135,8 +136,8 @@ static void list_heaviest(struct process_rows *table, unsigned column, size_t mo
         table->rows[i].is_listed |= !needs_size || table->rows[i].sizes[column];
 }
 
-static void write_process_row(struct json *json, const struct process_rows *table,
-                              const struct process_row *row, enum sample_mode mode)
+static void write_process_row(struct json *json, const struct page_processes *table,
+                              const struct page_process *row, enum sample_mode mode)
 {
     json_open(json, NULL);
     page_write_process(json, &row->process);
@@ -154,8 +155,8 @@ static void write_process_row(struct json *json, const struct process_rows *tabl
     json_close(json);
 }
 
-static void write_process_rows(struct json *json, struct process_rows *table, enum sample_mode mode,
-                               const struct recording_usage *usage)
+static void write_process_rows(struct json *json, struct page_processes *table,
+                               enum sample_mode mode, const struct recording_usage *usage)
 {
     uint64_t total = 0;
 
@@ -183,10 +184,10 @@ static void write_process_rows(struct json *json, struct process_rows *table, en
     json_close(json);
 }
 
-int page_write_processes(struct json *json, struct source *source,
+int page_write_processes(struct json *json, struct profile_source *source,
                          const struct recording_query *query)
 {
-    struct process_rows table = {.numbers = table_new(sizeof(uint64_t), sizeof(size_t))};
+    struct page_processes table = {.numbers = table_new(sizeof(uint64_t), sizeof(size_t))};
     bool has_usage = source->recording && recording_usage_covered_ns(source->recording, query);
     unsigned modes = 1U << query->mode | (has_usage ? source_info(source)->modes : 0);
     struct recording_query other = *query;
@@ -236,7 +237,8 @@ static void write_slice_entry(struct json *json, int64_t process,
 }
 
 /* The lightest processes are summed as number -1, so that the totals stay true. */
-static int write_slice(struct json *json, struct process_rows *table, struct recording_usage *usage)
+static int write_slice(struct json *json, struct page_processes *table,
+                       struct recording_usage *usage)
 {
     struct recording_usage_row rest = {0};
 
@@ -249,7 +251,7 @@ static int write_slice(struct json *json, struct process_rows *table, struct rec
         const struct recording_usage_row *at = &usage->rows[i];
 
         if (i < MOST_PROCESSES_IN_SLICE) {
-            const struct process_row *row = row_of(table, at->process);
+            const struct page_process *row = row_of(table, at->process);
 
             if (!row)
                 return log_no_memory();
@@ -282,7 +284,7 @@ static int64_t choose_usage_step_ns(int64_t length_ns, bool is_merged)
            (1 + length_ns / (int64_t)NS_PER_SEC / (2 * seconds[i] * MOST_USAGE_SLICES));
 }
 
-int page_write_usage_slices(struct json *json, const char *key, struct source *source,
+int page_write_usage_slices(struct json *json, const char *key, struct profile_source *source,
                             const struct recording_query *query)
 {
     const struct recording_info *info = source_info(source);
@@ -290,7 +292,7 @@ int page_write_usage_slices(struct json *json, const char *key, struct source *s
     int64_t to_ns = query->to_ns < info->to_ns ? query->to_ns : info->to_ns;
     int64_t step_ns = choose_usage_step_ns(to_ns - from_ns, from_ns < info->detail_from_ns);
     int64_t at_ns = floor_divide(from_ns, step_ns) * step_ns;
-    struct process_rows table = {.numbers = table_new(sizeof(uint64_t), sizeof(size_t))};
+    struct page_processes table = {.numbers = table_new(sizeof(uint64_t), sizeof(size_t))};
     int error = table.numbers ? 0 : log_no_memory();
 
     json_open(json, key);
