@@ -97,7 +97,7 @@ struct oom_kill_record {
 struct io_config {
     __u64 started_ns;
     __u8 targets_come_and_go; /* a living task can become a target, or cease to be one */
-    __u8 follows_memory;
+    __u8 follows_memory, has_history;
 };
 
 struct io_state {

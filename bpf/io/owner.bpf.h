@@ -3,6 +3,9 @@
 #include "bpf/core/target.bpf.h"
 #include "bpf/io/owner.h"
 
+/* Spelt out as loads and stores, a large copy takes the verifier long, and so a tool's start. */
+#define COPY_LARGE(to, from) bpf_probe_read_kernel(to, sizeof(*(to)), from)
+
 static __always_inline void io_describe(struct task_struct *task, struct io_owner *owner)
 {
     struct task_struct *leader = task->group_leader;

@@ -6,12 +6,13 @@
 
 /* The command that includes this defines these two. Both are given the running task, a target. */
 static __always_inline void io_task_sleeps(struct task_struct *task);
-static __always_inline void io_process_exits(struct task_struct *task);
+static __always_inline void io_process_exits(struct task_struct *task,
+                                             const struct io_owner *owner);
 
 static __always_inline void io_read_counts(struct task_struct *task, const struct io_thread *thread,
                                            struct io_counts *counts)
 {
-    *counts = thread->counts;
+    COPY_LARGE(counts, &thread->counts);
     read_kernel_counts(task, counts);
     for (int i = COUNT_DISK_READ_BYTES; i <= COUNT_MAJOR_FAULTS; i++)
         counts->of[i] -= thread->counts.of[i];
@@ -68,7 +69,7 @@ static __always_inline void io_stop_thread(struct io_thread *thread)
     thread->departures++;
     thread->waits_since_ns = thread->syncs_since_ns = 0;
     __builtin_memset(&thread->counts, 0, sizeof(thread->counts));
-    __builtin_memset(&thread->reported, 0, sizeof(thread->reported));
+    COPY_LARGE(&thread->reported, &thread->counts);
 }
 
 static __always_inline bool io_is_idle(struct task_struct *task, const struct io_thread *thread,
@@ -102,7 +103,6 @@ int io_read_threads(struct bpf_iter__task *ctx)
 
     /* Before the counters, so that what the thread does meanwhile is not taken for idleness. */
     u64 runtime_ns = task->se.sum_exec_runtime;
-    __builtin_memset(&io_snapshot, 0, sizeof(io_snapshot));
     reading->resident_pages = resident_pages;
     io_describe(task, &reading->owner);
     if (is_traced)
@@ -113,13 +113,14 @@ int io_read_threads(struct bpf_iter__task *ctx)
     io_read_counts(task, thread, &reading->counts);
     asm volatile("" ::: "memory");
     reading->counts.of[COUNT_IO_WAIT_NS] += io_open_wait_ns(task, thread, reading->owner.seen_ns);
-    if (io_state.wants_history)
+    io_snapshot.thread_history = io_snapshot.dead_history = (struct proc_io){0};
+    if (io_config.has_history && io_state.wants_history)
         read_history(task, &io_snapshot);
 
     /* When the buffer is full, the kernel runs us again for the same task. */
     if (bpf_seq_write(ctx->meta->seq, &io_snapshot, sizeof(io_snapshot)))
         return 0;
-    thread->reported = reading->counts;
+    COPY_LARGE(&thread->reported, &reading->counts);
     thread->reported_runtime_ns = runtime_ns;
     thread->reported_pages = resident_pages;
     thread->was_reported = true;
@@ -160,7 +161,7 @@ int BPF_PROG(io_on_exit, struct task_struct *task)
         thread->is_exiting = true;
         atomic_add(&io_state.exits_pending, 1);
         if (is_traced && task->pid == task->tgid)
-            io_process_exits(task);
+            io_process_exits(task, &thread->at_exit);
     }
     return 0;
 }
@@ -170,6 +171,7 @@ static __always_inline void keep_unnamed(struct task_struct *task, const struct 
     struct io_counts counts;
 
     io_read_counts(task, thread, &counts);
+#pragma nounroll
     for (int i = 0; i < COUNTER_COUNT; i++)
         if (counts.of[i] > thread->reported.of[i])
             atomic_add(&io_state.unnamed.of[i], counts.of[i] - thread->reported.of[i]);
@@ -183,7 +185,7 @@ static __always_inline void send_last_reading(struct task_struct *task, struct i
         ring_reserve(RECORD_IO_LAST_READING, sizeof(*record), RING_NOTE);
 
     if (record) {
-        record->reading.owner = thread->at_exit;
+        COPY_LARGE(&record->reading.owner, &thread->at_exit);
         record->reading.serial = thread->serial;
         record->reading.resident_pages = 0;
         record->reading.flags = READING_IS_LAST;

@@ -10,7 +10,7 @@ static __always_inline void io_task_sleeps(struct task_struct *task)
 {
 }
 
-static __always_inline void io_process_exits(struct task_struct *task)
+static __always_inline void io_process_exits(struct task_struct *task, const struct io_owner *owner)
 {
 }
 

@@ -9,8 +9,10 @@ static __always_inline bool block_follows(struct task_struct *task, struct bio *
 {
     if (!is_target(task) || acts_for_others(task))
         return false;
+    if (!is_new_request)
+        return true;
 
-    struct io_thread *thread = is_new_request ? io_thread_of(task) : NULL;
+    struct io_thread *thread = io_thread_of(task);
     if (thread && block_is_write(bio))
         thread->counts.of[COUNT_DISK_WRITES]++;
     else if (thread)

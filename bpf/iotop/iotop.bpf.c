@@ -11,8 +11,8 @@ static __always_inline void io_task_sleeps(struct task_struct *task)
     time_any_sync(task);
 }
 
-static __always_inline void io_process_exits(struct task_struct *task)
+static __always_inline void io_process_exits(struct task_struct *task, const struct io_owner *owner)
 {
     if (config.has_titles && task->mm)
-        send_title(task);
+        send_title_of(task, owner);
 }

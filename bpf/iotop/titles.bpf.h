@@ -3,8 +3,8 @@
 
 #include "bpf/iotop/settings.bpf.h"
 
-static __always_inline void send_title_in(struct task_struct *task, u64 size_bytes,
-                                          bool is_one_string, const u32 room_bytes)
+static __always_inline void send_title_in(struct task_struct *task, const struct io_owner *owner,
+                                          u64 size_bytes, bool is_one_string, const u32 room_bytes)
 {
     struct io_title_record *record =
         ring_reserve(RECORD_IO_TITLE, sizeof(*record) + room_bytes, RING_PART);
@@ -15,7 +15,7 @@ static __always_inline void send_title_in(struct task_struct *task, u64 size_byt
         return;
 
     const void *text = (const void *)task->mm->arg_start;
-    io_describe(task, &record->owner);
+    COPY_LARGE(&record->owner, owner);
     OPAQUE(size_bytes);
     if (size_bytes > room_bytes)
         size_bytes = room_bytes;
@@ -27,7 +27,7 @@ static __always_inline void send_title_in(struct task_struct *task, u64 size_byt
     ring_submit(record);
 }
 
-static __always_inline void send_title(struct task_struct *task)
+static __always_inline void send_title_of(struct task_struct *task, const struct io_owner *owner)
 {
     u64 end = task->mm->arg_end, size_bytes = end - task->mm->arg_start;
     char last = 0;
@@ -35,9 +35,17 @@ static __always_inline void send_title(struct task_struct *task)
     /* A new title that is longer than the arguments were runs on over their last NUL. */
     bpf_probe_read_user(&last, 1, (const void *)(end - 1));
     if (size_bytes <= TITLE_SHORT_BYTES && !last)
-        send_title_in(task, size_bytes, false, TITLE_SHORT_BYTES);
+        send_title_in(task, owner, size_bytes, false, TITLE_SHORT_BYTES);
     else
-        send_title_in(task, size_bytes, last, TITLE_MAX_BYTES);
+        send_title_in(task, owner, size_bytes, last, TITLE_MAX_BYTES);
+}
+
+static __always_inline void send_title(struct task_struct *task)
+{
+    struct io_owner owner;
+
+    io_describe(task, &owner);
+    send_title_of(task, &owner);
 }
 
 SEC("tp_btf/sched_process_exec")

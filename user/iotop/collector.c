@@ -209,6 +209,7 @@ static int attach(struct collector *collector)
                                                .config = &collector->skeleton->rodata->io_config,
                                                .state = &collector->skeleton->bss->io_state,
                                                .wants_last_scan = true};
+    collector->readings.config->has_history = options->selection.has_lifetime;
     io_readings_choose(&collector->readings, &options->targets);
 
     int error = iotop_choose_programs(collector->skeleton, &needs);

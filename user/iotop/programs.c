@@ -2,6 +2,7 @@
 
 #include <bpf/btf.h>
 #include <errno.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "core/kernel_types.h"
@@ -11,16 +12,60 @@
 
 #include "iotop.skel.h"
 
-/* The tracepoint's prototype, whose first parameter is the kernel's own; or NULL. */
-static const struct btf_type *tracepoint(const struct btf *types, const char *type_name)
+enum kernel_feature {
+    TRACE_URING_COMPLETE,
+    TRACE_URING_SUBMIT,
+    TRACE_URING_SUBMIT_SQE,
+    TRACE_URING_OVERFLOW,
+    TRACE_DIRTY_FOLIO,
+    TRACE_PROCESS_EXIT,
+    FUNCTION_CAST,
+    STRUCT_KIOCB,
+    KERNEL_FEATURE_COUNT,
+};
+
+struct kernel_features {
+    const struct btf *types;
+    int ids[KERNEL_FEATURE_COUNT]; /* 0 for what the kernel lacks */
+};
+
+/* In one pass, since each search of the kernel's types takes most of a millisecond. */
+static void find_features(struct kernel_features *kernel)
 {
-    int id = btf__find_by_name_kind(types, type_name, BTF_KIND_TYPEDEF);
+    static const struct {
+        const char *name;
+        unsigned kind;
+    } wanted[KERNEL_FEATURE_COUNT] = {
+        {"btf_trace_io_uring_complete", BTF_KIND_TYPEDEF},
+        {"btf_trace_io_uring_submit_req", BTF_KIND_TYPEDEF},
+        {"btf_trace_io_uring_submit_sqe", BTF_KIND_TYPEDEF},
+        {"btf_trace_io_uring_cqe_overflow", BTF_KIND_TYPEDEF},
+        {"btf_trace_writeback_dirty_folio", BTF_KIND_TYPEDEF},
+        {"btf_trace_sched_process_exit", BTF_KIND_TYPEDEF},
+        {"bpf_rdonly_cast", BTF_KIND_FUNC},
+        {"kiocb", BTF_KIND_STRUCT},
+    };
 
-    if (id <= 0)
-        return NULL;
+    for (__u32 id = 1, count = btf__type_cnt(kernel->types); id < count; id++) {
+        const struct btf_type *type = btf__type_by_id(kernel->types, id);
 
-    const struct btf_type *pointer = btf__type_by_id(types, btf__type_by_id(types, id)->type);
-    return btf__type_by_id(types, pointer->type);
+        for (size_t i = 0; i < ARRAY_LEN(wanted); i++)
+            if (btf_kind(type) == wanted[i].kind && !kernel->ids[i] &&
+                !strcmp(btf__name_by_offset(kernel->types, type->name_off), wanted[i].name))
+                kernel->ids[i] = (int)id;
+    }
+}
+
+/* The tracepoint's prototype, whose first parameter is the kernel's own; or NULL. */
+static const struct btf_type *tracepoint(const struct kernel_features *kernel,
+                                         enum kernel_feature feature)
+{
+    const struct btf *types = kernel->types;
+    int id = kernel->ids[feature];
+
+    return id ? btf__type_by_id(types,
+                                btf__type_by_id(types, btf__type_by_id(types, id)->type)->type)
+              : NULL;
 }
 
 static bool is_pointer(const struct btf *types, const struct btf_type *prototype, int argument)
@@ -29,30 +74,30 @@ static bool is_pointer(const struct btf *types, const struct btf_type *prototype
            btf_is_ptr(btf__type_by_id(types, btf_params(prototype)[argument + 1].type));
 }
 
-static void choose_uring(struct iotop_bpf *skeleton, const struct btf *types)
+static void choose_uring(struct iotop_bpf *skeleton, const struct kernel_features *kernel)
 {
-    const struct btf_type *complete = tracepoint(types, "btf_trace_io_uring_complete");
+    const struct btf_type *complete = tracepoint(kernel, TRACE_URING_COMPLETE);
     bool names_request =
-        is_pointer(types, complete, 1) && kernel_types_have("io_kiocb", BTF_KIND_STRUCT);
-    bool has_new_submit = names_request && tracepoint(types, "btf_trace_io_uring_submit_req");
+        is_pointer(kernel->types, complete, 1) && kernel_types_have("io_kiocb", BTF_KIND_STRUCT);
+    bool has_new_submit = names_request && tracepoint(kernel, TRACE_URING_SUBMIT);
 
     bpf_program__set_autoload(skeleton->progs.on_uring_use, complete && !names_request);
-    skeleton->rodata->config.uring_passes_cqe = names_request && is_pointer(types, complete, 2);
+    skeleton->rodata->config.uring_passes_cqe =
+        names_request && is_pointer(kernel->types, complete, 2);
     bpf_program__set_autoload(skeleton->progs.on_uring_complete, names_request);
     bpf_program__set_autoload(skeleton->progs.on_uring_submit, has_new_submit);
     bpf_program__set_autoload(
         skeleton->progs.on_uring_submit_sqe,
         names_request && !has_new_submit &&
-            is_pointer(types, tracepoint(types, "btf_trace_io_uring_submit_sqe"), 0));
+            is_pointer(kernel->types, tracepoint(kernel, TRACE_URING_SUBMIT_SQE), 0));
     bpf_program__set_autoload(skeleton->progs.on_uring_overflow,
-                              names_request &&
-                                  tracepoint(types, "btf_trace_io_uring_cqe_overflow"));
+                              names_request && tracepoint(kernel, TRACE_URING_OVERFLOW));
 }
 
-static void choose_files(struct iotop_bpf *skeleton, const struct btf *types,
+static void choose_files(struct iotop_bpf *skeleton, const struct kernel_features *kernel,
                          const struct program_needs *needs)
 {
-    bool has_folios = needs->files && tracepoint(types, "btf_trace_writeback_dirty_folio");
+    bool has_folios = needs->files && tracepoint(kernel, TRACE_DIRTY_FOLIO);
 
     skeleton->rodata->config.has_files = needs->files;
     skeleton->rodata->config.has_paths = needs->paths;
@@ -62,10 +107,10 @@ static void choose_files(struct iotop_bpf *skeleton, const struct btf *types,
 }
 
 /* From 6.16 a process still has its memory at sched_process_exit, which gained an argument then. */
-static void choose_titles(struct iotop_bpf *skeleton, const struct btf *types,
+static void choose_titles(struct iotop_bpf *skeleton, const struct kernel_features *kernel,
                           const struct program_needs *needs)
 {
-    const struct btf_type *at_exit = tracepoint(types, "btf_trace_sched_process_exit");
+    const struct btf_type *at_exit = tracepoint(kernel, TRACE_PROCESS_EXIT);
     bool must_ask_early = needs->titles && (!at_exit || btf_vlen(at_exit) < 3);
 
     skeleton->rodata->config.has_titles = needs->titles;
@@ -93,13 +138,11 @@ static void link_cast(struct bpf_program *program, int function_id)
     }
 }
 
-static void choose_cast(struct iotop_bpf *skeleton, const struct btf *types)
+static void choose_cast(struct iotop_bpf *skeleton, const struct kernel_features *kernel)
 {
-    int function_id = btf__find_by_name_kind(types, "bpf_rdonly_cast", BTF_KIND_FUNC);
+    int function_id = kernel->ids[FUNCTION_CAST], kiocb_id = kernel->ids[STRUCT_KIOCB];
 
-    int kiocb_id = btf__find_by_name_kind(types, "kiocb", BTF_KIND_STRUCT);
-
-    if (function_id <= 0 || kiocb_id <= 0)
+    if (!function_id || !kiocb_id)
         return;
     skeleton->rodata->config.kiocb_type_id = (__u32)kiocb_id;
     link_cast(skeleton->progs.sys_exit_btf, function_id);
@@ -109,15 +152,16 @@ static void choose_cast(struct iotop_bpf *skeleton, const struct btf *types)
 int iotop_choose_programs(struct iotop_bpf *skeleton, const struct program_needs *needs)
 {
     struct iotop_config *config = &skeleton->rodata->config;
-    const struct btf *types = kernel_types();
+    struct kernel_features kernel = {.types = kernel_types()};
 
-    if (!types)
+    if (!kernel.types)
         return loader_explain("read the kernel's types", -errno);
+    find_features(&kernel);
     syscall_hooks_choose(skeleton->obj, true);
-    choose_titles(skeleton, types, needs);
-    choose_cast(skeleton, types);
-    choose_uring(skeleton, types);
-    choose_files(skeleton, types, needs);
+    choose_titles(skeleton, &kernel, needs);
+    choose_cast(skeleton, &kernel);
+    choose_uring(skeleton, &kernel);
+    choose_files(skeleton, &kernel, needs);
     calls_configure(config);
     config->page_shift = (__u8)__builtin_ctzl((unsigned long)sysconf(_SC_PAGESIZE));
     return 0;
