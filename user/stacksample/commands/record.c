@@ -7,12 +7,15 @@
 
 #define DEFAULT_KEEP_NS (NS_PER_SEC * 86400 * 7)
 #define DEFAULT_MAX_BYTES (4 * GIB)
+#define DEFAULT_SLOW_NS (100 * NS_PER_MS)
 #define LEAST_MAX_BYTES (128 * KIB)
 #define MOST_MAX_BYTES (4096 * GIB)
 
 enum {
     OPTION_KEEP = FIRST_OWN_OPTION,
     OPTION_MAX_SIZE,
+    OPTION_REQUESTS,
+    OPTION_MIN,
     OPTION_PUSH,
     OPTION_PUSH_SERVICE,
     OPTION_PUSH_TENANT,
@@ -25,6 +28,8 @@ static const struct cli_option options[] = {
     SAMPLING_CLI_OPTIONS("MODE[,MODE...]", "of cpu, offcpu, stall and wall (default cpu,stall)"),
     {OPTION_KEEP, "keep", "DURATION", "drop what is older (default 7d)"},
     {OPTION_MAX_SIZE, "max-size", "SIZE", "drop the oldest to stay within this (default 4G)"},
+    {OPTION_REQUESTS, "requests", NULL, "keep requests' latencies, and why the slow were slow"},
+    {OPTION_MIN, "min", "DURATION", "a request that takes this long is slow (default 100ms)"},
     {OPTION_PUSH, "push", "URL", "also send the profiles to this Pyroscope server"},
     {OPTION_PUSH_SERVICE, "push-service", "NAME", "the service of all (default: by unit or name)"},
     {OPTION_PUSH_TENANT, "push-tenant", "ID", "the tenant, for a server that has several"},
@@ -64,6 +69,11 @@ static int take_option(struct settings *settings, struct cli *cli, int id)
         return cli_duration(cli, NS_PER_SEC, &settings->keep_ns);
     case OPTION_MAX_SIZE:
         return cli_size(cli, LEAST_MAX_BYTES, MOST_MAX_BYTES, &settings->max_bytes);
+    case OPTION_REQUESTS:
+        settings->sampling.wants_requests = true;
+        return 0;
+    case OPTION_MIN:
+        return cli_duration(cli, NS_PER_US, &settings->sampling.least_request_ns);
     case OPTION_PUSH:
         settings->push.url = cli->value;
         return 0;
@@ -101,6 +111,10 @@ static int parse_options(struct settings *settings, struct cli *cli)
                                         : "name the file to record into");
     if (settings->push_option && !settings->push.url)
         return cli_usage_error(cli, "--%s needs --push URL", settings->push_option);
+    if (settings->sampling.least_request_ns && !settings->sampling.wants_requests)
+        return cli_usage_error(cli, "--min needs --requests");
+    if (!settings->sampling.least_request_ns)
+        settings->sampling.least_request_ns = DEFAULT_SLOW_NS;
 
     const char *fault = settings->push.url ? push_check_options(&settings->push) : NULL;
     if (fault)
