@@ -51,6 +51,11 @@ struct stack_pipeline_options {
     struct stacks *stacks;                /* borrowed */
     bool user_only, kernel_only, wants_lines, no_runtimes, no_jvm_attach;
     bool wants_script_lines; /* without `wants_lines`, which costs far more */
+    /*
+     * Reading symbols takes a CPU that the target may need, so for a caller in no hurry the first
+     * stacks wait until the end, or until many have come or their names might be lost.
+     */
+    bool defers_naming;
     /* Either may be 0. They give STACK_FOR_TICK and STACK_FOR_FAULT this often, on each CPU. */
     unsigned tick_hertz, fault_hertz;
     bool wants_self_interrupts; /* fills the map `self_interrupts` with a perf buffer per CPU */

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <malloc.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -42,6 +43,8 @@ struct stack_pipeline {
     struct tracer *tracer;
     pthread_t unwinding_thread;
     bool is_running;
+    atomic_bool is_deferring;
+    _Atomic uint64_t unwound_count;
 };
 
 struct stack_pipeline *stack_pipeline_new(const struct stack_pipeline_options *options)
@@ -54,6 +57,7 @@ struct stack_pipeline *stack_pipeline_new(const struct stack_pipeline_options *o
     /* Left to itself, malloc learns to keep large blocks, and symbol tables would stay resident. */
     mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK_BYTES);
     pipeline->options = *options;
+    pipeline->is_deferring = options->defers_naming;
     /* If they cannot be counted, the tracer says so. */
     pipeline->cpu_count = cpu_count > 0 ? (size_t)cpu_count : 1;
     sem_init(&pipeline->last_second_is_done, 0, 0);
@@ -245,6 +249,9 @@ static void *run_unwinder(void *context)
             if (message->type == MESSAGE_LAST_SECOND)
                 sem_post(&pipeline->last_second_is_done);
         }
+        if (unwinder_needs_naming(pipeline->unwinder))
+            pipeline->is_deferring = false;
+        pipeline->unwound_count = unwinder_stack_count(pipeline->unwinder);
         drain_hurry(pipeline->drain, unwinder_last_urgent_ns(pipeline->unwinder));
     }
     for (size_t i = 0; i < STACK_MAX_ADDONS; i++)
@@ -277,7 +284,15 @@ bool stack_pipeline_poll(struct stack_pipeline *pipeline, int timeout_ms)
 {
     queue_wait(pipeline->unwound,
                timeout_ms < 0 || timeout_ms > LONGEST_WAIT_MS ? LONGEST_WAIT_MS : timeout_ms);
+    if (pipeline->is_deferring && !queue_is_pressing(pipeline->unwound))
+        return !queue_is_closed(pipeline->unwound);
+    pipeline->is_deferring = false;
     return namer_run(pipeline->namer);
+}
+
+uint64_t stack_pipeline_deferred_count(const struct stack_pipeline *pipeline)
+{
+    return pipeline->is_deferring ? pipeline->unwound_count : 0;
 }
 
 void stack_pipeline_stop(struct stack_pipeline *pipeline)
@@ -337,6 +352,7 @@ void stack_pipeline_warn(struct stack_pipeline *pipeline, const char *format, ..
     va_start(arguments, format);
     message_warn_list(pipeline->unwound, format, arguments);
     va_end(arguments);
+    pipeline->is_deferring = false;
 }
 
 int stack_pipeline_read_asleep(struct stack_pipeline *pipeline, struct bpf_link *iterator)

@@ -50,6 +50,8 @@ int stack_pipeline_attach(struct stack_pipeline *pipeline, struct tracer *tracer
 int stack_pipeline_start(struct stack_pipeline *pipeline);
 /* As tracer_poll(). */
 bool stack_pipeline_poll(struct stack_pipeline *pipeline, int timeout_ms);
+/* The stacks that wait because of `defers_naming`. */
+uint64_t stack_pipeline_deferred_count(const struct stack_pipeline *pipeline);
 /* Stops the tracer, and delivers the rest. */
 void stack_pipeline_stop(struct stack_pipeline *pipeline);
 

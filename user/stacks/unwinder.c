@@ -35,12 +35,16 @@ struct unwinder {
     struct table *programs; /* a serial -> struct running_program */
     struct memory_losses losses;
     int64_t origin_ns;
-    uint64_t last_urgent_ns;
+    uint64_t last_urgent_ns, stack_count;
+    bool needs_naming;
 };
 
 static void warn(void *context, const char *text)
 {
-    message_warn(((struct unwinder *)context)->output, "%s", text);
+    struct unwinder *unwinder = context;
+
+    message_warn(unwinder->output, "%s", text);
+    unwinder->needs_naming = true;
 }
 
 static void on_program_end(void *context, struct process *process)
@@ -192,6 +196,9 @@ static bool send_stack(struct unwinder *unwinder, const struct stack_record *rec
     message->purpose = record->purpose;
     if (!message->thread_name[0])
         memcpy(message->thread_name, record->thread_name, sizeof(record->thread_name) - 1);
+    /* A JIT's names change, and it takes names to tell that a CPU was only idle. */
+    unwinder->needs_naming |= message->has_generated_code || !message->tid;
+    unwinder->stack_count++;
     return true;
 }
 
@@ -231,6 +238,8 @@ static void take_record(struct unwinder *unwinder, const struct record_message *
     } else {
         if (record->type >= RECORD_PROCESS_FORK && record->type <= RECORD_PROCESS_EXIT)
             program_of(unwinder, process_tracker_take(unwinder->tracker, record));
+        /* Its program may now be overwritten. */
+        unwinder->needs_naming |= record->type == RECORD_PROCESS_EXIT;
         take_other_record(unwinder, message);
     }
 }
@@ -274,6 +283,7 @@ void unwinder_take(struct unwinder *unwinder, const struct queue_entry *message)
         take_second(unwinder, (const void *)message);
         break;
     default:
+        unwinder->needs_naming = true;
         if (!message_copy(unwinder->output, message) && message->type == MESSAGE_LOST)
             unwinder->losses.count += ((const struct time_message *)message)->lost_count;
     }
@@ -345,6 +355,16 @@ struct hosting *unwinder_hosting(const struct unwinder *unwinder)
 struct process_tracker *unwinder_tracker(const struct unwinder *unwinder)
 {
     return unwinder->tracker;
+}
+
+bool unwinder_needs_naming(const struct unwinder *unwinder)
+{
+    return unwinder->needs_naming;
+}
+
+uint64_t unwinder_stack_count(const struct unwinder *unwinder)
+{
+    return unwinder->stack_count;
 }
 
 uint64_t unwinder_last_urgent_ns(const struct unwinder *unwinder)

@@ -16,6 +16,9 @@ void unwinder_free(struct unwinder *unwinder);
 struct hosting *unwinder_hosting(const struct unwinder *unwinder);
 struct process_tracker *unwinder_tracker(const struct unwinder *unwinder);
 uint64_t unwinder_lost_for_memory(const struct unwinder *unwinder);
+/* Whether something has been sent that should not wait for the end of the trace. */
+bool unwinder_needs_naming(const struct unwinder *unwinder);
+uint64_t unwinder_stack_count(const struct unwinder *unwinder);
 /* The stamp of the last stack that had better been unwound at once. */
 uint64_t unwinder_last_urgent_ns(const struct unwinder *unwinder);
 

@@ -143,21 +143,22 @@ static struct stack_pipeline *new_pipeline(struct sampler *sampler)
     const struct sampler_options *options = &sampler->options;
     bool wants_ticks = has_mode(options, MODE_CPU) || has_mode(options, MODE_WALL);
     bool wants_waits = wait_parts_of_modes(options->modes);
-    struct stack_pipeline_options wanted = {.targets = options->targets,
-                                            .stacks = options->stacks,
-                                            .user_only = options->user_only,
-                                            .kernel_only = options->kernel_only,
-                                            .wants_lines = options->wants_lines,
-                                            .no_runtimes = options->no_runtimes,
-                                            .no_jvm_attach = options->no_jvm_attach,
-                                            .tick_hertz = wants_ticks ? options->hertz : 0,
-                                            .fault_hertz =
-                                                has_mode(options, MODE_FAULTS) ? options->hertz : 0,
-                                            .wants_self_interrupts = wants_waits,
-                                            .sink = {.context = sampler, .lost = on_lost},
-                                            .context = sampler,
-                                            .stack = on_stack,
-                                            .warning = on_warning};
+    struct stack_pipeline_options wanted = {
+        .targets = options->targets,
+        .stacks = options->stacks,
+        .user_only = options->user_only,
+        .kernel_only = options->kernel_only,
+        .wants_lines = options->wants_lines,
+        .no_runtimes = options->no_runtimes,
+        .no_jvm_attach = options->no_jvm_attach,
+        .defers_naming = options->defers_naming && !has_mode(options, MODE_MEMORY),
+        .tick_hertz = wants_ticks ? options->hertz : 0,
+        .fault_hertz = has_mode(options, MODE_FAULTS) ? options->hertz : 0,
+        .wants_self_interrupts = wants_waits,
+        .sink = {.context = sampler, .lost = on_lost},
+        .context = sampler,
+        .stack = on_stack,
+        .warning = on_warning};
 
     memcpy(wanted.addons, options->addons, sizeof(options->addons));
     wait_sampler_init(&sampler->waits);
@@ -243,6 +244,11 @@ struct sampler *sampler_start(const struct sampler_options *options, int *exit_s
 bool sampler_poll(struct sampler *sampler, int timeout_ms)
 {
     return stack_pipeline_poll(sampler->pipeline, timeout_ms);
+}
+
+uint64_t sampler_deferred_count(const struct sampler *sampler)
+{
+    return stack_pipeline_deferred_count(sampler->pipeline);
 }
 
 /* "3 lost (2 for this, 1 for that)" */

@@ -19,6 +19,7 @@ struct sampler_options {
     uint64_t ring_bytes;  /* 0 for the default */
     bool user_only, kernel_only, wants_lines, no_runtimes, no_jvm_attach;
     double max_overhead; /* of MODE_MEMORY, as a share of one CPU; 0 for no limit */
+    bool defers_naming;  /* see struct stack_pipeline_options */
     bool command_stdout_to_stderr;
     struct stacks *stacks;                                /* borrowed */
     const struct stack_addon *addons[SAMPLER_MAX_ADDONS]; /* borrowed; any may be NULL */
@@ -41,6 +42,7 @@ struct sampler;
 struct sampler *sampler_start(const struct sampler_options *options, int *exit_status);
 /* As tracer_poll(). Callbacks run in here, and may block for some seconds with no loss. */
 bool sampler_poll(struct sampler *sampler, int timeout_ms);
+uint64_t sampler_deferred_count(const struct sampler *sampler);
 /* Delivers the last samples, and prints the line of samples, lost and truncated, with reasons. */
 void sampler_stop(struct sampler *sampler);
 void sampler_free(struct sampler *sampler);

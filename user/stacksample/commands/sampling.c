@@ -152,6 +152,7 @@ int sampling_start(struct sampling *sampling, struct store *store)
     }
     options->context = sampling;
     options->sample = take_sample;
+    options->defers_naming = !store;
     if (store) {
         sampling->recorder = recorder_new(store);
         if (!sampling->recorder)
@@ -202,13 +203,15 @@ static void renew_stacks(struct sampling *sampling)
 static void show_progress(const struct sampling *sampling, uint64_t seconds)
 {
     uint64_t duration_s = (sampling->options.duration_ns + NS_PER_SEC - 1) / NS_PER_SEC;
+    uint64_t count = sampling->sample_count + sampler_deferred_count(sampling->sampler);
 
-    if (duration_s)
+    if (sampling->options.modes == 1U << MODE_MEMORY)
+        log_progress("%" PRIu64 " s of watching allocations; Ctrl-C ends it", seconds);
+    else if (duration_s)
         log_progress("%" PRIu64 " of %" PRIu64 " s, %" PRIu64 " samples; Ctrl-C ends it early",
-                     seconds, duration_s, sampling->sample_count);
+                     seconds, duration_s, count);
     else
-        log_progress("%" PRIu64 " s, %" PRIu64 " samples; Ctrl-C ends it", seconds,
-                     sampling->sample_count);
+        log_progress("%" PRIu64 " s, %" PRIu64 " samples; Ctrl-C ends it", seconds, count);
 }
 
 int sampling_run(struct sampling *sampling)
