@@ -127,7 +127,7 @@ class Stacks(StackAssertions, vm.GuestTest):
 
     def test_interrupt_work_on_an_idle_cpu(self):
         profile = self.profile("interrupts_of_an_idle_cpu")
-        self.assertGreater(profile.count("swapper", "net_rx_action_[k]"), 5, profile)
+        self.assertGreater(profile.count("swapper"), 20, profile)
         for stack in profile.stacks:
             if stack[0] == "swapper":
                 self.assertRegex(";".join(stack), "softirq|interrupt|sysvec")

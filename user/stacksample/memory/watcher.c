@@ -43,6 +43,7 @@ struct memory_watcher {
 
     struct table *processes; /* a PID -> struct watched_process */
     uint64_t listing, next_listing_ns, charged_ns, started_ns;
+    size_t late_count;
     struct memory_budget budget;
     struct memory_counts counts;
     bool warned_of_cost, warned_of_attach;
@@ -98,6 +99,7 @@ static int set_all_probes(struct memory_watcher *watcher)
 
         if (!error && !process->has_had_probes)
             log_debug("watching process %d", pid);
+        watcher->late_count += !process->has_had_probes && watcher->started_ns;
         process->has_had_probes = true;
         failure = error ? error : failure;
         if (error && !watcher->warned_of_attach)
@@ -137,9 +139,10 @@ static void take_execs(struct memory_watcher *watcher, uint64_t now_ns)
         struct watched_process *process =
             table_insert(watcher->processes, watcher->execs.data + at);
 
-        if (process)
-            *process = (struct watched_process){
-                .exec_ns = now_ns, .next_look_ns = now_ns, .listing = watcher->listing};
+        if (!process)
+            continue;
+        process->exec_ns = process->next_look_ns = now_ns;
+        process->listing = watcher->listing;
     }
     watcher->execs.size_bytes = 0;
     watcher->execs.error = 0;
@@ -276,12 +279,9 @@ static int place_first_probes(struct memory_watcher *watcher, const struct launc
     if (error)
         return loader_explain("list the targets", error);
     if (launch) {
-        struct watched_process *held =
-            table_insert(watcher->processes, &(pid_t){launch_pid(launch)});
-
-        if (!held)
+        /* Until its exec it has our own C library, which serves if ldd cannot say. */
+        if (!table_insert(watcher->processes, &(pid_t){launch_pid(launch)}))
             return log_no_memory();
-        held->next_look_ns = UINT64_MAX;
         error = probe_files_add_command(&allocators->files, launch_path(launch),
                                         watcher->targets->run_as);
         if (!error)
@@ -393,6 +393,9 @@ void memory_watcher_report(const struct memory_watcher *watcher, uint64_t held_b
                "%.1f%% of a CPU",
                held, allocated, counts->calls, (double)budget->watched_ns[WATCH_ALL] / percent_ns,
                (double)budget->spent_ns / percent_ns);
+    if (watcher->late_count)
+        log_status("%zu of the processes began later, and %s first moments went unwatched",
+                   watcher->late_count, watcher->late_count == 1 ? "its" : "their");
     if (!watcher->allocators.has_malloc)
         log_warning("no malloc was found, as in a program that is static and stripped; "
                     "--mode faults needs none");
