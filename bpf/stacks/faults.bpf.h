@@ -108,7 +108,7 @@ int stack_fault(struct perf_context *ctx)
     }
     draw_next_count(cpu, bpf_ktime_get_ns());
 
-    struct stack_record *stack = stack_begin(task, STACK_FOR_FAULT, RING_EVENT, false);
+    struct stack_record *stack = stack_begin(task, STACK_FOR_FAULT, RING_EVENT, 0);
     if (stack) {
         stack_add_kernel(ctx, stack);
         stack->values[0] = weight_bytes;

@@ -4,14 +4,9 @@
  */
 #pragma once
 
+#include "bpf/runtimes/runtimes.bpf.h"
 #include "bpf/stacks/copy.bpf.h"
 #include "bpf/stacks/uprobes.bpf.h"
-
-#if __has_include("bpf/runtimes/runtimes.bpf.h")
-#include "bpf/runtimes/runtimes.bpf.h"
-#else
-#define runtimes_send_stack(task) 0
-#endif
 
 #define STACK_SEEN_SLOTS 16384
 
@@ -83,21 +78,26 @@ static __always_inline void stack_set_kernel_depth(struct stack_record *stack, l
     stack->kernel_depth = size_bytes > 0 ? (u64)size_bytes / sizeof(u64) : 0;
 }
 
+enum stack_flag {
+    STACK_IS_UNSAFE = 1 << 0, /* user memory must not be read now */
+    STACK_IS_NATIVE = 1 << 1, /* a constant, which leaves the runtimes out of the program */
+};
+
 /*
  * Sends the running thread's pages, and reserves the record that follows them. The caller adds its
  * values and any kernel frames, and submits it. NULL means that it was lost, as one of `class`.
  */
 static __always_inline struct stack_record *stack_begin(struct task_struct *task, u8 purpose,
-                                                        enum ring_class class, bool is_unsafe)
+                                                        enum ring_class class, u32 flags)
 {
     struct stack_sender sender = {.id = stack_new_id(purpose)};
     enum user_stack user_stack = user_stack_of(task);
     u32 runtime_token = 0;
 
-    if (user_stack == USER_STACK_READABLE && is_unsafe)
+    if (user_stack == USER_STACK_READABLE && flags & STACK_IS_UNSAFE)
         user_stack = USER_STACK_UNSAFE;
     if (user_stack == USER_STACK_READABLE) {
-        runtime_token = runtimes_send_stack(task);
+        runtime_token = flags & STACK_IS_NATIVE ? 0 : runtimes_send_stack(task);
         send_user_stack(&sender, task);
     }
     if (sender.ring_is_full) {
@@ -140,7 +140,7 @@ __noinline u64 stack_send_current(u32 purpose)
     if (!stack_config.wants_user)
         return 0;
 
-    struct stack_record *stack = stack_begin(bpf_get_current_task_btf(), purpose, RING_PART, false);
+    struct stack_record *stack = stack_begin(bpf_get_current_task_btf(), purpose, RING_PART, 0);
     if (!stack)
         return 0;
 

@@ -54,14 +54,15 @@ static __always_inline bool may_be_interrupt_work(void *ctx, struct task_struct 
     return true;
 }
 
-static __always_inline void send_tick(void *ctx, struct task_struct *task)
+static __always_inline void send_tick(void *ctx, struct task_struct *task, u32 flags)
 {
     u64 innermost;
 
     /* The hang needs a lock that this CPU holds, which it cannot while in user space. */
     bool is_unsafe =
         stack_config.usercopy_can_hang && bpf_get_stack(ctx, &innermost, sizeof(innermost), 0);
-    struct stack_record *stack = stack_begin(task, STACK_FOR_TICK, RING_EVENT, is_unsafe);
+    struct stack_record *stack =
+        stack_begin(task, STACK_FOR_TICK, RING_EVENT, flags | (is_unsafe ? STACK_IS_UNSAFE : 0));
     if (!stack)
         return;
     stack_add_kernel(ctx, stack);
@@ -75,8 +76,7 @@ static __always_inline void send_tick(void *ctx, struct task_struct *task)
     ring_submit(stack);
 }
 
-SEC("?perf_event")
-int stack_tick(void *ctx)
+static __always_inline int take_tick(void *ctx, u32 flags)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     u32 zero = 0;
@@ -95,9 +95,22 @@ int stack_tick(void *ctx)
         atomic_add(&stack_state.skipped, 1);
         return 0;
     }
-    send_tick(ctx, task);
+    send_tick(ctx, task, flags);
 
     u64 end_ns = bpf_ktime_get_ns(), cost_ns = end_ns - start_ns;
     cpu->rest_until_ns = end_ns + (cost_ns < TICK_LONGEST_REST_NS ? cost_ns : TICK_LONGEST_REST_NS);
     return 0;
+}
+
+SEC("?perf_event")
+int stack_tick(void *ctx)
+{
+    return take_tick(ctx, 0);
+}
+
+/* The verifier takes milliseconds over the runtimes' code, even where it cannot run. */
+SEC("?perf_event")
+int stack_tick_native(void *ctx)
+{
+    return take_tick(ctx, STACK_IS_NATIVE);
 }

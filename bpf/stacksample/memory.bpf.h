@@ -219,7 +219,7 @@ static __always_inline u64 weigh_allocation(const struct open_allocation *call,
 __noinline int send_allocation(u64 address, u64 weight_bytes, u64 mapped_bytes)
 {
     struct stack_record *stack =
-        stack_begin(bpf_get_current_task_btf(), STACK_FOR_ALLOCATION, RING_EVENT, false);
+        stack_begin(bpf_get_current_task_btf(), STACK_FOR_ALLOCATION, RING_EVENT, 0);
 
     if (!stack)
         return 0;

@@ -193,7 +193,7 @@ int wait_interrupt(void *ctx)
         return 0;
     cpu->tid = 0;
 
-    struct stack_record *stack = stack_begin(task, STACK_FOR_WAIT, RING_EVENT, false);
+    struct stack_record *stack = stack_begin(task, STACK_FOR_WAIT, RING_EVENT, 0);
     if (!stack)
         return 0;
     __builtin_memcpy(stack->values, cpu->parts_ns, sizeof(cpu->parts_ns));

@@ -3,6 +3,7 @@
  * What is left of the file lies beside the copy and says where it would be, and the bytes prove it.
  */
 #include "process/tracked.h"
+#include "process/tracker.h"
 
 #define FIRST_PAUSE_NS NS_PER_SEC
 #define LONGEST_PAUSE_NS (60 * NS_PER_SEC)

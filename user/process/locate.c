@@ -1,9 +1,10 @@
 /* From an address in a tracked process to a place in a binary. */
-#include "process/tracked.h"
+#include "process/tracker.h"
 
 #include <errno.h>
 
 #include "process/procfs.h"
+#include "process/tracked.h"
 
 #define REREAD_PAUSE_NS (2 * NS_PER_SEC)
 /* A segment's code starts within a page of its mapping, and no page is larger. */
@@ -33,7 +34,7 @@ static bool read_through(struct process *process, pid_t tid)
     struct process_memory memory = {tracked->tracker->reader, process->pid, tid, 0};
     struct out maps = OUT_MEMORY, words = OUT_MEMORY;
     struct process_stat stat;
-    bool is_read = !tracked->tracker->options.wants_mappings ||
+    bool is_read = !tracked->tracker->wants_mappings ||
                    !process_memory_read_proc(&memory, "maps", MAPS_MOST_BYTES, &maps);
 
     if (!process->cmdline)
@@ -91,12 +92,12 @@ void tracked_open_region(struct process *process, const struct code_region *regi
         relative = processes_find(tracker->processes, relative->parent);
     }
     if (mapped_files_open(tracker->files, region->file, &user) != -EMFILE ||
-        tracker->warned_of_descriptors || !tracker->options.warn)
+        tracker->warned_of_descriptors || !tracker->warn)
         return;
     tracker->warned_of_descriptors = true;
-    tracker->options.warn(tracker->options.context,
-                          "out of file descriptors, so some stacks lack names or are truncated; "
-                          "raise the limit with ulimit -n");
+    tracker->warn(tracker->context,
+                  "out of file descriptors, so some stacks lack names or are truncated; "
+                  "raise the limit with ulimit -n");
 }
 
 static struct binary *binary_of(struct process *process, const struct code_region *region)

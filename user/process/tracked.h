@@ -1,13 +1,17 @@
 /* What tracker.c, locate.c and copied_text.c share. */
 #pragma once
 
+#include "bpf/process/process.h"
+#include "process/memory.h"
+#include "process/processes.h"
 #include "process/space.h"
-#include "process/tracker.h"
 
 #define MAPS_MOST_BYTES (64 * MIB)
 
 struct process_tracker {
-    struct process_tracker_options options;
+    bool wants_mappings;
+    void (*warn)(void *context, const char *text);
+    void *context;
     struct processes *processes;
     struct binaries *binaries;
     struct mapped_files *files;

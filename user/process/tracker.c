@@ -1,4 +1,4 @@
-#include "process/tracked.h"
+#include "process/tracker.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -7,6 +7,7 @@
 #include "bpf/core/records.h"
 #include "process/cgroup_names.h"
 #include "process/procfs.h"
+#include "process/tracked.h"
 
 /* A process is still sampled for a moment after its exit was noted. */
 #define SWEEPS_AFTER_EXIT 3
@@ -21,7 +22,9 @@ struct process_tracker *process_tracker_new(const struct process_tracker_options
     if (!tracker)
         return NULL;
     *tracker = (struct process_tracker){
-        .options = *options,
+        .wants_mappings = options->wants_mappings,
+        .warn = options->warn,
+        .context = options->context,
         .processes = processes_new(&(struct processes_options){
             sizeof(struct tracked), options->context, options->program_ends}),
         .binaries =
@@ -135,7 +138,7 @@ struct process *process_tracker_meet(struct process_tracker *tracker, const stru
         identify(process, identity);
     }
     if (tracked->read_at_gap != tracker->gap_count && !process->has_exited &&
-        (is_settled || !tracker->options.wants_mappings))
+        (is_settled || !tracker->wants_mappings))
         tracked_read_proc(process);
     return process;
 }

@@ -1,5 +1,6 @@
 #include "stacks/hosting.h"
 
+#include <bpf/libbpf.h>
 #include <errno.h>
 #include <stdlib.h>
 
@@ -76,6 +77,15 @@ void hosting_configure(struct hosting *hosting, struct bpf_object *object,
     for (; hosting->count < MAX_RUNTIMES && runtimes_all[hosting->count]; hosting->count++)
         if (runtimes_all[hosting->count]->configure)
             runtimes_all[hosting->count]->configure(&hosting->host);
+}
+
+bool hosting_walks_in_bpf(const struct hosting *hosting)
+{
+    struct bpf_map *map =
+        hosting->count ? bpf_object__find_map_by_name(hosting->host.bpf, ".rodata.heap") : NULL;
+    size_t size_bytes;
+
+    return map && *(const uint32_t *)bpf_map__initial_value(map, &size_bytes);
 }
 
 int hosting_start(struct hosting *hosting)

@@ -39,6 +39,7 @@ struct stack_pipeline {
     sem_t last_second_is_done;
 
     struct bpf_object *object;
+    const char *tick_program;
     struct stack_state *state;
     struct tracer *tracer;
     pthread_t unwinding_thread;
@@ -131,7 +132,7 @@ static void choose_programs(const struct stack_pipeline *pipeline)
                     {"process_execs", true},
                     {"process_exits", true},
                     {"stack_name_address", !options->user_only},
-                    {"stack_tick", options->tick_hertz},
+                    {pipeline->tick_program, options->tick_hertz},
                     {"stack_fault", options->fault_hertz}};
 
     for (size_t i = 0; i < ARRAY_LEN(programs); i++)
@@ -174,9 +175,12 @@ int stack_pipeline_configure(struct stack_pipeline *pipeline, struct bpf_object 
             pipeline,
             "this kernel can hang if user memory is read while it is interrupted, so samples "
             "in the kernel get one user frame; Linux 6.1.36, 6.3.10 and 6.4 are fixed");
-    choose_programs(pipeline);
     if (!options->no_runtimes && !options->kernel_only)
         hosting_configure(unwinder_hosting(pipeline->unwinder), object, pipeline->options.targets);
+    pipeline->tick_program = hosting_walks_in_bpf(unwinder_hosting(pipeline->unwinder))
+                                 ? "stack_tick"
+                                 : "stack_tick_native";
+    choose_programs(pipeline);
     for (size_t i = 0; !error && i < STACK_MAX_ADDONS; i++)
         if (options->addons[i] && options->addons[i]->configure)
             error = options->addons[i]->configure(options->addons[i]->context, object);
@@ -200,7 +204,7 @@ static int open_events(struct stack_pipeline *pipeline)
             .tracer = pipeline->tracer,
             .wants_mappings = !options->kernel_only,
             .period_ns = tick_period_ns(options),
-            .tick_program_fd = program_fd(pipeline, "stack_tick", options->tick_hertz),
+            .tick_program_fd = program_fd(pipeline, pipeline->tick_program, options->tick_hertz),
             .fault_program_fd = program_fd(pipeline, "stack_fault", options->fault_hertz),
             .self_interrupts_map_fd =
                 options->wants_self_interrupts

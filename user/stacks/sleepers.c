@@ -2,7 +2,11 @@
 
 #include <stdlib.h>
 
+#include "core/clock.h"
+
 #define SWEEPS_KEPT 4
+/* After a delay several come at once, and a scan reports no thread twice so soon. */
+#define SWEEP_LEAST_NS (NS_PER_SEC / 2)
 /* Most stacks fit, and reading more would map pages that the thread never touched. */
 #define FIRST_PAGES 16
 
@@ -15,6 +19,7 @@ struct sleeper {
 struct sleepers {
     struct stack_walker *walker;
     struct table *by_tid;
+    uint64_t swept_ns;
     struct stack_page pages[STACK_MAX_PAGES];
     uint8_t bytes[FIRST_PAGES][STACK_PAGE_BYTES];
 };
@@ -112,6 +117,9 @@ struct stack_message *sleepers_walk(struct sleepers *sleepers, struct walk_input
 
 void sleepers_sweep(struct sleepers *sleepers)
 {
+    if (clock_kernel_ns() - sleepers->swept_ns < SWEEP_LEAST_NS)
+        return;
+    sleepers->swept_ns = clock_kernel_ns();
     for (struct table_cursor at = {0}; table_next(sleepers->by_tid, &at);) {
         struct sleeper *sleeper = at.value;
 
