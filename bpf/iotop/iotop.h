@@ -80,7 +80,7 @@ enum file_detail {
     DETAIL_FILES,
 };
 
-enum call_kind {
+enum io_call_kind {
     CALL_NONE,
     CALL_READ,
     CALL_WRITE,

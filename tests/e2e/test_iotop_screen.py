@@ -101,11 +101,11 @@ class Screen(iotop_support.TestCase):
         self.assertEqual(self.see("1 of 1\n(.|\n)*q quit", "x"), paused)
         self.see(r"write +2.0K", "Space", absent="PAUSED")
 
-    def replay(self, *arguments):
+    def play(self, *arguments):
         self.open("--read", FIXTURE_2, *arguments, environment="LC_ALL=C.UTF-8 TZ=UTC", delay=())
 
     def test_keys_step_through_a_recording(self):
-        self.replay("--from", "05:15:00", "--to", "05:15:02")
+        self.play("--from", "05:15:00", "--to", "05:15:02")
         self.see(r"05:15:00 to 05:15:02(.|\n)* 300 root +- +- +· +3.0G .*†fio flood.fio")
         self.see("05:15:02 to 05:15:04(.|\n)*postgres", "t", absent="fio")
         self.see("05:14:58 to 05:15:00", "T", "T", absent="fio")
@@ -121,7 +121,7 @@ class Screen(iotop_support.TestCase):
         self.see("status 0", "x", "q")
 
     def test_stepping_enters_a_whole_recording_and_crosses_its_gaps(self):
-        self.replay()
+        self.play()
         self.see("05:00:00 to 06:00:10")
         self.see("06:00:00 to 06:00:10", "T")
         self.see("Nothing later was recorded", "t")

@@ -59,10 +59,10 @@ static void tick(struct ledger *ledger)
 struct listing {
     size_t rows, gone;
     uint64_t written;
-    const struct row *last;
+    const struct io_row *last;
 };
 
-static void list_row(struct listing *listing, const struct view *view, const struct row *row,
+static void list_row(struct listing *listing, const struct view *view, const struct io_row *row,
                      bool is_total)
 {
     if (!view_lists(view, row, is_total))
@@ -80,7 +80,7 @@ static struct listing list(const struct ledger *ledger, enum view_kind kind, boo
 
     list_row(&listing, view, &view->other, is_total);
     for (struct table_cursor at = {0}; table_next(view->rows, &at);)
-        list_row(&listing, view, *(struct row **)at.value, is_total);
+        list_row(&listing, view, *(struct io_row **)at.value, is_total);
     return listing;
 }
 
@@ -248,7 +248,7 @@ static void latency_has_a_mean_and_a_tail(void **state)
         ledger_add_request(ledger, &request, i < 98 ? 1000 : 501000);
     tick(ledger);
     for (int i = 0; i < 2; i++) {
-        const struct row *row = list(ledger, i ? BY_DEVICE : BY_PROCESS, false).last;
+        const struct io_row *row = list(ledger, i ? BY_DEVICE : BY_PROCESS, false).last;
 
         assert_int_equal(column_of_row(COLUMN_LATENCY, row, false), 11000);
         assert_in_range(column_of_row(COLUMN_P99, row, false), 493000, 501000);

@@ -12,7 +12,7 @@
 static void figures_fit_their_columns(void **state)
 {
     struct period period = {.duration_ns = 2 * NS_PER_SEC};
-    struct report report = {.period = &period};
+    struct io_report report = {.period = &period};
     const struct {
         enum unit unit;
         uint64_t value;

@@ -50,7 +50,7 @@ static struct cell duration_cell(uint64_t duration_ns)
     return cell;
 }
 
-struct cell cell_of_value(const struct report *report, enum unit unit, uint64_t value,
+struct cell cell_of_value(const struct io_report *report, enum unit unit, uint64_t value,
                           const char *suffix)
 {
     static const char *const sizes[] = {"B", "K", "M", "G", "T", "P", "E"};
@@ -86,7 +86,7 @@ static uint64_t logical_bytes(const struct tally *tally)
     return tally_bytes(tally, IO_READ) + tally_bytes(tally, IO_WRITE);
 }
 
-struct cell cell_of_row(const struct report *report, enum column_id id, const struct row *row,
+struct cell cell_of_row(const struct io_report *report, enum column_id id, const struct io_row *row,
                         const char *suffix)
 {
     static const char *const kinds[] = {"file", "sock", "pipe", "tty", "other"};
@@ -105,7 +105,7 @@ struct cell cell_of_row(const struct report *report, enum column_id id, const st
     return cell_printf("%s%s", kinds[value], is_mixed ? "+" : "");
 }
 
-int cell_width(const struct report *report, enum column_id id)
+int cell_width(const struct io_report *report, enum column_id id)
 {
     static const unsigned char widths[UNIT_NAME + 1] = {
         [UNIT_BYTES] = 6,    [UNIT_SIZE] = 6,  [UNIT_COUNT] = 5, [UNIT_NUMBER] = 7,
@@ -142,7 +142,7 @@ static void note_types(const struct tally *sum, struct out *notes)
     }
 }
 
-static void note_disk(const struct report *report, struct out *notes)
+static void note_disk(const struct io_report *report, struct out *notes)
 {
     static const struct {
         const char *label;
@@ -166,12 +166,12 @@ static void note_disk(const struct report *report, struct out *notes)
     }
 }
 
-static uint64_t busy_ns(const struct report *report, const struct device *device)
+static uint64_t busy_ns(const struct io_report *report, const struct device *device)
 {
     return device_counts(device, report->selection.is_total)->of[DEVICE_BUSY_NS];
 }
 
-static bool comes_before(const struct report *report, const struct device *a,
+static bool comes_before(const struct io_report *report, const struct device *a,
                          const struct device *b)
 {
     return busy_ns(report, a) != busy_ns(report, b) ? busy_ns(report, a) > busy_ns(report, b)
@@ -179,7 +179,7 @@ static bool comes_before(const struct report *report, const struct device *a,
 }
 
 /* The busiest device after `last`, which may be NULL. */
-static const struct device *next_device(const struct report *report, const struct device *last)
+static const struct device *next_device(const struct io_report *report, const struct device *last)
 {
     const struct devices *devices = &report->accounts->devices;
     const struct device *next = NULL;
@@ -195,7 +195,7 @@ static const struct device *next_device(const struct report *report, const struc
     return next;
 }
 
-static void note_devices(const struct report *report, struct out *notes)
+static void note_devices(const struct io_report *report, struct out *notes)
 {
     const struct device *device = NULL;
     size_t start = notes->size_bytes;
@@ -222,7 +222,7 @@ struct period_text period_text_of(const struct period *period)
     return stretch;
 }
 
-struct summary summary_of(const struct report *report, enum summary_line line, struct out *notes)
+struct summary summary_of(const struct io_report *report, enum summary_line line, struct out *notes)
 {
     static const char *const labels[SUMMARY_LINE_COUNT] = {"Logical", "Disk", "Devices"};
     uint64_t read_bytes, write_bytes;

@@ -9,13 +9,13 @@ struct cell {
 };
 
 /* A count or a size becomes a rate unless the report holds totals. `suffix` follows only a rate. */
-struct cell cell_of_value(const struct report *report, enum unit unit, uint64_t value,
+struct cell cell_of_value(const struct io_report *report, enum unit unit, uint64_t value,
                           const char *suffix);
 /* For any column but the user, the history and the name. */
-struct cell cell_of_row(const struct report *report, enum column_id id, const struct row *row,
+struct cell cell_of_row(const struct io_report *report, enum column_id id, const struct io_row *row,
                         const char *suffix);
 /* The room that a column's cells take, without a suffix. */
-int cell_width(const struct report *report, enum column_id id);
+int cell_width(const struct io_report *report, enum column_id id);
 
 struct period_text {
     char text[2 * DATETIME_TEXT_BYTES];
@@ -37,4 +37,5 @@ struct summary {
 };
 
 /* A line of the header. What else there is to say is appended to `notes`. */
-struct summary summary_of(const struct report *report, enum summary_line line, struct out *notes);
+struct summary summary_of(const struct io_report *report, enum summary_line line,
+                          struct out *notes);

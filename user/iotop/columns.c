@@ -175,7 +175,7 @@ uint64_t column_of_tally(enum column_id id, const struct tally *tally)
     }
 }
 
-uint64_t row_lifetime(const struct row *row, enum proc_io_field field)
+uint64_t row_lifetime(const struct io_row *row, enum proc_io_field field)
 {
     static const enum column_id since[PROC_IO_FIELD_COUNT] = {
         COLUMN_READ_BYTES,      COLUMN_WRITE_BYTES,      COLUMN_READS,     COLUMN_WRITES,
@@ -185,7 +185,7 @@ uint64_t row_lifetime(const struct row *row, enum proc_io_field field)
     return (row->before ? row->before->of[field] : 0) + column_of_tally(since[field], &row->total);
 }
 
-uint64_t column_of_row(enum column_id id, const struct row *row, bool is_total)
+uint64_t column_of_row(enum column_id id, const struct io_row *row, bool is_total)
 {
     switch (id) {
     case COLUMN_PID:

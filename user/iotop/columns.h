@@ -78,8 +78,8 @@ bool column_ascends(enum column_id id);
 
 /* The value of a column that is a function of a tally alone; 0 for the others. */
 uint64_t column_of_tally(enum column_id id, const struct tally *tally);
-uint64_t column_of_row(enum column_id id, const struct row *row, bool is_total);
+uint64_t column_of_row(enum column_id id, const struct io_row *row, bool is_total);
 /* A line of /proc/PID/io as it was at the start, plus what we have counted since. */
-uint64_t row_lifetime(const struct row *row, enum proc_io_field field);
+uint64_t row_lifetime(const struct io_row *row, enum proc_io_field field);
 /* The type with the most bytes, or IO_TYPE_COUNT if there were no calls. */
 enum io_type tally_main_type(const struct tally *tally);

@@ -89,10 +89,10 @@ static bool counts_user(const struct ledger *ledger, uid_t uid)
     return !ledger->options.uid_count;
 }
 
-static struct row *row_at(struct ledger *ledger, struct view *view, const union row_key *key)
+static struct io_row *row_at(struct ledger *ledger, struct view *view, const union io_row_key *key)
 {
     size_t count_before = table_count(view->rows);
-    struct row *row = view_row(view, key);
+    struct io_row *row = view_row(view, key);
 
     if (table_count(view->rows) > count_before && ledger->options.on_new_row)
         ledger->options.on_new_row(ledger->options.context, view->kind, row);
@@ -106,9 +106,9 @@ static bool is_io_worker(const struct io_owner *owner)
            (owner->tid != owner->pid && !strncmp(owner->thread_comm, "iou-", strlen("iou-")));
 }
 
-static union row_key key_of(enum view_kind kind, const struct io_owner *owner)
+static union io_row_key key_of(enum view_kind kind, const struct io_owner *owner)
 {
-    union row_key key = {.words = {0}};
+    union io_row_key key = {.words = {0}};
 
     if (view_has_pids(kind)) {
         /* io_uring's workers act for their process, so they share its main thread's row. */
@@ -125,10 +125,10 @@ static union row_key key_of(enum view_kind kind, const struct io_owner *owner)
     return key;
 }
 
-static struct row *row_of(struct ledger *ledger, struct view *view, const struct io_owner *owner)
+static struct io_row *row_of(struct ledger *ledger, struct view *view, const struct io_owner *owner)
 {
-    union row_key key = key_of(view->kind, owner);
-    struct row *row = row_at(ledger, view, &key);
+    union io_row_key key = key_of(view->kind, owner);
+    struct io_row *row = row_at(ledger, view, &key);
 
     if (row->is_other || owner->seen_ns < row->seen_ns)
         return row;
@@ -155,7 +155,7 @@ static void add_tally(struct ledger *ledger, struct tally *into, const struct ta
         ledger->error = -ENOMEM;
 }
 
-static void note_alive(struct view *view, struct row *row, const struct io_owner *owner)
+static void note_alive(struct view *view, struct io_row *row, const struct io_owner *owner)
 {
     if (row->alive_tick != view->tick)
         row->processes = 0;
@@ -183,7 +183,7 @@ static void apply(struct ledger *ledger, const struct io_reading *reading, const
         if (!view)
             continue;
 
-        struct row *row = row_of(ledger, view, &reading->owner);
+        struct io_row *row = row_of(ledger, view, &reading->owner);
         if (is_news)
             add_tally(ledger, view_pending(view, row), gain);
         if (!(reading->flags & READING_IS_LAST)) {
@@ -226,7 +226,7 @@ void ledger_add_entry(struct ledger *ledger, const struct ledger_entry *entry)
     add_tally(ledger, &ledger->pending, &gain);
     for (int kind = 0; view_has_tasks(kind); kind++) {
         struct view *view = ledger->views[kind];
-        struct row *row = view ? row_of(ledger, view, &entry->owner) : NULL;
+        struct io_row *row = view ? row_of(ledger, view, &entry->owner) : NULL;
 
         if (!row)
             continue;
@@ -241,7 +241,7 @@ void ledger_add_entry(struct ledger *ledger, const struct ledger_entry *entry)
     }
 }
 
-static void add_history(struct ledger *ledger, struct row *row, const struct proc_io *history)
+static void add_history(struct ledger *ledger, struct io_row *row, const struct proc_io *history)
 {
     static const struct proc_io none;
 
@@ -271,7 +271,8 @@ void ledger_add_baseline(struct ledger *ledger, const struct io_snapshot *snapsh
         return;
     }
     for (int kind = 0; view_has_tasks(kind); kind++) {
-        struct row *row = ledger->views[kind] ? row_of(ledger, ledger->views[kind], owner) : NULL;
+        struct io_row *row =
+            ledger->views[kind] ? row_of(ledger, ledger->views[kind], owner) : NULL;
 
         if (row)
             add_history(ledger, row, &snapshot->thread_history);
@@ -290,7 +291,8 @@ void ledger_add_title(struct ledger *ledger, const struct io_owner *owner, const
         return;
     /* Every view gets its row now, while a short-lived cgroup can still be named. */
     for (int kind = 0; view_has_tasks(kind); kind++) {
-        struct row *row = ledger->views[kind] ? row_of(ledger, ledger->views[kind], owner) : NULL;
+        struct io_row *row =
+            ledger->views[kind] ? row_of(ledger, ledger->views[kind], owner) : NULL;
 
         if (row && row->process)
             process = row->process;
@@ -309,7 +311,7 @@ static struct tally *device_tally(struct ledger *ledger, uint32_t device)
 {
     struct view *view = ledger->views[BY_DEVICE];
 
-    return view_pending(view, row_at(ledger, view, &(union row_key){.words = {device}}));
+    return view_pending(view, row_at(ledger, view, &(union io_row_key){.words = {device}}));
 }
 
 void ledger_add_request(struct ledger *ledger, const struct block_origin *request,
@@ -383,8 +385,8 @@ void ledger_add_file(struct ledger *ledger, const struct file_key *key, enum io_
     if (!tally_is_active(&gain) || (key && !counts_user(ledger, key->uid)))
         return;
     if (files) {
-        struct row *row =
-            key ? row_at(ledger, files, &(union row_key){.file = key->id}) : &files->other;
+        struct io_row *row =
+            key ? row_at(ledger, files, &(union io_row_key){.file = key->id}) : &files->other;
 
         row->pid = key ? counts->pid : 0;
         add_tally(ledger, view_pending(files, row), &gain);
@@ -400,7 +402,7 @@ void ledger_name_file(struct ledger *ledger, const struct file_id *id, const cha
                       enum path_kind kind)
 {
     struct view *view = ledger->views[BY_FILE];
-    struct row *row = view ? view_row(view, &(union row_key){.file = *id}) : NULL;
+    struct io_row *row = view ? view_row(view, &(union io_row_key){.file = *id}) : NULL;
 
     if (!row || row->is_other || kind < row->path_kind || (row->name && !strcmp(row->name, path)))
         return;

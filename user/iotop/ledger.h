@@ -11,7 +11,7 @@ struct ledger_options {
     const uid_t *uids; /* borrowed; with none, every user counts */
     size_t uid_count;
     /* Called once for each new row, and may be NULL. It can name the row. */
-    void (*on_new_row)(void *context, enum view_kind kind, struct row *row);
+    void (*on_new_row)(void *context, enum view_kind kind, struct io_row *row);
     void *context;
 };
 

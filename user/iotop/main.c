@@ -18,9 +18,9 @@
 struct run {
     struct options options;
     struct collector *collector;
-    struct replay *replay;
+    struct playback *playback;
     struct accounts *accounts;
-    struct report report;
+    struct io_report report;
     struct out out;
     struct screen *screen;
     struct listener listener;
@@ -82,7 +82,7 @@ static int show_interval(struct run *run)
 static int print_totals(struct run *run)
 {
     const struct options *options = &run->options;
-    struct selection selection = options->selection;
+    struct row_selection selection = options->selection;
     enum view_kind kind = options->view;
 
     selection.is_total = true;
@@ -181,7 +181,7 @@ static void warn_of_losses(const struct run *run)
 
 static int trace(struct run *run)
 {
-    enum format format = run->options.format;
+    enum iotop_format format = run->options.format;
 
     run->accounts = collector_accounts(run->collector);
     if (open_outputs(run) || tracer_start(collector_tracer(run->collector)))
@@ -201,9 +201,9 @@ static int trace(struct run *run)
 static int browse(struct run *run)
 {
     struct pollfd events[] = {{STDIN_FILENO, POLLIN, 0}, {stop_catch_signals(), POLLIN, 0}};
-    int error = replay_next(run->replay);
+    int error = playback_next(run->playback);
 
-    if (error < 0 || !(run->screen = screen_new(NULL, run->replay, &run->options)))
+    if (error < 0 || !(run->screen = screen_new(NULL, run->playback, &run->options)))
         return -1;
     for (error = 0; !error && !stop_is_requested();) {
         poll(events, ARRAY_LEN(events), POLL_MS);
@@ -220,7 +220,7 @@ static int print_recorded(struct run *run)
 
     while (outcome > 0 && !run->out.error &&
            (!options->iterations || run->intervals < options->iterations)) {
-        outcome = replay_next(run->replay);
+        outcome = playback_next(run->playback);
         if (outcome > 0 && show_interval(run))
             outcome = -1;
     }
@@ -232,10 +232,10 @@ static int print_recorded(struct run *run)
 
 static int read_recording(struct run *run)
 {
-    run->replay = replay_new(&run->options);
-    if (!run->replay)
+    run->playback = playback_new(&run->options);
+    if (!run->playback)
         return EXIT_FAILURE;
-    run->accounts = replay_accounts(run->replay);
+    run->accounts = playback_accounts(run->playback);
 
     bool has_failed = run->options.format == FORMAT_SCREEN ? browse(run) : print_recorded(run);
     has_failed |= out_close(&run->out) != 0;
@@ -265,7 +265,7 @@ int main(int argc, char **argv)
     metrics_free(run.metrics);
     report_release(&run.report);
     collector_free(run.collector);
-    replay_free(run.replay);
+    playback_free(run.playback);
     options_release(&run.options);
     return status;
 }

@@ -64,7 +64,7 @@ static const char *label_of(struct metrics *metrics, const char *name)
     return out_string(&metrics->label);
 }
 
-static struct series *series_of(struct metrics *metrics, const struct row *row)
+static struct series *series_of(struct metrics *metrics, const struct io_row *row)
 {
     /* To Prometheus, an empty label is no label. */
     const char *label = row->name && *row->name ? label_of(metrics, row->name) : OTHER_LABEL;
@@ -78,7 +78,7 @@ static struct series *series_of(struct metrics *metrics, const struct row *row)
     return id && !metrics->label.error ? &metrics->series[id] : NULL;
 }
 
-static int add_row(struct metrics *metrics, const struct row *row)
+static int add_row(struct metrics *metrics, const struct io_row *row)
 {
     const struct tally *tally = row_tally(row, false);
 
@@ -97,14 +97,14 @@ static int add_row(struct metrics *metrics, const struct row *row)
 
 static int compare_weights(const void *a, const void *b)
 {
-    return compare_u64(tally_weight(row_tally(*(struct row *const *)b, false)),
-                       tally_weight(row_tally(*(struct row *const *)a, false)));
+    return compare_u64(tally_weight(row_tally(*(struct io_row *const *)b, false)),
+                       tally_weight(row_tally(*(struct io_row *const *)a, false)));
 }
 
 int metrics_add_interval(struct metrics *metrics, const struct accounts *accounts)
 {
     const struct view *view = ledger_view(accounts->ledger, metrics->kind);
-    const struct row **rows = calloc(table_count(view->rows) + 1, sizeof(struct row *));
+    const struct io_row **rows = calloc(table_count(view->rows) + 1, sizeof(struct io_row *));
     size_t count = 0;
     int error = 0;
 
@@ -112,9 +112,9 @@ int metrics_add_interval(struct metrics *metrics, const struct accounts *account
         return -ENOMEM;
     rows[count++] = &view->other;
     for (struct table_cursor at = {0}; table_next(view->rows, &at);)
-        rows[count++] = *(struct row **)at.value;
+        rows[count++] = *(struct io_row **)at.value;
     /* The last free names go to the busiest. */
-    qsort(rows, count, sizeof(struct row *), compare_weights);
+    qsort(rows, count, sizeof(struct io_row *), compare_weights);
     for (size_t i = 0; !error && i < count; i++)
         error = add_row(metrics, rows[i]);
     free(rows);

@@ -221,7 +221,7 @@ static void write_file(struct names *names, const struct file_id *id, struct out
     out_char(out, ')');
 }
 
-void names_label_row(void *context, enum view_kind kind, struct row *row)
+void names_label_row(void *context, enum view_kind kind, struct io_row *row)
 {
     struct out name = OUT_MEMORY;
 

@@ -18,7 +18,7 @@ const char *names_user(struct names *names, uid_t uid);
 /* Why this machine's rows by cgroup may not be what its user means; or NULL. */
 const char *names_cgroup_fault(void);
 /* Names a new row from its key. `context` is the struct names. */
-void names_label_row(void *context, enum view_kind kind, struct row *row);
+void names_label_row(void *context, enum view_kind kind, struct io_row *row);
 /* Appends the path that a record of `size_bytes` describes. False if the record is malformed. */
 bool names_path(struct names *names, const struct path_record *record, size_t size_bytes,
                 struct out *path);

@@ -132,7 +132,7 @@ static int set_view(struct iotop_parser *parser, int kind)
     return 0;
 }
 
-static int set_format(struct iotop_parser *parser, enum format format)
+static int set_format(struct iotop_parser *parser, enum iotop_format format)
 {
     if (parser->options->format != FORMAT_SCREEN && parser->options->format != format)
         return cli_usage_error(&parser->cli, "give only one of --json and --csv");
@@ -153,7 +153,7 @@ static int set_sort(struct iotop_parser *parser)
 
 static bool *flag_of(struct iotop_parser *parser, int id)
 {
-    struct selection *selection = &parser->options->selection;
+    struct row_selection *selection = &parser->options->selection;
 
     switch (id) {
     case 'b':
@@ -258,7 +258,7 @@ static void choose_format(struct iotop_parser *parser)
         options->format = terminal_is_usable() ? FORMAT_SCREEN : FORMAT_TEXT;
 }
 
-static int check_replay(struct iotop_parser *parser)
+static int check_playback(struct iotop_parser *parser)
 {
     struct options *options = parser->options;
     struct when_context now = {.now_ns = clock_read_ns(CLOCK_REALTIME)};
@@ -288,7 +288,7 @@ static int check_replay(struct iotop_parser *parser)
 static int finish(struct iotop_parser *parser)
 {
     struct options *options = parser->options;
-    struct selection *selection = &options->selection;
+    struct row_selection *selection = &options->selection;
     struct cli *cli = &parser->cli;
 
     if (cli->operand_count)
@@ -312,7 +312,7 @@ static int finish(struct iotop_parser *parser)
     if (target_options_finish(&options->targets, cli))
         return -EINVAL;
     if (options->recording)
-        return check_replay(parser);
+        return check_playback(parser);
     if (!options->interval_ns)
         options->interval_ns = NS_PER_SEC;
     return options->from || options->to ? cli_usage_error(cli, "--from and --to need --read FILE")

@@ -5,7 +5,7 @@
 #include "core/target_options.h"
 #include "iotop/columns.h"
 
-enum format {
+enum iotop_format {
     FORMAT_SCREEN,
     FORMAT_TEXT,
     FORMAT_JSON,
@@ -14,7 +14,7 @@ enum format {
 };
 
 /* Which rows to show, and how. The screen changes its own copy. */
-struct selection {
+struct row_selection {
     enum column_id sort;
     bool is_reversed, only_active, is_total;
     bool in_kilobytes, has_full_titles, has_lifetime;
@@ -24,9 +24,9 @@ struct selection {
 
 struct options {
     struct target_options targets;
-    enum format format;
+    enum iotop_format format;
     enum view_kind view;
-    struct selection selection;
+    struct row_selection selection;
     uint64_t interval_ns, iterations; /* 0 iterations for no end */
     uid_t *uids;
     size_t uid_count, uid_capacity;

@@ -15,7 +15,7 @@ enum syntax {
 struct field_writer {
     struct json json;
     enum syntax syntax;
-    const struct report *report;
+    const struct io_report *report;
     bool has_column;
     const char *group; /* CSV has no nesting, so the innermost object's name is a prefix */
 };
@@ -115,7 +115,7 @@ static void write_tally(struct field_writer *writer, enum view_kind kind, const 
     close_group(writer);
 }
 
-static void write_lifetime(struct field_writer *writer, const struct row *row)
+static void write_lifetime(struct field_writer *writer, const struct io_row *row)
 {
     static const char *const names[PROC_IO_FIELD_COUNT] = {
         "read_bytes",       "write_bytes",           "reads", "writes", "disk_read_bytes",
@@ -128,8 +128,8 @@ static void write_lifetime(struct field_writer *writer, const struct row *row)
     close_group(writer);
 }
 
-static void write_identity(struct field_writer *writer, struct report *report,
-                           const struct row *row)
+static void write_identity(struct field_writer *writer, struct io_report *report,
+                           const struct io_row *row)
 {
     static const char *const name_fields[VIEW_KIND_COUNT] = {
         [BY_COMMAND] = "comm", [BY_USER] = "user",     [BY_CGROUP] = "cgroup",
@@ -158,7 +158,8 @@ static void write_identity(struct field_writer *writer, struct report *report,
     flag_field(writer, "other", row->is_other);
 }
 
-static void write_row(struct field_writer *writer, struct report *report, const struct row *row)
+static void write_row(struct field_writer *writer, struct io_report *report,
+                      const struct io_row *row)
 {
     write_identity(writer, report, row);
     write_tally(writer, report->view->kind, row_tally(row, report->selection.is_total));
@@ -166,7 +167,7 @@ static void write_row(struct field_writer *writer, struct report *report, const 
         write_lifetime(writer, row);
 }
 
-static void write_devices(struct json *json, const struct report *report)
+static void write_devices(struct json *json, const struct io_report *report)
 {
     static const char *const names[DEVICE_COUNTER_COUNT] = {"read_bytes", "write_bytes", "reads",
                                                             "writes",     "busy_ns",     "wait_ns"};
@@ -189,7 +190,7 @@ static void write_devices(struct json *json, const struct report *report)
     json_close_array(json);
 }
 
-void write_json(struct out *out, struct report *report, const char *type)
+void write_json(struct out *out, struct io_report *report, const char *type)
 {
     struct field_writer writer = {.json.out = out, .syntax = JSON, .report = report};
     struct json *json = &writer.json;
@@ -222,8 +223,8 @@ void write_json(struct out *out, struct report *report, const char *type)
     json_close_line(json);
 }
 
-static void write_csv_line(struct out *out, enum syntax syntax, struct report *report,
-                           const struct row *row)
+static void write_csv_line(struct out *out, enum syntax syntax, struct io_report *report,
+                           const struct io_row *row)
 {
     struct field_writer writer = {.json.out = out, .syntax = syntax, .report = report};
 
@@ -232,7 +233,7 @@ static void write_csv_line(struct out *out, enum syntax syntax, struct report *r
     out_char(out, '\n');
 }
 
-void write_csv(struct out *out, struct report *report, bool has_titles)
+void write_csv(struct out *out, struct io_report *report, bool has_titles)
 {
     if (has_titles)
         write_csv_line(out, CSV_TITLES, report, &report->view->other);

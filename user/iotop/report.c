@@ -7,29 +7,29 @@
 
 #include "core/array.h"
 
-bool report_has_column(const struct report *report, enum column_id id)
+bool report_has_column(const struct io_report *report, enum column_id id)
 {
     return column_applies(id, report->view->kind, report->selection.has_lifetime);
 }
 
-bool report_knows(const struct report *report, enum column_id id, enum view_kind kind)
+bool report_knows(const struct io_report *report, enum column_id id, enum view_kind kind)
 {
     return !report->accounts->is_recorded || column_is_recorded(id, kind);
 }
 
-bool report_row_has_exited(const struct report *report, const struct row *row)
+bool report_row_has_exited(const struct io_report *report, const struct io_row *row)
 {
     /* In a recording, a process that takes another name goes too. */
     return row->is_gone && view_has_tasks(report->view->kind) &&
            (!report->accounts->is_recorded || row->has_ended);
 }
 
-const char *report_user(const struct report *report, const struct row *row)
+const char *report_user(const struct io_report *report, const struct io_row *row)
 {
     return row->is_other ? "" : names_user(report->accounts->names, row->uid);
 }
 
-const char *report_cmdline(const struct report *report, const struct row *row)
+const char *report_cmdline(const struct io_report *report, const struct io_row *row)
 {
     if (!row->process)
         return "";
@@ -38,7 +38,7 @@ const char *report_cmdline(const struct report *report, const struct row *row)
 }
 
 /* It lasts for as long as the report does. */
-static const char *name_of(const struct report *report, const struct row *row)
+static const char *name_of(const struct io_report *report, const struct io_row *row)
 {
     if (row->is_other)
         return "(other)";
@@ -50,7 +50,7 @@ static const char *name_of(const struct report *report, const struct row *row)
                                              : process_short_title(row->process);
 }
 
-const char *report_label(struct report *report, const struct row *row)
+const char *report_label(struct io_report *report, const struct io_row *row)
 {
     const char *name = name_of(report, row);
     struct out *label = &report->scratch;
@@ -62,7 +62,7 @@ const char *report_label(struct report *report, const struct row *row)
     return out_string(label);
 }
 
-static bool matches(struct report *report, const struct row *row)
+static bool matches(struct io_report *report, const struct io_row *row)
 {
     const char *filter = report->selection.filter;
     char ids[32];
@@ -76,9 +76,9 @@ static bool matches(struct report *report, const struct row *row)
            strcasestr(row->comm, filter);
 }
 
-static void consider(struct report *report, struct row *row)
+static void consider(struct io_report *report, struct io_row *row)
 {
-    const struct selection *selection = &report->selection;
+    const struct row_selection *selection = &report->selection;
     const struct tally *tally = row_tally(row, selection->is_total);
 
     if (!view_lists(report->view, row, selection->is_total) ||
@@ -99,7 +99,7 @@ static void consider(struct report *report, struct row *row)
 static int compare_entries(const void *left, const void *right, void *context)
 {
     const struct report_entry *a = left, *b = right;
-    const struct selection *selection = context;
+    const struct row_selection *selection = context;
     int order = a->text ? strcmp(a->text, b->text) : compare_u64(a->value, b->value);
 
     if (order)
@@ -112,8 +112,8 @@ static int compare_entries(const void *left, const void *right, void *context)
     return order;
 }
 
-int report_build(struct report *report, const struct accounts *accounts, enum view_kind kind,
-                 const struct selection *selection)
+int report_build(struct io_report *report, const struct accounts *accounts, enum view_kind kind,
+                 const struct row_selection *selection)
 {
     struct view *view = ledger_view(accounts->ledger, kind);
 
@@ -128,7 +128,7 @@ int report_build(struct report *report, const struct accounts *accounts, enum vi
     if (ARRAY_RESERVE(report->entries, report->capacity, table_count(view->rows) + 1))
         return -ENOMEM;
     for (struct table_cursor at = {0}; table_next(view->rows, &at);)
-        consider(report, *(struct row **)at.value);
+        consider(report, *(struct io_row **)at.value);
     consider(report, &view->other);
     qsort_r(report->entries, report->count, sizeof(*report->entries), compare_entries,
             &report->selection);
@@ -137,9 +137,9 @@ int report_build(struct report *report, const struct accounts *accounts, enum vi
     return 0;
 }
 
-void report_release(struct report *report)
+void report_release(struct io_report *report)
 {
     free(report->entries);
     out_free(&report->scratch);
-    *report = (struct report){0};
+    *report = (struct io_report){0};
 }

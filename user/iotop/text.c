@@ -8,18 +8,18 @@
 
 struct text_page {
     struct out *out;
-    struct report *report;
+    struct io_report *report;
     char stamp[DATETIME_TEXT_BYTES]; /* empty, or the time and a blank */
 };
 
-static bool is_shown(const struct report *report, enum column_id id)
+static bool is_shown(const struct io_report *report, enum column_id id)
 {
     return report_has_column(report, id) && id != COLUMN_IO && id != COLUMN_NAME &&
            (columns[id].flags & IN_TEXT || id == report->selection.sort);
 }
 
 /* Negative for a column that is aligned to the left, as printf takes it. */
-static int width_of(const struct report *report, enum column_id id)
+static int width_of(const struct io_report *report, enum column_id id)
 {
     enum unit unit = columns[id].unit;
     int width = cell_width(report, id);
@@ -54,7 +54,7 @@ static void write_summary(struct text_page *page)
 
 static void write_titles(struct text_page *page)
 {
-    const struct report *report = page->report;
+    const struct io_report *report = page->report;
 
     if (page->stamp[0])
         out_printf(page->out, "%-*s", (int)strlen(page->stamp), "TIME");
@@ -64,7 +64,7 @@ static void write_titles(struct text_page *page)
     out_printf(page->out, "%s\n", column_title(COLUMN_NAME, report->view->kind));
 }
 
-static void write_user(struct text_page *page, const struct row *row)
+static void write_user(struct text_page *page, const struct io_row *row)
 {
     const char *user = row->is_other ? "-" : report_user(page->report, row);
     size_t width = (size_t)cell_width(page->report, COLUMN_USER);
@@ -73,9 +73,9 @@ static void write_user(struct text_page *page, const struct row *row)
     out_repeat(page->out, ' ', width + 1 - min_u64(strlen(user), width));
 }
 
-static void write_row(struct text_page *page, const struct row *row)
+static void write_row(struct text_page *page, const struct io_row *row)
 {
-    struct report *report = page->report;
+    struct io_report *report = page->report;
 
     out_str(page->out, page->stamp);
     for (int id = 0; id < COLUMN_COUNT; id++) {
@@ -93,7 +93,7 @@ static void write_row(struct text_page *page, const struct row *row)
     out_str(page->out, report_row_has_exited(report, row) && !row->is_other ? " (exited)\n" : "\n");
 }
 
-void write_text(struct out *out, struct report *report, const struct text_style *style)
+void write_text(struct out *out, struct io_report *report, const struct text_style *style)
 {
     struct text_page page = {.out = out, .report = report};
 

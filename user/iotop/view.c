@@ -17,7 +17,7 @@ struct view *view_new(enum view_kind kind, const struct view_limits *limits, uin
     if (!view)
         return NULL;
     *view = (struct view){.kind = kind, .limits = *limits, .tick = tick, .other.is_other = true};
-    view->rows = table_new(sizeof(union row_key), sizeof(struct row *));
+    view->rows = table_new(sizeof(union io_row_key), sizeof(struct io_row *));
     if (!view->rows) {
         free(view);
         return NULL;
@@ -32,7 +32,7 @@ static void free_tally(struct tally *tally)
     free(tally);
 }
 
-static void release_row(struct row *row)
+static void release_row(struct io_row *row)
 {
     tally_reset(&row->total);
     free_tally(row->interval);
@@ -42,7 +42,7 @@ static void release_row(struct row *row)
     process_release(row->process);
 }
 
-static void free_row(struct row *row)
+static void free_row(struct io_row *row)
 {
     release_row(row);
     free(row);
@@ -53,15 +53,15 @@ void view_free(struct view *view)
     if (!view)
         return;
     for (struct table_cursor at = {0}; table_next(view->rows, &at);)
-        free_row(*(struct row **)at.value);
+        free_row(*(struct io_row **)at.value);
     release_row(&view->other);
     table_free(view->rows);
     free(view);
 }
 
-struct row *view_row(struct view *view, const union row_key *key)
+struct io_row *view_row(struct view *view, const union io_row_key *key)
 {
-    struct row **slot = table_insert(view->rows, key);
+    struct io_row **slot = table_insert(view->rows, key);
 
     if (slot && !*slot) {
         *slot = calloc(1, sizeof(**slot));
@@ -80,7 +80,7 @@ struct row *view_row(struct view *view, const union row_key *key)
     return *slot;
 }
 
-struct tally *view_pending(struct view *view, struct row *row)
+struct tally *view_pending(struct view *view, struct io_row *row)
 {
     if (!row->pending)
         row->pending = calloc(1, sizeof(*row->pending));
@@ -96,7 +96,7 @@ static void add(struct view *view, struct tally *into, const struct tally *from)
         view->error = -ENOMEM;
 }
 
-static void fold(struct view *view, struct row *row)
+static void fold(struct view *view, struct io_row *row)
 {
     add(view, &view->other.total, &row->total);
     if (row->pending)
@@ -112,18 +112,18 @@ static void fold(struct view *view, struct row *row)
     free_row(row);
 }
 
-struct candidate {
+struct fold_candidate {
     uint64_t weight;
-    struct row *row;
+    struct io_row *row;
 };
 
 static int compare_candidates(const void *a, const void *b)
 {
-    return compare_u64(((const struct candidate *)a)->weight,
-                       ((const struct candidate *)b)->weight);
+    return compare_u64(((const struct fold_candidate *)a)->weight,
+                       ((const struct fold_candidate *)b)->weight);
 }
 
-typedef bool row_test(const struct view *view, const struct row *row);
+typedef bool row_test(const struct view *view, const struct io_row *row);
 
 /* Of the rows that pass, keeps the `kept` largest, if there are more than `kept` + `slack`. */
 static void fold_smallest(struct view *view, row_test *passes, size_t kept, size_t slack)
@@ -133,16 +133,16 @@ static void fold_smallest(struct view *view, row_test *passes, size_t kept, size
     if (table_count(view->rows) <= kept + slack)
         return;
 
-    struct candidate *candidates = calloc(table_count(view->rows), sizeof(*candidates));
+    struct fold_candidate *candidates = calloc(table_count(view->rows), sizeof(*candidates));
     if (!candidates) {
         view->error = -ENOMEM;
         return;
     }
     for (struct table_cursor at = {0}; table_next(view->rows, &at);) {
-        struct row *row = *(struct row **)at.value;
+        struct io_row *row = *(struct io_row **)at.value;
 
         if (passes(view, row))
-            candidates[count++] = (struct candidate){
+            candidates[count++] = (struct fold_candidate){
                 tally_weight(&row->total) + (row->pending ? tally_weight(row->pending) : 0), row};
     }
     if (count > kept + slack) {
@@ -153,25 +153,25 @@ static void fold_smallest(struct view *view, row_test *passes, size_t kept, size
     free(candidates);
 }
 
-static bool ended_unlisted(const struct view *view, const struct row *row)
+static bool ended_unlisted(const struct view *view, const struct io_row *row)
 {
     (void)view;
     return row->has_ended && !row->news_tick;
 }
 
-static bool is_old_news(const struct view *view, const struct row *row)
+static bool is_old_news(const struct view *view, const struct io_row *row)
 {
     return row->is_gone && row->touched_tick < view->tick &&
            view->tick - row->news_tick > view->limits.linger_ticks;
 }
 
-static bool is_gone(const struct view *view, const struct row *row)
+static bool is_gone(const struct view *view, const struct io_row *row)
 {
     (void)view;
     return row->is_gone;
 }
 
-void view_end_row(struct view *view, struct row *row)
+void view_end_row(struct view *view, struct io_row *row)
 {
     size_t kept = view->limits.linger_ticks ? view->limits.gone_rows : MAX_GONE_ROWS;
 
@@ -189,7 +189,7 @@ void view_end_row(struct view *view, struct row *row)
     }
 }
 
-static bool has_gone(const struct view *view, const struct row *row, uint64_t snapshot_ns)
+static bool has_gone(const struct view *view, const struct io_row *row, uint64_t snapshot_ns)
 {
     if (!view_has_tasks(view->kind))
         return true;
@@ -199,7 +199,7 @@ static bool has_gone(const struct view *view, const struct row *row, uint64_t sn
     return row->has_ended || row->seen_ns < snapshot_ns;
 }
 
-static void close_row(struct view *view, struct row *row, bool is_now_gone, uint64_t duration_ns)
+static void close_row(struct view *view, struct io_row *row, bool is_now_gone, uint64_t duration_ns)
 {
     free_tally(row->interval);
     row->interval = row->pending;
@@ -222,7 +222,7 @@ void view_close_interval(struct view *view, uint64_t snapshot_ns, uint64_t durat
 {
     fold_smallest(view, is_old_news, view->limits.gone_rows, view->limits.gone_rows / 8);
     for (struct table_cursor at = {0}; table_next(view->rows, &at);) {
-        struct row *row = *(struct row **)at.value;
+        struct io_row *row = *(struct io_row **)at.value;
 
         close_row(view, row, has_gone(view, row, snapshot_ns), duration_ns);
     }
@@ -238,14 +238,14 @@ void view_finish(struct view *view)
     fold_smallest(view, is_gone, view->limits.gone_rows, 0);
 }
 
-const struct tally *row_tally(const struct row *row, bool is_total)
+const struct tally *row_tally(const struct io_row *row, bool is_total)
 {
     static const struct tally nothing;
 
     return is_total ? &row->total : row->interval ? row->interval : &nothing;
 }
 
-bool view_lists(const struct view *view, const struct row *row, bool is_total)
+bool view_lists(const struct view *view, const struct io_row *row, bool is_total)
 {
     if (row->is_other && is_total)
         return view->folded_rows || row->news_tick;

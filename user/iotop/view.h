@@ -39,7 +39,7 @@ static inline bool view_is_recorded(enum view_kind kind)
     return kind != BY_THREAD && kind != BY_FILE;
 }
 
-union row_key {
+union io_row_key {
     uint64_t words[3];
     char comm[COMM_BYTES];
     struct file_id file;
@@ -48,8 +48,8 @@ union row_key {
 #define HISTORY_TICKS 16
 #define MAX_GONE_ROWS 10000
 
-struct row {
-    union row_key key;
+struct io_row {
+    union io_row_key key;
     struct tally total;
     struct tally *interval; /* the last closed one; NULL if nothing happened in it */
     struct tally *pending;  /* the open one */
@@ -79,8 +79,8 @@ struct view_limits {
 struct view {
     enum view_kind kind;
     struct view_limits limits;
-    struct table *rows; /* union row_key to struct row * */
-    struct row other;
+    struct table *rows; /* union io_row_key to struct io_row * */
+    struct io_row other;
     uint64_t folded_rows;
     uint64_t tick, duration_ns;
     size_t newly_ended;
@@ -92,17 +92,17 @@ struct view *view_new(enum view_kind kind, const struct view_limits *limits, uin
 void view_free(struct view *view);
 
 /* The key's row, made if need be; the "other" row when memory is short. */
-struct row *view_row(struct view *view, const union row_key *key);
+struct io_row *view_row(struct view *view, const union io_row_key *key);
 /* Where to add the I/O of the open interval. */
-struct tally *view_pending(struct view *view, struct row *row);
+struct tally *view_pending(struct view *view, struct io_row *row);
 /* Notes an exit. This may fold rows, `row` included. */
-void view_end_row(struct view *view, struct row *row);
+void view_end_row(struct view *view, struct io_row *row);
 /* Closes the interval. The threads that were alive at `snapshot_ns` have been read. */
 void view_close_interval(struct view *view, uint64_t snapshot_ns, uint64_t duration_ns);
 /* Folds down to the limit exactly, the last interval's rows included. */
 void view_finish(struct view *view);
 
 /* Never NULL. */
-const struct tally *row_tally(const struct row *row, bool is_total);
+const struct tally *row_tally(const struct io_row *row, bool is_total);
 /* Whether the row belongs in a list of the last interval, or of the totals. */
-bool view_lists(const struct view *view, const struct row *row, bool is_total);
+bool view_lists(const struct view *view, const struct io_row *row, bool is_total);

@@ -79,6 +79,11 @@ void store_set_uid(struct store *store, uint64_t process, uint32_t uid)
                  uid, (int64_t)process);
 }
 
+void store_out_of_memory(struct store *store)
+{
+    database_fail(store->database, SQLITE_NOMEM);
+}
+
 uint64_t store_process(struct store *store, const struct sample_process *process)
 {
     static const char *const sql[] = {
@@ -249,7 +254,7 @@ void store_add_kill(struct store *store, int64_t unix_ns, uint64_t thread, uint6
                  (int64_t)resident_bytes);
 }
 
-static void bind_bytes(sqlite3_stmt *statement, int parameter, struct bytes bytes)
+static void bind_bytes(sqlite3_stmt *statement, int parameter, struct stored_bytes bytes)
 {
     database_bind_blob(statement, parameter, bytes.at, (size_t)(bytes.end - bytes.at));
 }

@@ -1,4 +1,4 @@
-/* What batch.c, batch_counters.c and batch_write.c share. Numbers are the batch's own. */
+/* What the batch_*.c files share. Numbers are the batch's own. */
 #pragma once
 
 #include "recording/batch.h"

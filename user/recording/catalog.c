@@ -10,7 +10,7 @@
 /* Ids are dense, so they share entries, which keeps the tables within the CPU's cache. */
 #define IDS_PER_ENTRY 64
 
-struct thread {
+struct catalog_thread {
     uint64_t process_id;
     const struct recording_process *process; /* read when it is first wanted */
     uint32_t name;
@@ -18,7 +18,7 @@ struct thread {
     bool verdict;
 };
 
-struct catalog {
+struct recording_catalog {
     struct database *database;
     struct stacks *stacks;
     struct intern *copies; /* strings and processes, which need to stay in place */
@@ -28,19 +28,19 @@ struct catalog {
     uint32_t query_number;
 };
 
-struct catalog *catalog_new(struct database *database)
+struct recording_catalog *catalog_new(struct database *database)
 {
-    struct catalog *catalog = malloc(sizeof(*catalog));
+    struct recording_catalog *catalog = malloc(sizeof(*catalog));
 
     if (!catalog)
         return NULL;
-    *catalog = (struct catalog){
+    *catalog = (struct recording_catalog){
         .database = database,
         .stacks = stacks_new(),
         .copies = intern_new(),
         .frames = table_new(sizeof(uint64_t), IDS_PER_ENTRY * sizeof(uint32_t)),
         .stack_numbers = table_new(sizeof(uint64_t), IDS_PER_ENTRY * sizeof(uint32_t)),
-        .threads = table_new(sizeof(uint64_t), sizeof(struct thread)),
+        .threads = table_new(sizeof(uint64_t), sizeof(struct catalog_thread)),
         .names = table_new(sizeof(uint64_t), sizeof(struct catalog_name)),
         .query_number = 1,
     };
@@ -51,7 +51,7 @@ struct catalog *catalog_new(struct database *database)
     return NULL;
 }
 
-void catalog_free(struct catalog *catalog)
+void catalog_free(struct recording_catalog *catalog)
 {
     if (!catalog)
         return;
@@ -65,25 +65,25 @@ void catalog_free(struct catalog *catalog)
     free(catalog);
 }
 
-struct stacks *catalog_stacks(const struct catalog *catalog)
+struct stacks *catalog_stacks(const struct recording_catalog *catalog)
 {
     return catalog->stacks;
 }
 
-size_t catalog_memory_bytes(const struct catalog *catalog)
+size_t catalog_memory_bytes(const struct recording_catalog *catalog)
 {
     return stacks_memory_bytes(catalog->stacks) + intern_memory_bytes(catalog->copies) +
-           table_count(catalog->threads) * 2 * sizeof(struct thread);
+           table_count(catalog->threads) * 2 * sizeof(struct catalog_thread);
 }
 
-static uint32_t checked(struct catalog *catalog, uint32_t number)
+static uint32_t checked(struct recording_catalog *catalog, uint32_t number)
 {
     if (!number)
         database_fail(catalog->database, SQLITE_NOMEM);
     return number;
 }
 
-static void *entry_for(struct catalog *catalog, struct table *table, uint64_t id)
+static void *entry_for(struct recording_catalog *catalog, struct table *table, uint64_t id)
 {
     void *entry = table_insert(table, &id);
 
@@ -91,7 +91,7 @@ static void *entry_for(struct catalog *catalog, struct table *table, uint64_t id
     return entry;
 }
 
-static uint32_t *number_for(struct catalog *catalog, struct table *table, uint64_t id)
+static uint32_t *number_for(struct recording_catalog *catalog, struct table *table, uint64_t id)
 {
     uint32_t *numbers = entry_for(catalog, table, id / IDS_PER_ENTRY);
 
@@ -99,7 +99,7 @@ static uint32_t *number_for(struct catalog *catalog, struct table *table, uint64
 }
 
 /* The one row that a chunk or another row refers to, or NULL. */
-static sqlite3_stmt *fetch(struct catalog *catalog, const char *sql, uint64_t id)
+static sqlite3_stmt *fetch(struct recording_catalog *catalog, const char *sql, uint64_t id)
 {
     sqlite3_stmt *row = DATABASE_QUERY(catalog->database, sql, (int64_t)id);
 
@@ -109,13 +109,13 @@ static sqlite3_stmt *fetch(struct catalog *catalog, const char *sql, uint64_t id
     return NULL;
 }
 
-const char *catalog_text(struct catalog *catalog, const char *text)
+const char *catalog_text(struct recording_catalog *catalog, const char *text)
 {
     return intern_get(catalog->copies, checked(catalog, intern_string(catalog->copies, text)),
                       NULL);
 }
 
-static uint32_t frame_number(struct catalog *catalog, uint64_t id)
+static uint32_t frame_number(struct recording_catalog *catalog, uint64_t id)
 {
     uint32_t *number = number_for(catalog, catalog->frames, id);
 
@@ -147,7 +147,7 @@ static uint32_t frame_number(struct catalog *catalog, uint64_t id)
     return *number;
 }
 
-uint32_t catalog_stack(struct catalog *catalog, uint64_t stack)
+uint32_t catalog_stack(struct recording_catalog *catalog, uint64_t stack)
 {
     uint32_t *number = number_for(catalog, catalog->stack_numbers, stack);
     size_t depth = 0;
@@ -158,7 +158,7 @@ uint32_t catalog_stack(struct catalog *catalog, uint64_t stack)
     sqlite3_stmt *row = fetch(catalog, "SELECT frames FROM stacks WHERE id = ?", stack);
     if (!row)
         return 0;
-    for (struct bytes bytes = bytes_of_column(row, 0); bytes.at != bytes.end; depth++) {
+    for (struct stored_bytes bytes = bytes_of_column(row, 0); bytes.at != bytes.end; depth++) {
         if (!checked(catalog, !ARRAY_RESERVE(catalog->path, catalog->path_capacity, depth + 1)))
             return 0;
         catalog->path[depth] = frame_number(catalog, take_varint(&bytes));
@@ -169,9 +169,9 @@ uint32_t catalog_stack(struct catalog *catalog, uint64_t stack)
     return *number;
 }
 
-static struct thread *find_thread(struct catalog *catalog, uint64_t id)
+static struct catalog_thread *find_thread(struct recording_catalog *catalog, uint64_t id)
 {
-    struct thread *thread = entry_for(catalog, catalog->threads, id);
+    struct catalog_thread *thread = entry_for(catalog, catalog->threads, id);
 
     if (!thread || thread->name)
         return thread;
@@ -184,14 +184,14 @@ static struct thread *find_thread(struct catalog *catalog, uint64_t id)
     return thread;
 }
 
-uint32_t catalog_thread_name(struct catalog *catalog, uint64_t thread)
+uint32_t catalog_thread_name(struct recording_catalog *catalog, uint64_t thread)
 {
-    const struct thread *found = find_thread(catalog, thread);
+    const struct catalog_thread *found = find_thread(catalog, thread);
 
     return found ? found->name : 0;
 }
 
-static const struct recording_process *read_process(struct catalog *catalog, uint64_t id)
+static const struct recording_process *read_process(struct recording_catalog *catalog, uint64_t id)
 {
     sqlite3_stmt *row =
         fetch(catalog,
@@ -215,17 +215,17 @@ static const struct recording_process *read_process(struct catalog *catalog, uin
     return catalog->database->error ? NULL : intern_get(catalog->copies, copy, NULL);
 }
 
-const struct recording_process *catalog_process(struct catalog *catalog, uint64_t thread)
+const struct recording_process *catalog_process(struct recording_catalog *catalog, uint64_t thread)
 {
     static const struct recording_process unknown = {.comm = "", .cmdline = "", .cgroup = ""};
-    struct thread *found = find_thread(catalog, thread);
+    struct catalog_thread *found = find_thread(catalog, thread);
 
     if (found && !found->process)
         found->process = read_process(catalog, found->process_id);
     return found && found->process ? found->process : &unknown;
 }
 
-struct catalog_name catalog_name(struct catalog *catalog, uint64_t id)
+struct catalog_name catalog_name(struct recording_catalog *catalog, uint64_t id)
 {
     struct catalog_name *name = entry_for(catalog, catalog->names, id);
     sqlite3_stmt *row = name && !name->text
@@ -262,12 +262,13 @@ static bool matches(const struct recording_query *query, const struct recording_
            (!query->cgroup || strstr(process->cgroup, query->cgroup));
 }
 
-bool catalog_matches(struct catalog *catalog, const struct recording_query *query, uint64_t thread)
+bool catalog_matches(struct recording_catalog *catalog, const struct recording_query *query,
+                     uint64_t thread)
 {
     if (!query_has_filter(query))
         return true;
 
-    struct thread *found = find_thread(catalog, thread);
+    struct catalog_thread *found = find_thread(catalog, thread);
     if (found && found->verdict_query != catalog->query_number) {
         found->verdict = matches(query, catalog_process(catalog, thread),
                                  stacks_name(catalog->stacks, found->name));
@@ -276,7 +277,7 @@ bool catalog_matches(struct catalog *catalog, const struct recording_query *quer
     return found && found->verdict;
 }
 
-void catalog_start_query(struct catalog *catalog)
+void catalog_start_query(struct recording_catalog *catalog)
 {
     catalog->query_number++;
 }

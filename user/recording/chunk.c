@@ -21,19 +21,19 @@ struct actor_total {
     uint64_t weight;
 };
 
-struct bytes bytes_of_column(sqlite3_stmt *statement, int column)
+struct stored_bytes bytes_of_column(sqlite3_stmt *statement, int column)
 {
     const unsigned char *data = sqlite3_column_blob(statement, column);
 
-    return (struct bytes){data, data ? data + sqlite3_column_bytes(statement, column) : NULL,
-                          false};
+    return (struct stored_bytes){data, data ? data + sqlite3_column_bytes(statement, column) : NULL,
+                                 false};
 }
 
-struct bytes bytes_of_out(const struct out *out)
+struct stored_bytes bytes_of_out(const struct out *out)
 {
     const unsigned char *data = (const unsigned char *)out->data;
 
-    return (struct bytes){data, data ? data + out->size_bytes : NULL, false};
+    return (struct stored_bytes){data, data ? data + out->size_bytes : NULL, false};
 }
 
 void chunk_free(struct chunk *chunk)
@@ -161,7 +161,7 @@ bool chunk_next_thread(struct chunk_cursor *cursor)
 
 static bool next_sum(struct chunk_cursor *cursor)
 {
-    struct bytes *body = &cursor->body;
+    struct stored_bytes *body = &cursor->body;
 
     if (!cursor->thread_end || body->at >= cursor->thread_end) {
         uint64_t body_bytes;
@@ -205,7 +205,7 @@ static const struct chunk_actor *take_actor(struct chunk_cursor *cursor)
 
 static bool next_sample(struct chunk_cursor *cursor)
 {
-    struct bytes *body = &cursor->body;
+    struct stored_bytes *body = &cursor->body;
     struct chunk_entry *entry = &cursor->entry;
 
     if (body->at == body->end)

@@ -19,13 +19,13 @@ struct chunk_entry {
 /* For qsort. */
 int chunk_compare_threads(const void *left, const void *right);
 
-struct bytes {
+struct stored_bytes {
     const unsigned char *at, *end;
     bool is_damaged;
 };
 
-struct bytes bytes_of_column(sqlite3_stmt *statement, int column);
-struct bytes bytes_of_out(const struct out *out);
+struct stored_bytes bytes_of_column(sqlite3_stmt *statement, int column);
+struct stored_bytes bytes_of_out(const struct out *out);
 
 static inline void out_varint(struct out *out, uint64_t value)
 {
@@ -39,7 +39,7 @@ static inline void out_varint(struct out *out, uint64_t value)
     out_commit(out, at);
 }
 
-static inline uint64_t take_varint(struct bytes *bytes)
+static inline uint64_t take_varint(struct stored_bytes *bytes)
 {
     uint64_t value = 0;
 
@@ -77,7 +77,7 @@ int chunk_end_sums(struct chunk *chunk);
 
 /* Reads a chunk. Set the first four fields and zero the rest. */
 struct chunk_cursor {
-    struct bytes threads, body;
+    struct stored_bytes threads, body;
     int64_t start_ns;
     bool has_single_samples;
 

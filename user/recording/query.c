@@ -28,7 +28,7 @@ void query_range(struct recording *recording, const struct recording_query *quer
 
 static void fill_profile(struct summation *summation, struct profile *profile)
 {
-    struct catalog *catalog = summation->recording->catalog;
+    struct recording_catalog *catalog = summation->recording->catalog;
     struct database *database = summation->recording->database;
 
     for (struct table_cursor at = {0}; !database->error && table_next(summation->tally, &at);) {
@@ -153,7 +153,7 @@ static void list_samples(struct summation *summation, const struct chunk_row *ro
                          int64_t to_ns, struct sample_list *list)
 {
     struct database *database = summation->recording->database;
-    struct catalog *catalog = summation->recording->catalog;
+    struct recording_catalog *catalog = summation->recording->catalog;
     struct chunk_cursor cursor = row_open_body(database, row);
     const struct chunk_entry *sample = &cursor.entry;
 

@@ -6,7 +6,7 @@
 
 struct recording {
     struct database *database;
-    struct catalog *catalog;
+    struct recording_catalog *catalog;
     struct recording_info info;
     size_t span_capacity, warning_capacity, kill_capacity;
 };
@@ -15,30 +15,31 @@ struct recording {
 struct recording *recording_adopt(struct database *database);
 
 /* The threads, processes and stacks that have been read from the file, by their ids there. */
-struct catalog *catalog_new(struct database *database);
-void catalog_free(struct catalog *catalog);
-struct stacks *catalog_stacks(const struct catalog *catalog);
-size_t catalog_memory_bytes(const struct catalog *catalog);
+struct recording_catalog *catalog_new(struct database *database);
+void catalog_free(struct recording_catalog *catalog);
+struct stacks *catalog_stacks(const struct recording_catalog *catalog);
+size_t catalog_memory_bytes(const struct recording_catalog *catalog);
 
 /* A copy that lasts as long as the catalog. */
-const char *catalog_text(struct catalog *catalog, const char *text);
+const char *catalog_text(struct recording_catalog *catalog, const char *text);
 /* These two give numbers in catalog_stacks(). */
-uint32_t catalog_stack(struct catalog *catalog, uint64_t stack);
-uint32_t catalog_thread_name(struct catalog *catalog, uint64_t thread);
+uint32_t catalog_stack(struct recording_catalog *catalog, uint64_t stack);
+uint32_t catalog_thread_name(struct recording_catalog *catalog, uint64_t thread);
 /* Never NULL. */
-const struct recording_process *catalog_process(struct catalog *catalog, uint64_t thread);
+const struct recording_process *catalog_process(struct recording_catalog *catalog, uint64_t thread);
 
 /* A device's name or a request's label, with its enum name_kind. */
 struct catalog_name {
     const char *text;
     unsigned kind;
 };
-struct catalog_name catalog_name(struct catalog *catalog, uint64_t id);
+struct catalog_name catalog_name(struct recording_catalog *catalog, uint64_t id);
 
 bool query_has_filter(const struct recording_query *query);
 /* Remembers its verdicts until catalog_start_query(). */
-bool catalog_matches(struct catalog *catalog, const struct recording_query *query, uint64_t thread);
-void catalog_start_query(struct catalog *catalog);
+bool catalog_matches(struct recording_catalog *catalog, const struct recording_query *query,
+                     uint64_t thread);
+void catalog_start_query(struct recording_catalog *catalog);
 
 /* Sums nanoseconds by thread and stack over whatever chunks make up a range. */
 struct summation {

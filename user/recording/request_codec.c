@@ -16,13 +16,13 @@ static void put_text(struct out *out, const char *text, size_t most_bytes)
     out_char(out, '\0');
 }
 
-static void spoil(struct bytes *bytes)
+static void spoil(struct stored_bytes *bytes)
 {
     bytes->is_damaged = true;
     bytes->at = bytes->end;
 }
 
-static const char *take_text(struct bytes *bytes)
+static const char *take_text(struct stored_bytes *bytes)
 {
     const unsigned char *text = bytes->at;
     const unsigned char *end =
@@ -36,7 +36,7 @@ static const char *take_text(struct bytes *bytes)
     return (const char *)text;
 }
 
-static unsigned take_below(struct bytes *bytes, unsigned limit)
+static unsigned take_below(struct stored_bytes *bytes, unsigned limit)
 {
     uint64_t value = take_varint(bytes);
 
@@ -61,7 +61,7 @@ void request_put_head(struct out *out, const struct request *request)
     put_text(out, request->peer, REQUEST_LABEL_BYTES);
 }
 
-void request_take_head(struct bytes *bytes, struct request *request)
+void request_take_head(struct stored_bytes *bytes, struct request *request)
 {
     *request = (struct request){.label = ""};
     request->unix_ns = clamp_time((int64_t)take_varint(bytes));
@@ -98,7 +98,7 @@ static uint32_t *put_stack(struct out *out, const struct request_stack *stack, u
     return slot;
 }
 
-static const uint32_t *take_stack(struct bytes *bytes, const uint32_t *slot,
+static const uint32_t *take_stack(struct stored_bytes *bytes, const uint32_t *slot,
                                   struct request_stack *stack)
 {
     *stack = (struct request_stack){.stack = *slot++};
@@ -142,8 +142,9 @@ size_t request_put_explanation(struct out *out, const struct request *request,
     return (size_t)(slot - stacks);
 }
 
-void request_take_explanation(struct bytes *bytes, const uint32_t stacks[REQUEST_STACK_SLOTS],
-                              struct request_room *room, struct request *request)
+void request_take_explanation(struct stored_bytes *bytes,
+                              const uint32_t stacks[REQUEST_STACK_SLOTS], struct request_room *room,
+                              struct request *request)
 {
     size_t part_count = take_below(bytes, REQUEST_PART_COUNT + 1);
 

@@ -9,7 +9,7 @@
 /* All that a list shows, but for the label and the process. */
 void request_put_head(struct out *out, const struct request *request);
 /* Texts point into the bytes. */
-void request_take_head(struct bytes *bytes, struct request *request);
+void request_take_head(struct stored_bytes *bytes, struct request *request);
 
 /* Stacks go apart, since only they need other numbers in the file. Returns how many there are. */
 size_t request_put_explanation(struct out *out, const struct request *request,
@@ -21,5 +21,6 @@ struct request_room {
     struct request_stack stacks[REQUEST_MAX_STACKS];
 };
 
-void request_take_explanation(struct bytes *bytes, const uint32_t stacks[REQUEST_STACK_SLOTS],
-                              struct request_room *room, struct request *request);
+void request_take_explanation(struct stored_bytes *bytes,
+                              const uint32_t stacks[REQUEST_STACK_SLOTS], struct request_room *room,
+                              struct request *request);

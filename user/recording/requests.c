@@ -14,7 +14,7 @@
 static bool read_head(struct recording *recording, sqlite3_stmt *row,
                       struct recording_request *found)
 {
-    struct bytes head = bytes_of_column(row, 3);
+    struct stored_bytes head = bytes_of_column(row, 3);
 
     found->id = (uint64_t)sqlite3_column_int64(row, 0);
     found->process = catalog_process(recording->catalog, (uint64_t)sqlite3_column_int64(row, 1));
@@ -61,7 +61,7 @@ static bool read_explanation(struct recording *recording, struct request_room *r
         return false;
     }
 
-    struct bytes ids = bytes_of_column(row, 0), body = bytes_of_column(row, 1);
+    struct stored_bytes ids = bytes_of_column(row, 0), body = bytes_of_column(row, 1);
     for (size_t i = 0; i < ARRAY_LEN(stacks) && ids.at != ids.end; i++) {
         uint64_t id = take_varint(&ids);
 

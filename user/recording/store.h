@@ -70,7 +70,7 @@ void store_add_kill(struct store *store, int64_t unix_ns, uint64_t thread, uint6
 struct stored_request {
     int64_t unix_ns;
     uint64_t thread, label;
-    struct bytes head, explanation;
+    struct stored_bytes head, explanation;
     const uint64_t *stacks;
     size_t stack_count;
 };

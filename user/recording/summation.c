@@ -127,7 +127,7 @@ struct visitor {
 
 static int visit_sum(struct visitor *visitor, uint64_t thread, uint64_t stack, uint64_t weight_ns)
 {
-    struct catalog *catalog = visitor->recording->catalog;
+    struct recording_catalog *catalog = visitor->recording->catalog;
 
     if (!visitor->row.process || thread != visitor->thread) {
         visitor->thread = thread;

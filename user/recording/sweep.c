@@ -51,7 +51,7 @@ static void mark_residents(struct database *database, struct table *threads)
     while (database_next(database, rows)) {
         uint64_t thread = 0;
 
-        for (struct bytes bytes = bytes_of_column(rows, 0); bytes.at != bytes.end;
+        for (struct stored_bytes bytes = bytes_of_column(rows, 0); bytes.at != bytes.end;
              take_varint(&bytes))
             mark(database, threads, thread += take_varint(&bytes));
     }
@@ -70,7 +70,7 @@ static void mark_varints(struct database *database, struct table *marks, const c
     sqlite3_stmt *rows = DATABASE_QUERY(database, sql);
 
     while (database_next(database, rows))
-        for (struct bytes bytes = bytes_of_column(rows, 0); bytes.at != bytes.end;)
+        for (struct stored_bytes bytes = bytes_of_column(rows, 0); bytes.at != bytes.end;)
             mark(database, marks, take_varint(&bytes));
 }
 

@@ -73,7 +73,7 @@ static void add_list(struct summation *summation, int64_t list_ns)
     if (!database_next(database, row))
         return;
 
-    struct bytes body = bytes_of_column(row, 0);
+    struct stored_bytes body = bytes_of_column(row, 0);
     while (body.at != body.end && !database->error) {
         entry.thread += take_varint(&body);
 

@@ -1,4 +1,4 @@
-/* What store.c, file.c and append.c share. */
+/* What transactions.c, file.c and append.c share. */
 #pragma once
 
 #include <pthread.h>

@@ -22,13 +22,13 @@ static void draw_tag(struct pen *pen, enum style style, const char *text)
 
 static void draw_title(const struct screen *screen)
 {
-    const struct report *report = &screen->report;
+    const struct io_report *report = &screen->report;
     struct pen pen = pen_on_line(0, STYLE_PLAIN);
     char text[192], duration[UNITS_TEXT_BYTES];
 
     text[0] = ' ';
     *put_time_of_day(text + 1, &(struct datetime){0}, report->period->end_unix_ns, 0) = '\0';
-    if (screen->replay)
+    if (screen->playback)
         snprintf(text, sizeof(text), " %s", period_text_of(report->period).text);
     pen_right(&pen, STYLE_PLAIN, text);
     if (screen->is_paused)
@@ -53,7 +53,7 @@ static void draw_title(const struct screen *screen)
         draw_tag(&pen, STYLE_PLAIN, screen->focus_name);
 }
 
-static void draw_summary(const struct report *report, int y)
+static void draw_summary(const struct io_report *report, int y)
 {
     static const enum style styles[SUMMARY_LINE_COUNT] = {STYLE_LOGICAL, STYLE_DISK, STYLE_STRONG};
     int width = cell_width(report, COLUMN_READ_BYTES) + 2;
@@ -77,7 +77,7 @@ static void draw_summary(const struct report *report, int y)
 /* Losses stay on the screen for good, since the totals include them. */
 static void draw_notice(const struct screen *screen, int y)
 {
-    const struct report *report = &screen->report;
+    const struct io_report *report = &screen->report;
     struct pen pen = pen_on_line(y, STYLE_PLAIN);
     struct out text = OUT_MEMORY;
 
@@ -102,7 +102,7 @@ static void draw_notice(const struct screen *screen, int y)
     out_free(&text);
 }
 
-static void draw_figure(const struct report *report, struct pen *pen, const char *label,
+static void draw_figure(const struct io_report *report, struct pen *pen, const char *label,
                         enum column_id id, uint64_t value)
 {
     pen_text(pen, STYLE_FAINT, label);
@@ -113,7 +113,7 @@ static void draw_figure(const struct report *report, struct pen *pen, const char
         pen_text(pen, STYLE_FAINT, "-");
 }
 
-static void draw_logical_detail(const struct report *report, const struct tally *tally, int y)
+static void draw_logical_detail(const struct io_report *report, const struct tally *tally, int y)
 {
     struct pen pen = pen_on_line(y, STYLE_PLAIN);
 
@@ -135,7 +135,7 @@ static void draw_logical_detail(const struct report *report, const struct tally 
     }
 }
 
-static void draw_disk_detail(const struct report *report, const struct tally *tally, int y)
+static void draw_disk_detail(const struct io_report *report, const struct tally *tally, int y)
 {
     static const struct {
         int line;
@@ -161,8 +161,8 @@ static void draw_disk_detail(const struct report *report, const struct tally *ta
 
 static void draw_details(struct screen *screen, int y)
 {
-    struct report *report = &screen->report;
-    const struct row *row = screen_selected_row(screen);
+    struct io_report *report = &screen->report;
+    const struct io_row *row = screen_selected_row(screen);
     struct pen pen = pen_on_line(y, STYLE_PLAIN);
     const char *rule = glyph("─", "-");
     char text[96];
@@ -189,7 +189,7 @@ static void draw_details(struct screen *screen, int y)
 
 static void draw_keys(const struct screen *screen, int y)
 {
-    bool is_live = !screen->replay;
+    bool is_live = !screen->playback;
     const char *const keys[][2] = {
         {"q", "quit"},
         {"?", "help"},
@@ -279,7 +279,7 @@ static void draw_empty(const struct screen *screen, int y)
     pen.x += 2;
     if (screen->place.filter[0])
         pen_text(&pen, STYLE_FAINT, "No row matches the filter. Esc clears it.");
-    else if (view_has_tasks(screen->place.kind) || screen->replay)
+    else if (view_has_tasks(screen->place.kind) || screen->playback)
         pen_text(&pen, STYLE_FAINT, "No I/O in this interval.");
     else
         pen_text(&pen, STYLE_FAINT,
@@ -292,7 +292,7 @@ void draw_screen(struct screen *screen, int height)
     int table_end = height - 1 - (height >= HEIGHT_FOR_DETAILS ? DETAIL_LINES : 0);
 
     if (screen->shows_help) {
-        draw_help(!screen->replay);
+        draw_help(!screen->playback);
         return;
     }
     screen->page_rows = table_end - table_y > 1 ? (size_t)(table_end - table_y - 1) : 1;

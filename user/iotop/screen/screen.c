@@ -20,12 +20,12 @@
 static int refresh_report(struct screen *screen)
 {
     struct place *place = &screen->place;
-    struct report *report = &screen->report;
+    struct io_report *report = &screen->report;
 
     place->selection.filter = place->filter;
     if (report_build(report,
-                     screen->replay ? replay_accounts(screen->replay)
-                                    : collector_accounts(screen->collector),
+                     screen->playback ? playback_accounts(screen->playback)
+                                      : collector_accounts(screen->collector),
                      place->kind, &place->selection))
         return log_no_memory();
     for (size_t i = 0; place->follows_row && i < report->count; i++)
@@ -72,7 +72,7 @@ static void go_to_top(struct place *place)
 
 static void move_sort(struct screen *screen, int step)
 {
-    struct selection *selection = &screen->place.selection;
+    struct row_selection *selection = &screen->place.selection;
 
     do
         selection->sort = (selection->sort + COLUMN_COUNT + step) % COLUMN_COUNT;
@@ -85,7 +85,7 @@ static int show_view(struct screen *screen, enum view_kind kind, pid_t focus_pid
 {
     struct place *place = &screen->place;
 
-    if (screen->replay && !view_is_recorded(kind)) {
+    if (screen->playback && !view_is_recorded(kind)) {
         screen->hint = "Threads and files are not recorded.";
         return 0;
     }
@@ -96,7 +96,7 @@ static int show_view(struct screen *screen, enum view_kind kind, pid_t focus_pid
         place->selection.sort = COLUMN_IO;
     go_to_top(place);
     screen->is_paused &= view_has_tasks(kind);
-    return screen->replay ? 0 : collector_follow_files(screen->collector, kind, focus_pid);
+    return screen->playback ? 0 : collector_follow_files(screen->collector, kind, focus_pid);
 }
 
 static int show_next_view(struct screen *screen, int step)
@@ -105,26 +105,26 @@ static int show_next_view(struct screen *screen, int step)
 
     do
         kind = (kind + VIEW_KIND_COUNT + step) % VIEW_KIND_COUNT;
-    while (screen->replay && !view_is_recorded(kind));
+    while (screen->playback && !view_is_recorded(kind));
     return show_view(screen, kind, 0);
 }
 
 static const struct time_key {
     const char *keys;
-    enum replay_move move;
+    enum playback_move move;
     const char *refusal;
 } time_keys[] = {
-    {"t.", REPLAY_LATER, "Nothing later was recorded."},
-    {"T,", REPLAY_EARLIER, "Nothing earlier was recorded."},
-    {"+=", REPLAY_LONGER, "The interval cannot be longer."},
-    {"-", REPLAY_SHORTER, "A second is the shortest interval."},
-    {"w", REPLAY_WHOLE, NULL},
+    {"t.", PLAYBACK_LATER, "Nothing later was recorded."},
+    {"T,", PLAYBACK_EARLIER, "Nothing earlier was recorded."},
+    {"+=", PLAYBACK_LONGER, "The interval cannot be longer."},
+    {"-", PLAYBACK_SHORTER, "A second is the shortest interval."},
+    {"w", PLAYBACK_WHOLE, NULL},
 };
 
 static const struct time_key *find_time_key(const struct screen *screen, int key)
 {
-    for (size_t i = 0; screen->replay && key > ' ' && key < KEY_DELETE && i < ARRAY_LEN(time_keys);
-         i++)
+    for (size_t i = 0;
+         screen->playback && key > ' ' && key < KEY_DELETE && i < ARRAY_LEN(time_keys); i++)
         if (strchr(time_keys[i].keys, key))
             return &time_keys[i];
     return NULL;
@@ -132,7 +132,7 @@ static const struct time_key *find_time_key(const struct screen *screen, int key
 
 static int move_in_time(struct screen *screen, const struct time_key *key)
 {
-    int outcome = replay_move(screen->replay, key->move);
+    int outcome = playback_move(screen->playback, key->move);
 
     if (!outcome)
         screen->hint = key->refusal;
@@ -141,9 +141,9 @@ static int move_in_time(struct screen *screen, const struct time_key *key)
 
 static int open_files(struct screen *screen)
 {
-    const struct row *row = screen_selected_row(screen);
+    const struct io_row *row = screen_selected_row(screen);
 
-    if (screen->replay)
+    if (screen->playback)
         return show_view(screen, BY_FILE, 0);
     if (!row || !row->process) {
         screen->hint = "Enter shows the files of a process or thread; press p to list those.";
@@ -203,7 +203,7 @@ static bool *switch_of(struct screen *screen, int key)
     case 'c':
         return &screen->place.selection.has_full_titles;
     case ' ':
-        return screen->replay ? NULL : &screen->is_paused;
+        return screen->playback ? NULL : &screen->is_paused;
     case '/':
         return &screen->edits_filter;
     case '?':
@@ -302,7 +302,7 @@ bool screen_is_paused(const struct screen *screen)
     return screen->is_paused;
 }
 
-struct screen *screen_new(struct collector *collector, struct replay *replay,
+struct screen *screen_new(struct collector *collector, struct playback *playback,
                           const struct options *options)
 {
     struct screen *screen = calloc(1, sizeof(*screen));
@@ -317,8 +317,8 @@ struct screen *screen_new(struct collector *collector, struct replay *replay,
         return NULL;
     }
     screen->collector = collector;
-    screen->replay = replay;
-    screen->cgroup_fault = replay ? NULL : names_cgroup_fault();
+    screen->playback = playback;
+    screen->cgroup_fault = playback ? NULL : names_cgroup_fault();
     screen->options = options;
     screen->place = (struct place){.kind = options->view, .selection = options->selection};
     if (screen_draw(screen)) {

@@ -2,12 +2,12 @@
 #pragma once
 
 #include "iotop/collector.h"
-#include "iotop/replay.h"
+#include "iotop/playback.h"
 
 struct screen;
 
 /* Takes over the terminal and draws. One source is NULL. Says why on stderr if it returns NULL. */
-struct screen *screen_new(struct collector *collector, struct replay *replay,
+struct screen *screen_new(struct collector *collector, struct playback *playback,
                           const struct options *options);
 /* Gives the terminal back. */
 void screen_free(struct screen *screen);

@@ -9,18 +9,18 @@
 /* A list of rows, and the place in it. */
 struct place {
     enum view_kind kind;
-    struct selection selection;
+    struct row_selection selection;
     char filter[FILTER_BYTES];
     size_t cursor, top;
     bool follows_row; /* once moved, the cursor stays with its row as the order changes */
-    union row_key followed;
+    union io_row_key followed;
 };
 
 struct screen {
     struct collector *collector; /* one of these two is NULL */
-    struct replay *replay;
+    struct playback *playback;
     const struct options *options;
-    struct report report;
+    struct io_report report;
     struct place place;
     /* While one process's files are shown: which, and the place to go back to. */
     pid_t focus_pid;
@@ -33,7 +33,7 @@ struct screen {
 };
 
 /* The row under the cursor, or NULL. */
-static inline const struct row *screen_selected_row(const struct screen *screen)
+static inline const struct io_row *screen_selected_row(const struct screen *screen)
 {
     return screen->place.cursor < screen->report.count
                ? screen->report.entries[screen->place.cursor].row

@@ -21,7 +21,7 @@ static bool aligns_left(enum column_id id)
     return id == COLUMN_USER || id == COLUMN_KIND || id == COLUMN_IO || id == COLUMN_NAME;
 }
 
-static int width_of(const struct report *report, enum column_id id, int screen_width)
+static int width_of(const struct io_report *report, enum column_id id, int screen_width)
 {
     if (id == COLUMN_IO)
         return screen_width >= WIDE_SCREEN ? HISTORY_TICKS : SHORT_HISTORY_TICKS;
@@ -36,7 +36,7 @@ static int width_of(const struct report *report, enum column_id id, int screen_w
 }
 
 /* A recording is shown an interval at a time, with no history. What it lacks makes room first. */
-static int rank_of(const struct report *report, enum column_id id)
+static int rank_of(const struct io_report *report, enum column_id id)
 {
     if (id == COLUMN_IO && report->accounts->is_recorded)
         return LAST_RANK + 1;
@@ -46,7 +46,7 @@ static int rank_of(const struct report *report, enum column_id id)
 }
 
 /* Columns come in by rank while the names keep their room. The sorted one comes first of all. */
-static struct layout lay_out(const struct report *report, int screen_width)
+static struct layout lay_out(const struct io_report *report, int screen_width)
 {
     enum column_id sort = report->selection.sort;
     int name_width = report->view->kind == BY_FILE ? PATH_WIDTH : NAME_WIDTH;
@@ -75,9 +75,9 @@ static struct layout lay_out(const struct report *report, int screen_width)
 }
 
 /* The arrow takes the gap after the title, so that no column moves when the order does. */
-static void draw_titles(const struct report *report, const struct layout *layout, int y)
+static void draw_titles(const struct io_report *report, const struct layout *layout, int y)
 {
-    const struct selection *selection = &report->selection;
+    const struct row_selection *selection = &report->selection;
     bool ascends = column_ascends(selection->sort) != selection->is_reversed;
     const char *arrow = ascends ? glyph("▲", "^") : glyph("▼", "v");
     struct pen pen = pen_on_line(y, STYLE_BAR);
@@ -100,7 +100,7 @@ static void draw_titles(const struct report *report, const struct layout *layout
 }
 
 /* Each row is scaled to its own peak, with the latest interval on the right. */
-static void draw_history(struct pen *pen, enum style style, const struct row *row, int ticks)
+static void draw_history(struct pen *pen, enum style style, const struct io_row *row, int ticks)
 {
     /* No full block, which would run into the row above. */
     static const char *const bars[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇"};
@@ -127,7 +127,7 @@ enum style style_of_figure(enum column_id id, uint64_t value)
     return id >= COLUMN_DISK_READ_BYTES && id <= COLUMN_WAIT ? STYLE_DISK : STYLE_PLAIN;
 }
 
-static void draw_cell(const struct report *report, struct pen *pen, const struct row *row,
+static void draw_cell(const struct io_report *report, struct pen *pen, const struct io_row *row,
                       enum column_id id, int width, bool is_selected)
 {
     uint64_t value = column_of_row(id, row, report->selection.is_total);
@@ -150,8 +150,8 @@ static void draw_cell(const struct report *report, struct pen *pen, const struct
     pen->x++;
 }
 
-static void draw_row(struct report *report, const struct layout *layout, const struct row *row,
-                     int y, bool is_selected)
+static void draw_row(struct io_report *report, const struct layout *layout,
+                     const struct io_row *row, int y, bool is_selected)
 {
     struct pen pen = pen_on_line(y, is_selected ? STYLE_SELECTED : STYLE_PLAIN);
     bool has_exited = report_row_has_exited(report, row) && !row->is_other;
@@ -172,7 +172,7 @@ static void draw_row(struct report *report, const struct layout *layout, const s
 
 void draw_table(struct screen *screen, int y)
 {
-    struct report *report = &screen->report;
+    struct io_report *report = &screen->report;
     struct place *place = &screen->place;
     struct layout layout = lay_out(report, pen_on_line(y, STYLE_PLAIN).end);
     size_t page_rows = screen->page_rows;

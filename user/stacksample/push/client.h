@@ -2,8 +2,8 @@
 #pragma once
 
 #include "core/out.h"
-#include "stacksample/push/push.h"
 #include "recording/outbox.h"
+#include "stacksample/push/options.h"
 
 enum client_result {
     CLIENT_SENT,

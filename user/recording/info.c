@@ -1,3 +1,4 @@
+/* Opens a recording, and reads what it says of itself: spans, warnings and kills. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -182,7 +183,7 @@ int recording_refresh(struct recording *recording)
     *info = (struct recording_info){
         .spans = info->spans, .warnings = info->warnings, .kills = info->kills};
     if (!recording->catalog || catalog_memory_bytes(recording->catalog) > MAX_CATALOG_BYTES) {
-        struct catalog *fresh = catalog_new(database);
+        struct recording_catalog *fresh = catalog_new(database);
 
         if (!fresh)
             return log_no_memory();

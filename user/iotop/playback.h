@@ -6,26 +6,26 @@
 
 #include "iotop/accounts.h"
 
-struct replay;
+struct playback;
 
 /* Explains on stderr if it returns NULL. */
-struct replay *replay_new(const struct options *options);
-void replay_free(struct replay *replay);
-struct accounts *replay_accounts(struct replay *replay);
+struct playback *playback_new(const struct options *options);
+void playback_free(struct playback *playback);
+struct accounts *playback_accounts(struct playback *playback);
 
 /* Closes the stretch's next interval that was recorded. Returns 1, or 0 if there is none. */
-int replay_next(struct replay *replay);
+int playback_next(struct playback *playback);
 
-enum replay_move {
-    REPLAY_LATER,
-    REPLAY_EARLIER,
-    REPLAY_LONGER,
-    REPLAY_SHORTER,
-    REPLAY_WHOLE, /* the stretch that was asked for */
+enum playback_move {
+    PLAYBACK_LATER,
+    PLAYBACK_EARLIER,
+    PLAYBACK_LONGER,
+    PLAYBACK_SHORTER,
+    PLAYBACK_WHOLE, /* the stretch that was asked for */
 };
 
 /*
  * For the screen: starts the accounts afresh with another interval, which may lie outside the
  * stretch. Returns 1, or 0 if there is nowhere to go.
  */
-int replay_move(struct replay *replay, enum replay_move move);
+int playback_move(struct playback *playback, enum playback_move move);

@@ -1,3 +1,4 @@
+/* A store from its opening to its closing: commits, and the upkeep between them. */
 #include "recording/store.h"
 
 #include <stdlib.h>
@@ -90,11 +91,6 @@ void store_begin(struct store *store)
     store->database->error = 0;
     store_follow_file(store);
     DATABASE_RUN(store->database, "BEGIN IMMEDIATE");
-}
-
-void store_out_of_memory(struct store *store)
-{
-    database_fail(store->database, SQLITE_NOMEM);
 }
 
 const char *store_commit(struct store *store)

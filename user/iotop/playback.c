@@ -1,4 +1,4 @@
-#include "iotop/replay.h"
+#include "iotop/playback.h"
 
 #include <errno.h>
 #include <fnmatch.h>
@@ -21,7 +21,7 @@
 /* Stepping into a whole recording cuts it into about this many intervals. */
 #define FIRST_STEPS 30
 
-struct replay {
+struct playback {
     const struct options *options;
     struct recording *recording;
     struct accounts accounts;
@@ -33,29 +33,30 @@ struct replay {
     uint64_t clock; /* orders what the ledger is told */
 };
 
-static void label_row(void *context, enum view_kind kind, struct row *row)
+static void label_row(void *context, enum view_kind kind, struct io_row *row)
 {
-    struct replay *replay = context;
+    struct playback *playback = context;
     uint64_t number = row->key.words[0];
 
     if (kind == BY_CGROUP)
-        row->name = strdup(intern_get(replay->cgroups, (uint32_t)number, NULL));
+        row->name = strdup(intern_get(playback->cgroups, (uint32_t)number, NULL));
     else if (kind == BY_DEVICE)
-        row->name = strdup(replay->accounts.devices.list[number].name);
+        row->name = strdup(playback->accounts.devices.list[number].name);
     else
-        names_label_row(replay->accounts.names, kind, row);
+        names_label_row(playback->accounts.names, kind, row);
 }
 
-static int open_accounts(struct replay *replay)
+static int open_accounts(struct playback *playback)
 {
-    struct accounts *accounts = &replay->accounts;
+    struct accounts *accounts = &playback->accounts;
 
     accounts_release(accounts);
     accounts->is_recorded = true;
 
-    int error = accounts_open(accounts, replay->options,
-                              (struct ledger_options){.on_new_row = label_row, .context = replay});
-    if (!error && accounts_need_view(replay->options, BY_DEVICE) &&
+    int error =
+        accounts_open(accounts, playback->options,
+                      (struct ledger_options){.on_new_row = label_row, .context = playback});
+    if (!error && accounts_need_view(playback->options, BY_DEVICE) &&
         ledger_open_view(accounts->ledger, BY_DEVICE))
         return log_no_memory();
     return error;
@@ -105,16 +106,16 @@ static bool is_target(const struct target_options *targets, const struct recordi
            pid_is_listed(targets->pids, targets->pid_count, (pid_t)process->pid);
 }
 
-static int add_process(struct replay *replay, const struct recording_usage_row *row)
+static int add_process(struct playback *playback, const struct recording_usage_row *row)
 {
     const struct recording_process *process = row->process;
     const uint64_t *used = row->counts.of;
     struct ledger_entry entry = {
-        .owner = {.seen_ns = replay->clock,
+        .owner = {.seen_ns = playback->clock,
                   .process_start_ns = process->id,
                   .thread_start_ns = process->id,
                   .cgroup_id =
-                      intern_string(replay->cgroups, *process->cgroup ? process->cgroup : "?"),
+                      intern_string(playback->cgroups, *process->cgroup ? process->cgroup : "?"),
                   .pid = process->pid,
                   .tid = process->pid,
                   .uid = process->uid},
@@ -132,11 +133,11 @@ static int add_process(struct replay *replay, const struct recording_usage_row *
         return log_no_memory();
     snprintf(entry.owner.process_comm, COMM_BYTES, "%s", process->comm);
     if (!process->pid) {
-        ledger_add_unnamed(replay->accounts.ledger, &entry.counts);
-        replay->accounts.interval.losses.of[LOSS_EXITS] += used[USAGE_EXITS];
-        replay->accounts.total.losses.of[LOSS_EXITS] += used[USAGE_EXITS];
+        ledger_add_unnamed(playback->accounts.ledger, &entry.counts);
+        playback->accounts.interval.losses.of[LOSS_EXITS] += used[USAGE_EXITS];
+        playback->accounts.total.losses.of[LOSS_EXITS] += used[USAGE_EXITS];
     } else {
-        ledger_add_entry(replay->accounts.ledger, &entry);
+        ledger_add_entry(playback->accounts.ledger, &entry);
     }
     return 0;
 }
@@ -147,20 +148,20 @@ static struct recording_query range_of(int64_t from_ns, int64_t to_ns)
 }
 
 /* Where samples have been merged, the interval grows to whole minutes. */
-static int close_interval(struct replay *replay, int64_t from_ns, int64_t to_ns)
+static int close_interval(struct playback *playback, int64_t from_ns, int64_t to_ns)
 {
-    struct accounts *accounts = &replay->accounts;
+    struct accounts *accounts = &playback->accounts;
     struct recording_query range = range_of(from_ns, to_ns);
     struct recording_usage usage;
-    int error = recording_usage(replay->recording, &range, &usage);
+    int error = recording_usage(playback->recording, &range, &usage);
 
     if (error)
         return error;
-    replay->from_ns = earlier(from_ns, usage.from_ns);
-    replay->to_ns = later(to_ns, usage.to_ns);
+    playback->from_ns = earlier(from_ns, usage.from_ns);
+    playback->to_ns = later(to_ns, usage.to_ns);
     range = range_of(usage.from_ns, usage.to_ns);
     accounts->interval = (struct period){
-        .duration_ns = recording_usage_covered_ns(replay->recording, &range),
+        .duration_ns = recording_usage_covered_ns(playback->recording, &range),
         .start_unix_ns = usage.from_ns,
         .end_unix_ns = usage.to_ns,
     };
@@ -168,25 +169,25 @@ static int close_interval(struct replay *replay, int64_t from_ns, int64_t to_ns)
         accounts->total.start_unix_ns = usage.from_ns;
     accounts->total.duration_ns += accounts->interval.duration_ns;
     accounts->total.end_unix_ns = usage.to_ns;
-    replay->clock++;
+    playback->clock++;
     for (size_t i = 0; !error && i < usage.count; i++)
-        if (is_target(&replay->options->targets, usage.rows[i].process))
-            error = add_process(replay, &usage.rows[i]);
+        if (is_target(&playback->options->targets, usage.rows[i].process))
+            error = add_process(playback, &usage.rows[i]);
     free(usage.rows);
     if (!error)
-        error = recording_devices(replay->recording, &range, &accounts->devices);
+        error = recording_devices(playback->recording, &range, &accounts->devices);
     if (error)
         return error;
     for (size_t i = 0; i < accounts->devices.count; i++)
         ledger_add_device(accounts->ledger, (uint32_t)i, &accounts->devices.list[i].interval);
-    ledger_close_interval(accounts->ledger, replay->clock, accounts->interval.duration_ns);
+    ledger_close_interval(accounts->ledger, playback->clock, accounts->interval.duration_ns);
     return ledger_error(accounts->ledger) ? log_no_memory() : 1;
 }
 
 /* The first recorded moment from `at_ns` on, or INT64_MAX. */
-static int64_t recorded_from(const struct replay *replay, int64_t at_ns)
+static int64_t recorded_from(const struct playback *playback, int64_t at_ns)
 {
-    const struct recording_info *info = recording_info(replay->recording);
+    const struct recording_info *info = recording_info(playback->recording);
     int64_t found_ns = INT64_MAX;
 
     for (size_t i = 0; i < info->span_count; i++)
@@ -196,9 +197,9 @@ static int64_t recorded_from(const struct replay *replay, int64_t at_ns)
 }
 
 /* The end of the last recorded moment before `at_ns`, or INT64_MIN. */
-static int64_t recorded_to(const struct replay *replay, int64_t at_ns)
+static int64_t recorded_to(const struct playback *playback, int64_t at_ns)
 {
-    const struct recording_info *info = recording_info(replay->recording);
+    const struct recording_info *info = recording_info(playback->recording);
     int64_t found_ns = INT64_MIN;
 
     for (size_t i = 0; i < info->span_count; i++)
@@ -208,28 +209,29 @@ static int64_t recorded_to(const struct replay *replay, int64_t at_ns)
 }
 
 /* The start of the first step from `at_ns` on that holds something, or INT64_MAX. */
-static int64_t step_after(const struct replay *replay, int64_t at_ns)
+static int64_t step_after(const struct playback *playback, int64_t at_ns)
 {
-    int64_t found_ns = recorded_from(replay, at_ns);
+    int64_t found_ns = recorded_from(playback, at_ns);
 
-    return found_ns == INT64_MAX ? found_ns : at_ns + round_down(found_ns - at_ns, replay->step_ns);
+    return found_ns == INT64_MAX ? found_ns
+                                 : at_ns + round_down(found_ns - at_ns, playback->step_ns);
 }
 
-int replay_next(struct replay *replay)
+int playback_next(struct playback *playback)
 {
-    int64_t from_ns = step_after(replay, replay->to_ns);
+    int64_t from_ns = step_after(playback, playback->to_ns);
 
-    if (recorded_from(replay, replay->to_ns) >= replay->stretch_to_ns)
+    if (recorded_from(playback, playback->to_ns) >= playback->stretch_to_ns)
         return 0;
-    return close_interval(replay, from_ns,
-                          from_ns + earlier(replay->step_ns, replay->stretch_to_ns - from_ns));
+    return close_interval(playback, from_ns,
+                          from_ns + earlier(playback->step_ns, playback->stretch_to_ns - from_ns));
 }
 
-static int show(struct replay *replay, int64_t from_ns, int64_t to_ns)
+static int show(struct playback *playback, int64_t from_ns, int64_t to_ns)
 {
-    int error = open_accounts(replay);
+    int error = open_accounts(playback);
 
-    return error ? error : close_interval(replay, from_ns, to_ns);
+    return error ? error : close_interval(playback, from_ns, to_ns);
 }
 
 /* The round length next above `length_ns`, or next below it; or 0. */
@@ -248,74 +250,75 @@ static int64_t next_length_ns(int64_t length_ns, bool is_longer)
     return found_ns;
 }
 
-static bool shows_everything(const struct replay *replay)
+static bool shows_everything(const struct playback *playback)
 {
-    return replay->from_ns <= replay->first_ns && replay->to_ns >= replay->last_ns;
+    return playback->from_ns <= playback->first_ns && playback->to_ns >= playback->last_ns;
 }
 
-static int step(struct replay *replay, bool is_later)
+static int step(struct playback *playback, bool is_later)
 {
-    int64_t from_ns = replay->from_ns, to_ns = replay->to_ns;
+    int64_t from_ns = playback->from_ns, to_ns = playback->to_ns;
 
-    if (shows_everything(replay)) {
-        replay->step_ns = next_length_ns((to_ns - from_ns) / FIRST_STEPS, true) ?: replay->step_ns;
-        to_ns = round_down(replay->first_ns, replay->step_ns);
-        from_ns = round_up(replay->last_ns, replay->step_ns);
+    if (shows_everything(playback)) {
+        playback->step_ns =
+            next_length_ns((to_ns - from_ns) / FIRST_STEPS, true) ?: playback->step_ns;
+        to_ns = round_down(playback->first_ns, playback->step_ns);
+        from_ns = round_up(playback->last_ns, playback->step_ns);
     }
     if (is_later) {
-        from_ns = step_after(replay, to_ns);
-        return from_ns == INT64_MAX ? 0 : show(replay, from_ns, from_ns + replay->step_ns);
+        from_ns = step_after(playback, to_ns);
+        return from_ns == INT64_MAX ? 0 : show(playback, from_ns, from_ns + playback->step_ns);
     }
-    to_ns = recorded_to(replay, from_ns);
+    to_ns = recorded_to(playback, from_ns);
     if (to_ns == INT64_MIN)
         return 0;
-    to_ns = from_ns - round_down(from_ns - to_ns, replay->step_ns);
-    return show(replay, to_ns - replay->step_ns, to_ns);
+    to_ns = from_ns - round_down(from_ns - to_ns, playback->step_ns);
+    return show(playback, to_ns - playback->step_ns, to_ns);
 }
 
-static int resize(struct replay *replay, bool is_longer)
+static int resize(struct playback *playback, bool is_longer)
 {
-    int64_t length_ns = next_length_ns(replay->step_ns, is_longer);
+    int64_t length_ns = next_length_ns(playback->step_ns, is_longer);
 
-    if (!length_ns || (is_longer && shows_everything(replay)))
+    if (!length_ns || (is_longer && shows_everything(playback)))
         return 0;
-    replay->step_ns = length_ns;
+    playback->step_ns = length_ns;
 
-    int64_t from_ns = round_down(recorded_from(replay, replay->from_ns), length_ns);
-    return show(replay, from_ns, from_ns + length_ns);
+    int64_t from_ns = round_down(recorded_from(playback, playback->from_ns), length_ns);
+    return show(playback, from_ns, from_ns + length_ns);
 }
 
-int replay_move(struct replay *replay, enum replay_move move)
+int playback_move(struct playback *playback, enum playback_move move)
 {
-    if (move == REPLAY_LATER || move == REPLAY_EARLIER)
-        return step(replay, move == REPLAY_LATER);
-    if (move != REPLAY_WHOLE)
-        return resize(replay, move == REPLAY_LONGER);
-    replay->step_ns = replay->stretch_to_ns - replay->stretch_from_ns;
-    return show(replay, replay->stretch_from_ns, replay->stretch_to_ns);
+    if (move == PLAYBACK_LATER || move == PLAYBACK_EARLIER)
+        return step(playback, move == PLAYBACK_LATER);
+    if (move != PLAYBACK_WHOLE)
+        return resize(playback, move == PLAYBACK_LONGER);
+    playback->step_ns = playback->stretch_to_ns - playback->stretch_from_ns;
+    return show(playback, playback->stretch_from_ns, playback->stretch_to_ns);
 }
 
-struct time_text {
+struct date_text {
     char text[DATETIME_TEXT_BYTES];
 };
 
-static struct time_text time_text_of(int64_t unix_ns)
+static struct date_text time_text_of(int64_t unix_ns)
 {
-    struct time_text time;
+    struct date_text time;
 
     *put_date_time(time.text, &(struct datetime){0}, unix_ns, 0) = '\0';
     return time;
 }
 
 /* What the rows will not show. */
-static void tell_of_stretch(const struct replay *replay)
+static void tell_of_stretch(const struct playback *playback)
 {
-    const struct recording_info *info = recording_info(replay->recording);
-    int64_t from_ns = recorded_from(replay, replay->stretch_from_ns);
-    int64_t to_ns = recorded_to(replay, replay->stretch_to_ns);
+    const struct recording_info *info = recording_info(playback->recording);
+    int64_t from_ns = recorded_from(playback, playback->stretch_from_ns);
+    int64_t to_ns = recorded_to(playback, playback->stretch_to_ns);
     struct recording_query range = range_of(from_ns, to_ns);
     uint64_t gap_ns =
-        (uint64_t)(to_ns - from_ns) - recording_usage_covered_ns(replay->recording, &range);
+        (uint64_t)(to_ns - from_ns) - recording_usage_covered_ns(playback->recording, &range);
     char text[UNITS_TEXT_BYTES];
     size_t kill_count = 0;
 
@@ -335,10 +338,10 @@ static void tell_of_stretch(const struct replay *replay)
         log_status("and %zu more", kill_count - MOST_KILLS_TOLD);
 }
 
-static int find_stretch(struct replay *replay)
+static int find_stretch(struct playback *playback)
 {
-    const struct options *options = replay->options;
-    const struct recording_info *info = recording_info(replay->recording);
+    const struct options *options = playback->options;
+    const struct recording_info *info = recording_info(playback->recording);
     struct when_context context = {clock_read_ns(CLOCK_REALTIME), info->spans, info->span_count};
     int64_t from_ns, to_ns;
     const char *bad;
@@ -352,53 +355,53 @@ static int find_stretch(struct replay *replay)
                   options->recording);
         return -ENODATA;
     }
-    replay->first_ns = recorded_from(replay, 0);
-    replay->last_ns = recorded_to(replay, INT64_MAX);
-    if (from_ns >= to_ns || recorded_from(replay, from_ns) >= to_ns) {
+    playback->first_ns = recorded_from(playback, 0);
+    playback->last_ns = recorded_to(playback, INT64_MAX);
+    if (from_ns >= to_ns || recorded_from(playback, from_ns) >= to_ns) {
         log_error("no I/O was recorded in that stretch; %s has %s to %s", options->recording,
-                  time_text_of(replay->first_ns).text, time_text_of(replay->last_ns).text);
+                  time_text_of(playback->first_ns).text, time_text_of(playback->last_ns).text);
         return -ENODATA;
     }
     /* A second's counters lie at its middle. */
-    replay->stretch_from_ns = round_down(later(from_ns, replay->first_ns), SECOND_NS);
-    replay->stretch_to_ns = round_up(earlier(to_ns, replay->last_ns), SECOND_NS);
-    replay->to_ns = replay->stretch_from_ns;
-    replay->step_ns = options->interval_ns
-                          ? (int64_t)min_u64(options->interval_ns, LAST_TIME_NS / 16)
-                          : replay->stretch_to_ns - replay->stretch_from_ns;
+    playback->stretch_from_ns = round_down(later(from_ns, playback->first_ns), SECOND_NS);
+    playback->stretch_to_ns = round_up(earlier(to_ns, playback->last_ns), SECOND_NS);
+    playback->to_ns = playback->stretch_from_ns;
+    playback->step_ns = options->interval_ns
+                            ? (int64_t)min_u64(options->interval_ns, LAST_TIME_NS / 16)
+                            : playback->stretch_to_ns - playback->stretch_from_ns;
     return 0;
 }
 
-struct replay *replay_new(const struct options *options)
+struct playback *playback_new(const struct options *options)
 {
-    struct replay *replay = calloc(1, sizeof(*replay));
+    struct playback *playback = calloc(1, sizeof(*playback));
 
-    if (!replay || !(replay->cgroups = intern_new())) {
+    if (!playback || !(playback->cgroups = intern_new())) {
         log_no_memory();
-        free(replay);
+        free(playback);
         return NULL;
     }
-    replay->options = options;
-    replay->recording = recording_open(options->recording);
-    if (!replay->recording || find_stretch(replay) || open_accounts(replay)) {
-        replay_free(replay);
+    playback->options = options;
+    playback->recording = recording_open(options->recording);
+    if (!playback->recording || find_stretch(playback) || open_accounts(playback)) {
+        playback_free(playback);
         return NULL;
     }
-    tell_of_stretch(replay);
-    return replay;
+    tell_of_stretch(playback);
+    return playback;
 }
 
-void replay_free(struct replay *replay)
+void playback_free(struct playback *playback)
 {
-    if (!replay)
+    if (!playback)
         return;
-    accounts_release(&replay->accounts);
-    recording_close(replay->recording);
-    intern_free(replay->cgroups);
-    free(replay);
+    accounts_release(&playback->accounts);
+    recording_close(playback->recording);
+    intern_free(playback->cgroups);
+    free(playback);
 }
 
-struct accounts *replay_accounts(struct replay *replay)
+struct accounts *playback_accounts(struct playback *playback)
 {
-    return &replay->accounts;
+    return &playback->accounts;
 }
