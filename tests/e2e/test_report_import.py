@@ -130,6 +130,7 @@ class Files(harness.TestCase):
             (b'{"traceEvents": []}', "JSON, not a recording"),
             (b"\x28\xb5\x2f\xfd\0", "zstd"),
             (b"\x7fELF\x02\x01\x01\0\0\0", "not a recording or a whole pprof profile"),
+            (b"", "no samples"),
             (b"dear diary\n", "not a recording, pprof or perf script's output"),
             (gzip.compress(PERF.encode())[:-20], "cut short"),
         ):
@@ -143,6 +144,18 @@ class Files(harness.TestCase):
             data = bytearray(whole)
             data[chance.randrange(len(data))] = chance.randrange(256)
             self.assertIn(self.read(data, status=None).returncode, (0, 1))
+
+    def test_a_small_pprof_file_cannot_stand_for_endless_frames(self):
+        def field(number, body):
+            size = [len(body) >> shift & 127 | 128 for shift in (0, 7, 14)]
+            return bytes([number << 3 | 2, *size, 0]) + body
+
+        head = field(1, b"\x08\x01") + field(6, b"") + field(5, b"\x08\x01\x10\x01")
+        for name, lines, uses in ((b"f", 100_000, 100_000), (b"f" * 1_000_000, 100_000, 1)):
+            location = field(4, b"\x08\x01" + field(4, b"\x08\x01") * lines)
+            sample = field(2, field(1, b"\x01" * uses) + b"\x10\x01")
+            done = self.read(head + field(6, name) + location + sample, status=1)
+            self.assertIn("limit of 256 times its size", done.stderr)
 
     def test_memory_follows_the_distinct_stacks(self):
         def peak_kib(blocks):

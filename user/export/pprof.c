@@ -227,8 +227,9 @@ static void add_header(struct pprof_writer *writer)
     part.period_measure = &amount;
     part.period = profile->hertz ? (int64_t)(NS_PER_SEC / profile->hertz) : 1;
     part.start_unix_ns = profile->from_ns;
-    part.duration_ns = profile->to_ns > profile->from_ns ? profile->to_ns - profile->from_ns
-                                                         : (int64_t)profile->recorded_ns;
+    /* Readers divide by it, so it leaves out the time that was not recorded. */
+    part.duration_ns =
+        profile->recorded_ns ? (int64_t)profile->recorded_ns : profile->to_ns - profile->from_ns;
     emit(writer, &part);
 }
 

@@ -9,8 +9,9 @@
 #include "pprof.pb-c.h"
 
 #define MAX_FILE_BYTES (256 * MIB)
-/* Each use of a location stands for all its frames, so a small file could name any number. */
-#define MAX_INLINED_FRAMES 1024
+/* Parts are used by reference, so a small file could stand for any number of frames and names. */
+#define MOST_EXPANSION 256
+#define LEAST_BUDGET_BYTES (64 * MIB)
 #define LATEST_NS (INT64_C(4000000000) * (int64_t)NS_PER_SEC)
 
 struct pprof_location {
@@ -28,13 +29,32 @@ struct pprof_reader {
     size_t location_frame_count, location_frame_capacity, frame_capacity;
     struct out scratch;
     size_t negative_count;
+    uint64_t spent_bytes, budget_bytes;
     bool is_damaged;
 };
 
+static bool is_over_budget(const struct pprof_reader *reader)
+{
+    return reader->spent_bytes > reader->budget_bytes;
+}
+
+static int check_budget(const struct pprof_reader *reader)
+{
+    if (!is_over_budget(reader))
+        return 0;
+    log_error("%s stands for more frames and names than the limit of %d times its size",
+              reader->name, MOST_EXPANSION);
+    return -E2BIG;
+}
+
 static const char *string_at(struct pprof_reader *reader, int64_t index)
 {
-    if (index >= 0 && (uint64_t)index < reader->file->n_strings)
-        return reader->file->strings[index];
+    if (index >= 0 && (uint64_t)index < reader->file->n_strings) {
+        const char *text = is_over_budget(reader) ? "" : reader->file->strings[index];
+
+        reader->spent_bytes += strlen(text);
+        return text;
+    }
     reader->is_damaged = true;
     return "";
 }
@@ -234,20 +254,15 @@ static int add_location(struct pprof_reader *reader, const Pprof__Location *loca
     struct pprof_location *known = table_insert(reader->locations, &location->id);
     size_t count = max_u64(location->n_lines, 1);
 
-    if (count > MAX_INLINED_FRAMES) {
-        log_error("%s has an address with more than the limit of %d inlined frames", reader->name,
-                  MAX_INLINED_FRAMES);
-        return -E2BIG;
-    }
     if (!known || ARRAY_RESERVE(reader->location_frames, reader->location_frame_capacity,
                                 reader->location_frame_count + count))
         return log_no_memory();
     *known = (struct pprof_location){reader->location_frame_count, count};
-    while (count--)
+    while (count-- && !is_over_budget(reader))
         if (!(reader->location_frames[reader->location_frame_count++] =
                   make_frame(reader, location, count)))
             return log_no_memory();
-    return 0;
+    return check_budget(reader);
 }
 
 static int read_labels(struct pprof_reader *reader, const Pprof__Sample *sample,
@@ -285,6 +300,9 @@ static int add_sample(struct pprof_reader *reader, const Pprof__Sample *sample)
 
         if (!location)
             return say_damaged(reader);
+        reader->spent_bytes += location->count * sizeof(*reader->frames);
+        if (check_budget(reader))
+            return -E2BIG;
         if (ARRAY_RESERVE(reader->frames, reader->frame_capacity, depth + location->count))
             return log_no_memory();
         memcpy(reader->frames + depth, reader->location_frames + location->first,
@@ -316,6 +334,8 @@ static int read_profile(struct pprof_reader *reader)
         error = add_location(reader, file->locations[i]);
     for (size_t i = 0; !error && i < file->n_samples; i++)
         error = add_sample(reader, file->samples[i]);
+    if (!error)
+        error = check_budget(reader);
     if (!error && reader->is_damaged)
         return say_damaged(reader);
     if (!error && reader->negative_count)
@@ -346,6 +366,7 @@ int pprof_read(struct import *import, struct export_input *input)
         .import = import,
         .name = export_input_name(input),
         .file = file,
+        .budget_bytes = LEAST_BUDGET_BYTES + MOST_EXPANSION * size_bytes,
         .mappings = table_new(sizeof(uint64_t), sizeof(void *)),
         .functions = table_new(sizeof(uint64_t), sizeof(void *)),
         .locations = table_new(sizeof(uint64_t), sizeof(struct pprof_location)),

@@ -305,12 +305,7 @@ void selection_explain_profile(const struct profile_source *source,
         log_warning("%s has no line numbers%s", source->name,
                     source->recording ? " in that time; `stacksample record --lines` keeps them"
                                       : "");
-    if (profile->count)
-        return;
-    if (query->pid_count || query->comm || query->cgroup)
-        log_warning("no %s samples match", sample_mode_names[query->mode]);
-    else if (source->recording)
-        log_warning("no %s samples in that time", sample_mode_names[query->mode]);
-    else
-        log_warning("no samples in %s", source->name);
+    if (!profile->count)
+        log_warning("no %s samples %s", sample_mode_names[query->mode],
+                    query->pid_count || query->comm || query->cgroup ? "match" : "in that time");
 }

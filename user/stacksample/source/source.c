@@ -69,6 +69,10 @@ static int open_import(struct profile_source *source, const char *path)
         return -EIO;
 
     const struct import *import = source->imported->import;
+    if (!import->sample_count) {
+        log_error("there are no samples in %s", source->name);
+        return -ENODATA;
+    }
     source->is_folded = import->format == IMPORT_FOLDED;
     source->has_times = import->has_times;
     source->has_dates = import->model->to_ns != 0;
@@ -79,7 +83,7 @@ static int open_import(struct profile_source *source, const char *path)
     /* Every pprof file has lines, asked for or not. Elsewhere someone chose to have them. */
     if (import->format == IMPORT_PPROF && options->frames.lines == LINES_AS_FOUND)
         options->frames.lines = LINES_HIDDEN;
-    if (options->root != ROOT_THREAD && !source->has_pids && import->sample_count) {
+    if (options->root != ROOT_THREAD && !source->has_pids) {
         log_error("%s does not say which process each stack is of", source->name);
         return -ENODATA;
     }
