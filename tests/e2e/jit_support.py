@@ -85,9 +85,8 @@ class JitCases:
 
     def test_native_code_that_calls_back(self):
         profile = self.run_case("callback", milliseconds=300)
-        order = ".*;".join(
-            [self.OUTERMOST, self.frame("run"), self.BRIDGE, self.frame("called"), self.frame("heavy")]
-        )
+        run, called, heavy = map(self.frame, ("run", "called", "heavy"))
+        order = ".*;".join([self.OUTERMOST, run, self.BRIDGE, called, heavy])
         right = sum(n for stack, n in profile.stacks.items() if re.search(order, ";".join(stack)))
         self.assertGreaterEqual(right, max(20, 0.95 * self.chains(profile).total()), profile)
 
@@ -106,6 +105,7 @@ class JitCases:
         self.assertIn("in unreadable Java", profile.log)
 
     def test_native_view(self):
-        profile = self.run_case("split", options=["--no-runtimes", "--no-jvm-attach"], milliseconds=100)
+        options = "--no-runtimes", "--no-jvm-attach"
+        profile = self.run_case("split", options=options, milliseconds=100)
         self.assertNotRegex(profile.folded, self.frame("run"))
         self.assertGreater(profile.count("[unknown]_[j]"), 0, profile)

@@ -72,5 +72,5 @@ class Node(JitCases, StackTest):
         source = self.folder / "small.ts"
         source.write_text("export const sum = [1, 2].map((x) => x * 2).length;\n")
         profile = self.sample([self.node, TSC, "--lib", "es5", source], hertz=299, cwd=self.folder)
-        self.assertRegex(profile.folded, r"node::Start;.*executeCommandLine \(tsc\.js\);.*checkSource")
+        self.assertRegex(profile.folded, r"node::Start;.*executeCommandLine .*;checkSourceFile")
         self.assert_whole(profile, share=0.95)

@@ -46,6 +46,15 @@ class Go(StackTest):
         profile = self.sample([self.build("foreign", uses_c=True)])
         self.assert_reaches(profile, *THROUGH_C)
 
+    def test_c_code_that_calls_back(self):
+        program = self.build("callback", uses_c=True)
+        profile = self.sample([program, "here"])
+        self.assert_reaches(profile, "runtime.goexit", "main.main", "back", "main.leaf")
+        self.assert_whole(profile, share=0.97)
+        profile = self.sample([program, "there"])
+        self.assert_reaches(profile, "start_thread", "back", "runtime.cgocallback", "main.leaf")
+        self.assert_whole(profile, share=0.97)
+
     def test_a_table_whose_address_is_in_a_relocation(self):
         harness.need_program("ld.lld")
         link = "-linkmode=external -extldflags=-fuse-ld=lld"

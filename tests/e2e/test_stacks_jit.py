@@ -56,6 +56,25 @@ class MapFiles(StackTest):
                 self.assertEqual(profile.log.count("ignoring /tmp/perf-1.map"), 1, profile.log)
 
 
+class Unreadable(StackTest):
+    def test_one_line_says_why(self):
+        harness.need_x86("other processors have one reason for all")
+        v8, major = "int _ZN2v82V810GetVersionEv;", "int _ZN2v88internal7Version6major_E"
+        for source, language, reason in (
+            ("long gHotSpotVMStructs;", "Java", "makes no sense"),
+            ("int JVM_CurrentTimeMillis;", "Java", "it is not HotSpot"),
+            (v8, "JavaScript", "does not export"),
+            (f"{v8} {major} = 99;", "JavaScript", "too new"),
+        ):
+            library = self.folder / "runtime.so"
+            harness.run(["gcc", "-shared", "-o", library, "-xc", "-"], input=source)
+            program = ["env", f"LD_PRELOAD={library}", CASES, "generated", 100, "/dev/null"]
+            profile = self.sample(program, input="")
+            line = f"cannot read the {language} frames.*{reason}.*would work"
+            self.assertEqual(len(re.findall(line, profile.log)), 1, profile.log)
+            self.assert_reaches(profile, "main", "generated", "[unknown]_[j]", "hot")
+
+
 class Fallback(StackTest):
     """As if the runtime were of a version that we cannot read."""
 

@@ -17,8 +17,9 @@ class Builds(StackTest):
         harness.run([*compile_, "-o", program, SOURCE])
         for case, caller in ("library", "main"), ("thread", "in_thread"):
             profile = self.sample([program, case, 250])
-            self.assertGreaterEqual(profile.count(caller, "in_library"), 0.9 * profile.total, profile)
-            self.assert_reaches(profile, caller, "in_library", "compare", least=1)
+            whole = profile.count(caller, "in_library")
+            self.assertGreaterEqual(whole, 0.9 * profile.total, profile)
+            self.assert_reaches(profile, caller, "in_library", "snprintf", least=3, share=0.95)
             self.assert_whole(profile, share=0.98)
         profile = self.sample([program, "sleep", 100], options=["--mode", "offcpu"])
         self.assert_reaches(profile, "main", "sleeper", "usleep", least=1)
@@ -31,7 +32,7 @@ class Builds(StackTest):
         self.check("musl-gcc", "-static")
 
     def test_32_bit(self):
-        self.check("gcc", "-m32")
+        self.check("gcc", "-m32", "-idirafter", "/usr/include/x86_64-linux-gnu")
 
 
 class Fibers(StackTest):

@@ -335,7 +335,7 @@ static void random_stacks_end(void **state)
 
     (void)state;
     for (int round = 0; round < 600; round++) {
-        struct unwind_input input = {.stack = {pages, 1}, .locate = locate};
+        struct unwind_input input = {.stack = {.pages = pages, .page_count = 1}, .locate = locate};
         uint64_t words[STACK_PAGE_BYTES / 8];
 
         if (round % 300 == 0)

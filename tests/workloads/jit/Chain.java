@@ -50,6 +50,7 @@ public class Chain {
         wantsTrace = false;
     }
 
+    /** One line, so that the trace names the line that is busy. */
     static long leaf(long sum, long rounds) {
         if (wantsTrace) trace(); for (long i = 0; i < rounds; i++) sum = sum * 31 + (sum >>> 7); return sum;
     }

@@ -45,8 +45,9 @@ function trace() {
     wantsTrace = false;
 }
 
+// One line, so that the trace names the line that is busy.
 function leaf(sum, rounds) {
-    if (wantsTrace) trace(); for (let i = 0; i < rounds; i++) sum = (sum * 31 + i) & 0xffff; return sum;
+    if (wantsTrace) trace(); while (rounds--) sum = (sum * 31 + rounds) & 0xffff; return sum;
 }
 
 function inner(rounds) {

@@ -34,7 +34,7 @@ static void append_symbol(const struct hotspot_layout *layout, struct peek *peek
     size_t length = min_u64(hotspot_get(peek, symbol, layout->symbol_length), PEEK_TEXT_CHARACTERS);
     char *room = out_reserve(text, length);
 
-    if (peek_expect(peek, room && length) &&
+    if (peek_expect(peek, room && length) && room &&
         peek_bytes(peek, symbol + layout->symbol_body.at, room, length) &&
         peek_expect(peek, !memchr(room, '\0', length)))
         out_commit(text, room + length);

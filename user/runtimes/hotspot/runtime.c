@@ -36,6 +36,8 @@ static bool read_layout(struct hotspot *vm)
 
     if (object_machine(target->object) != EM_X86_64)
         give_up(vm, "it is not for x86-64", "");
+    else if (!vmstructs_are_in(target->object))
+        give_up(vm, "it is not HotSpot", "");
     else
         layout = malloc(sizeof(*layout));
     if (!layout)
@@ -53,6 +55,12 @@ static bool read_layout(struct hotspot *vm)
     else if ((error == -EFAULT || error == -EINVAL) && ++vm->failures == MAX_FAILURES)
         give_up(vm, "its description of itself makes no sense", "");
     return false;
+}
+
+/* Other JVMs too, so as to say why they are not read. */
+static bool recognises(struct object *object)
+{
+    return vmstructs_are_in(object) || object_find_export(object, "JVM_CurrentTimeMillis");
 }
 
 static void *attach(void *shared, const struct runtime_host *host,
@@ -115,7 +123,7 @@ static void splice(void *state, const struct runtime_sample *sample, struct runt
 
 const struct runtime hotspot_runtime = {
     .name = "java",
-    .recognises = vmstructs_are_in,
+    .recognises = recognises,
     .attach = attach,
     .is_readable = is_readable,
     .detach = detach,

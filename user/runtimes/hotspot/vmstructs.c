@@ -1,5 +1,6 @@
 #include "runtimes/hotspot/vmstructs.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -47,7 +48,10 @@ static void add(struct vmstructs *structs, struct peek *peek, const char *name, 
 {
     uint32_t number = intern_string(structs->names, name);
 
-    if (peek_expect(peek, number && !ARRAY_RESERVE(structs->fields, structs->capacity, number + 1)))
+    if (!number || ARRAY_RESERVE(structs->fields, structs->capacity, number + 1) ||
+        !structs->fields)
+        peek->error = -ENOMEM;
+    else
         structs->fields[number] = (struct hotspot_field){at, (uint32_t)size_bytes};
 }
 
@@ -56,7 +60,8 @@ static struct hotspot_field find_one(const struct vmstructs *structs, const char
 {
     uint32_t number = intern_find(structs->names, name, length);
 
-    return number ? structs->fields[number] : (struct hotspot_field){0};
+    return number && number < structs->capacity && structs->fields ? structs->fields[number]
+                                                                   : (struct hotspot_field){0};
 }
 
 static void read_values(struct vmstructs *structs, const struct vmstructs_table *table,
