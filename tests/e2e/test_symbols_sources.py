@@ -11,6 +11,7 @@ import socket
 import struct
 import subprocess
 import threading
+import time
 import urllib.request
 
 import harness
@@ -55,6 +56,17 @@ class Dwarf(SymbolsTest):
         ):
             with self.subTest(form):
                 self.assert_reaches(self.lines_of(self.build(*form)), *WITH_LINES)
+
+    def test_a_package_of_split_units(self):
+        harness.need_x86("binutils has no dwp elsewhere")
+        (self.folder / "first.c").write_text("int first(int another_name) { return another_name; }")
+        flags = ["-gsplit-dwarf", "-gdwarf-4"]
+        harness.run(["gcc", *flags, "-c", "first.c"], cwd=self.folder)
+        program = self.build("gcc", *flags)
+        argv = [harness.need_program("dwp"), "-o", "program.dwp", "first.dwo", "program.dwo"]
+        harness.run(argv, cwd=self.folder)
+        (self.folder / "program.dwo").unlink()
+        self.assert_reaches(self.lines_of(program), *WITH_LINES)
 
     def test_sections_compressed_with_zstd(self):
         program = self.build("gcc")
@@ -111,9 +123,7 @@ class Debuginfod(SymbolsTest):
 
             def is_ready():
                 with contextlib.suppress(OSError):
-                    url = f"http://127.0.0.1:8002/buildid/{build_id}/debuginfo"
-                    with urllib.request.build_opener(NO_PROXY).open(url) as answer:
-                        return answer.read()
+                    return fetch(f"http://127.0.0.1:8002/buildid/{build_id}/debuginfo")
                 return False
 
             with servers.running(argv, self.folder, is_ready):
@@ -154,6 +164,18 @@ class Debuginfod(SymbolsTest):
             argv = [FLOW, "-e", "none", "-f", "outer", "--args", "--", self.program, 7]
             self.assertIn("-> outer(rounds=7)", harness.run(argv, env=env).stdout)
 
+    def test_diff_and_serve_name_a_recording_whose_program_is_gone(self):
+        recording = self.folder / "recording"
+        harness.run([STACKSAMPLE, "record", recording, "-F", 999, "--", self.program, ROUNDS])
+        self.program.unlink()
+        env = self.fake_server(self.debug_file.read_bytes)
+        diff = harness.run([STACKSAMPLE, "diff", recording, recording, "--format", "svg"], env=env)
+        self.assertIn("outer", diff.stdout)
+        server = self.start([STACKSAMPLE, "serve", recording], stdout=subprocess.PIPE, env=env)
+        url, now_ms = server.stdout.readline().decode().strip(), int(time.time() * 1000)
+        question = f"profile?mode=cpu&from={now_ms - 3600_000}&to={now_ms + 1000}"
+        self.assertIn(b"outer", fetch(url + question))
+
     def test_a_slow_server_holds_up_no_sample_and_is_given_up(self):
         release = threading.Event()
         env = self.fake_server(lambda: release.wait() and b"", DEBUGINFOD_MAXTIME="2")
@@ -187,7 +209,9 @@ class Debuginfod(SymbolsTest):
         self.assert_reaches(self.sample([self.program, ROUNDS], env=env), "main", "outer")
 
 
-NO_PROXY = urllib.request.ProxyHandler({})
+def fetch(url):
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url) as answer:
+        return answer.read()
 
 
 @contextlib.contextmanager

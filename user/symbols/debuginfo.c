@@ -36,34 +36,6 @@ struct debuginfo {
     size_t memory_bytes;
 };
 
-uint64_t debuginfo_inflated_bytes(const struct image *image)
-{
-    uint64_t total = 0;
-    size_t names;
-
-    if (!image || elf_getshdrstrndx(image->elf, &names))
-        return 0;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));) {
-        GElf_Shdr header;
-        GElf_Chdr packing;
-
-        if (!gelf_getshdr(section, &header) || header.sh_type == SHT_NOBITS)
-            continue;
-
-        const char *name = elf_strptr(image->elf, names, header.sh_name);
-        struct bytes start = image_range(image, header.sh_offset, 12);
-        uint64_t size_bytes = 0;
-        if (header.sh_flags & SHF_COMPRESSED && gelf_getchdr(section, &packing)) {
-            size_bytes = packing.ch_size;
-        } else if (name && !strncmp(name, ".zdebug", 7) && start.data) {
-            memcpy(&size_bytes, start.data + 4, sizeof(size_bytes));
-            size_bytes = __builtin_bswap64(size_bytes);
-        }
-        total += min_u64(size_bytes, 1024 * GIB);
-    }
-    return total;
-}
-
 static void add_ranges(struct ranges *ranges, Dwarf_Die *entry)
 {
     Dwarf_Addr base, start, end;
@@ -148,8 +120,7 @@ struct debuginfo *debuginfo_new(const struct image *image, const struct image *s
     info->search = request->search;
     info->view = image_view(image, wanted);
     info->shared_view = image_view(shared, wanted);
-    info->memory_bytes =
-        debuginfo_inflated_bytes(info->view) + debuginfo_inflated_bytes(info->shared_view);
+    info->memory_bytes = image_inflated_bytes(info->view) + image_inflated_bytes(info->shared_view);
     request->is_too_large = info->memory_bytes > request->most_bytes;
     if (!request->is_too_large) {
         info->functions = table_new(sizeof(Dwarf_Off), sizeof(struct ranges));

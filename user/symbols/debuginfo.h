@@ -21,8 +21,7 @@ struct debuginfo_request {
     bool is_too_large;                 /* an answer */
 };
 
-/* The heap that opening the image's DWARF takes, since compressed sections are inflated whole. */
-uint64_t debuginfo_inflated_bytes(const struct image *image);
+#define debuginfo_inflated_bytes image_inflated_bytes
 
 /* `shared` is what .gnu_debugaltlink names. NULL if there is nothing to use. */
 struct debuginfo *debuginfo_new(const struct image *image, const struct image *shared,

@@ -234,6 +234,34 @@ struct image *image_view(const struct image *image, const char *const *sections)
     return view;
 }
 
+uint64_t image_inflated_bytes(const struct image *image)
+{
+    uint64_t total = 0;
+    size_t names;
+
+    if (!image || elf_getshdrstrndx(image->elf, &names))
+        return 0;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));) {
+        GElf_Shdr header;
+        GElf_Chdr packing;
+
+        if (!gelf_getshdr(section, &header) || header.sh_type == SHT_NOBITS)
+            continue;
+
+        const char *name = elf_strptr(image->elf, names, header.sh_name);
+        struct bytes start = image_range(image, header.sh_offset, 12);
+        uint64_t size_bytes = 0;
+        if (header.sh_flags & SHF_COMPRESSED && gelf_getchdr(section, &packing)) {
+            size_bytes = packing.ch_size;
+        } else if (name && !strncmp(name, ".zdebug", 7) && start.data) {
+            memcpy(&size_bytes, start.data + 4, sizeof(size_bytes));
+            size_bytes = __builtin_bswap64(size_bytes);
+        }
+        total += min_u64(size_bytes, 1024 * GIB);
+    }
+    return total;
+}
+
 static void inflate_section(struct image *view, Elf_Scn *section, GElf_Shdr *header,
                             uint64_t size_bytes)
 {

@@ -36,6 +36,8 @@ struct image *image_adopt(void *data, size_t size_bytes);
  * that it sees, so the view hides all of DWARF but `sections`: "info" and the like, and a NULL.
  */
 struct image *image_view(const struct image *image, const char *const *sections);
+/* The heap that opening the image's DWARF takes, since compressed sections are inflated whole. */
+uint64_t image_inflated_bytes(const struct image *image);
 /* Before libdw is given a view: inflates its zstd sections, which libelf may not know. */
 void image_inflate(struct image *view);
 void image_free(struct image *image);

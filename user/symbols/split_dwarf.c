@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "core/util.h"
-#include "symbols/debuginfo.h"
+#include "symbols/dwarf_package.h"
 
 #define MAX_FILE_BYTES (64 * MIB)
 #define FD_PATH_BYTES 32
@@ -47,20 +47,34 @@ static struct image *find_file(const struct debug_search *search, const char *fo
     return image;
 }
 
-/* libdw maps the file, so it gets a copy that nobody can truncate. */
-static int copy_file(const struct image *image, size_t *memory_bytes)
+static bool copy_from_package(const struct debug_search *search, Dwarf_Die *skeleton, int fd)
 {
-    size_t size_bytes = image->file.size_bytes + debuginfo_inflated_bytes(image);
-    int fd = size_bytes > MAX_FILE_BYTES ? -1 : memfd_create("dwo", MFD_CLOEXEC);
+    char path[PATH_MAX];
+    uint64_t unit_id;
 
-    if (fd < 0)
-        return -1;
-    if (write(fd, image->file.data, image->file.size_bytes) != (ssize_t)image->file.size_bytes) {
-        close(fd);
-        return -1;
-    }
-    *memory_bytes += size_bytes;
-    return fd;
+    snprintf(path, sizeof(path), "%s.dwp", search->path);
+
+    struct image *package = debugfile_open_split(path, search);
+    bool is_copied = package &&
+                     !dwarf_cu_info(skeleton->cu, NULL, NULL, NULL, NULL, &unit_id, NULL, NULL) &&
+                     dwarf_package_extract(package, unit_id, MAX_FILE_BYTES, fd);
+    image_free(package);
+    return is_copied;
+}
+
+static bool copy_own_file(const struct debug_search *search, Dwarf_Die *skeleton, int fd,
+                          size_t *memory_bytes)
+{
+    struct image *image =
+        find_file(search, string_of(skeleton, DW_AT_comp_dir), file_name_of(skeleton));
+    uint64_t inflated_bytes = image_inflated_bytes(image);
+    bool is_copied =
+        image && image->file.size_bytes + inflated_bytes <= MAX_FILE_BYTES &&
+        pwrite(fd, image->file.data, image->file.size_bytes, 0) == (ssize_t)image->file.size_bytes;
+
+    *memory_bytes += is_copied ? inflated_bytes : 0;
+    image_free(image);
+    return is_copied;
 }
 
 static Elf_Data *section_that_holds(const struct image *view, const char *string)
@@ -106,16 +120,16 @@ static bool link_unit(const struct image *view, Dwarf_Die *skeleton, int fd, Dwa
 bool split_dwarf_unit(const struct image *view, const struct debug_search *search,
                       Dwarf_Die *skeleton, Dwarf_Die *unit, size_t *memory_bytes)
 {
-    const char *name = file_name_of(skeleton);
-    struct image *image =
-        name ? find_file(search, string_of(skeleton, DW_AT_comp_dir), name) : NULL;
-    int fd = image ? copy_file(image, memory_bytes) : -1;
+    /* libdw maps the file, so it gets a copy that nobody can truncate. */
+    int fd = file_name_of(skeleton) ? memfd_create("dwo", MFD_CLOEXEC) : -1;
 
-    image_free(image);
     if (fd < 0)
         return false;
 
-    bool is_linked = link_unit(view, skeleton, fd, unit);
+    bool is_linked = (copy_from_package(search, skeleton, fd) ||
+                      copy_own_file(search, skeleton, fd, memory_bytes)) &&
+                     link_unit(view, skeleton, fd, unit);
+    *memory_bytes += is_linked ? (size_t)lseek(fd, 0, SEEK_END) : 0;
     close(fd);
     return is_linked;
 }

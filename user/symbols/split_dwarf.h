@@ -1,4 +1,4 @@
-/* The .dwo files of -gsplit-dwarf, which hold what a skeleton unit leaves out. */
+/* The .dwo and .dwp files of -gsplit-dwarf, which hold what a skeleton unit leaves out. */
 #pragma once
 
 #include <elfutils/libdw.h>
