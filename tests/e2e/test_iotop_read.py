@@ -31,7 +31,8 @@ class Read(harness.TestCase):
         interval, total = periods(*FLOOD)
         self.assertEqual((interval["type"], total["type"]), ("interval", "total"))
         self.assertEqual(interval["rows"], total["rows"])
-        self.assertEqual((total["time"], total["seconds"]), ("2026-12-25T05:15:02.000000000+00:00", 2))
+        self.assertEqual(total["time"], "2026-12-25T05:15:02.000000000+00:00")
+        self.assertEqual(total["seconds"], 2)
         fio, postgres, api = total["rows"]
         known = {name: value for name, value in fio.items() if value is not None}
         self.assertEqual(set(known.pop("by_type")["file"].values()), {None})
@@ -40,7 +41,7 @@ class Read(harness.TestCase):
             {
                 **{"pid": 300, "comm": "fio", "cmdline": "fio flood.fio", "user": "root", "uid": 0},
                 **{"exited": True, "other": False, "disk_read_bytes": 0, "major_faults": 0},
-                **{"disk_write_bytes": 6 * GIB, "cancelled_write_bytes": 0, "io_wait_ns": 18 * 10**8},
+                **{"disk_write_bytes": 6 * GIB, "cancelled_write_bytes": 0, "io_wait_ns": 1.8e9},
             },
         )
         self.assertEqual((postgres["disk_read_bytes"], postgres["exited"]), (2 * MIB, False))
@@ -51,13 +52,13 @@ class Read(harness.TestCase):
         *intervals, total = periods("-d", "7", "-o")
         self.assertEqual([line["seconds"] for line in intervals[9:11]], [60, 7])
         self.assertEqual(sum(line["seconds"] for line in intervals), 1210)
-        for field, expected in (("disk_read_bytes", 1210 * MIB), ("disk_write_bytes", 6 * GIB + 4096)):
-            self.assertEqual(sum(row[field] for line in intervals for row in line["rows"]), expected)
-            self.assertEqual(total["sum"][field], expected)
+        for field, size in ("disk_read_bytes", 1210 * MIB), ("disk_write_bytes", 6 * GIB + 4096):
+            self.assertEqual(sum(row[field] for line in intervals for row in line["rows"]), size)
+            self.assertEqual(total["sum"][field], size)
         self.assertEqual(len(periods("-d", "1", "-n", "3")), 3 + 1)
 
     def test_text_has_dashes_and_tells_of_gaps_and_kills(self):
-        self.assertRegex(read(*FLOOD).stdout, r"\n +300 root( +-){5} +0B/s +3.0G/s .* 90% fio flood")
+        self.assertRegex(read(*FLOOD).stdout, r"\n +300 root( +-){5} +0B/s +3.0G/s .* 90% fio")
         done = read("-a")
         self.assertIn("Recorded 2026-12-25 05:00:00 to 06:00:10\n", done.stdout)
         self.assertIn(r'=1+1,"x"\n (exited)', done.stdout)

@@ -85,8 +85,8 @@ class Migration(harness.KernelTestCase):
             told = harness.run(command, status=None, env=environment).stderr
             self.assertEqual(report(self.path), before, write)
             self.assertEqual(sql(self.path, "PRAGMA integrity_check"), [("ok",)])
-            has_new_tables = bool(sql(self.path, "SELECT 1 FROM sqlite_schema WHERE name = 'kills'"))
-            self.assertEqual(version_of(self.path), 1 + has_new_tables)
+            new_tables = sql(self.path, "SELECT 1 FROM sqlite_schema WHERE name = 'kills'")
+            self.assertEqual(version_of(self.path), 1 + len(new_tables))
             versions.add(version_of(self.path))
             if "cannot migrate" in told:
                 versions.add("told")

@@ -82,7 +82,8 @@ class Usage(iotop_support.TestCase):
         self.assertEqual(self.read()["sum"]["disk_write_bytes"], 2 * MIB)
 
     def test_growth_and_faults_belong_to_the_process_that_the_samples_have(self):
-        grow = "import os; os.kill(os.getpid(), 19); held = b'x' * (96 << 20); os.kill(os.getpid(), 19)"
+        stop = "signal.raise_signal(signal.SIGSTOP)"
+        grow = f"import signal; {stop}; held = b'x' * (96 << 20); {stop}"
         grower = self.start([sys.executable, "-c", grow])
         wait_for_stop(grower.pid)
         options = ["--mode", "cpu,stall,faults", "-p", grower.pid]

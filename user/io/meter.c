@@ -50,8 +50,7 @@ static void warn_once(struct meter *meter, enum meter_fault fault)
         [FAULT_NO_SCAN] = "the threads' counters could not be read, so some I/O is dated too late",
         [FAULT_NO_MEMORY] = "memory ran out, so some I/O was not recorded",
         [FAULT_LATE_EXIT] = "a thread took so long to exit that its last I/O was not recorded",
-        [FAULT_UNNAMED_EXIT] = "some exits did not fit the buffer, so their I/O is recorded under "
-                               "(other); raise --buffer",
+        [FAULT_UNNAMED_EXIT] = "some exits' I/O is recorded under (other); raise --buffer",
     };
 
     if (meter->told_faults & 1U << fault)

@@ -3,7 +3,7 @@
 import time
 
 from ..context import Bench
-from ..process import Failure
+from ..process import Argv, Failure
 from ..report import at_most
 from ..units import percent, size
 
@@ -19,7 +19,7 @@ def run(bench: Bench) -> None:
     shares = []
     with bench.start(["unshare", "-pf", "--kill-child", "sh", "-c", script]) as crowd:
         crowd.wait_until(ready.exists, "start the processes")
-        record = [bench.tool("stacksample"), "record", recording, "-p", str(crowd.pid)]
+        record: Argv = [bench.tool("stacksample"), "record", recording, "-p", str(crowd.pid)]
         with bench.start_tracer(record) as recorder:
             time.sleep(SETTLE_S)
             for _ in range(bench.pick(5, quick=1)):

@@ -5,7 +5,7 @@ import os
 from functools import partial
 
 from ..context import Bench
-from ..process import Failure
+from ..process import Argv, Failure
 from ..report import at_most
 from ..stats import interleave
 from ..units import percent, seconds, size
@@ -25,7 +25,7 @@ def disks_and_memory(bench: Bench, minutes: int, stacks_bytes: int) -> None:
     week, recording = bench.program("week_usage"), bench.folder / "usage.db"
     written = int(bench.output([week, "write", recording, f"{minutes}m"]))
     growth = recording.stat().st_size / stacks_bytes
-    bench.report.figure("added by 2,000 processes' I/O and memory", percent, [growth], at_most(0.25))
+    bench.report.figure("added by I/O and memory", percent, [growth], at_most(0.25))
     answer = bench.folder / "answer"
 
     def time_strips() -> float:
@@ -35,7 +35,7 @@ def disks_and_memory(bench: Bench, minutes: int, stacks_bytes: int) -> None:
         return wall_s
 
     def time_table() -> float:
-        iotop = [bench.tool("iotop-bpf"), "--read", recording, "--json", "--rows", "50"]
+        iotop: Argv = [bench.tool("iotop-bpf"), "--read", recording, "--json", "--rows", "50"]
         wall_s = bench.run(iotop, stdout=answer).wall_s
         counted = json.loads(answer.read_text().splitlines()[-1])["sum"]["disk_write_bytes"]
         if counted != written:
