@@ -116,6 +116,17 @@ class Filters(FlowTestCase):
             self.assertEqual(trace.outline(tid=tid), " ".join(["lseek()"] * 2000))
 
 
+class Threads(FlowTestCase):
+    def test_a_flood_is_formatted_on_several_and_keeps_its_order(self):
+        trace = self.trace("--threads", 4, "-e", "lseek", "--", ORDER, "hop", 3, 8000, 500)
+        self.assertEqual(list(trace.marks().values()), [list(range(8000))] * 3)
+
+    def test_a_full_disk_is_reported(self):
+        argv = [FLOW, "--threads", 3, "-o", self.folder / "out", "--", ORDER, "hop", 1, 50_000, 0]
+        done = harness.run(["prlimit", f"--fsize={1 << 20}", *argv], status=1)
+        self.assertIn("cannot write", done.stderr)
+
+
 class DecidedInTheKernel(FlowTestCase):
     """The reader is stopped and the rings are tiny, so whatever is sent is lost."""
 

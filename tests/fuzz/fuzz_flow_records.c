@@ -13,6 +13,18 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes);
 
+static void write_stack(void *context, uint64_t stack, struct out *out)
+{
+    (void)context;
+    out_bytes(out, "_start\0\033", stack % 2 ? sizeof("_start") : sizeof("_start\0\033"));
+}
+
+static uint64_t find_asleep(void *context, uint32_t tid, uint64_t entered_ns)
+{
+    (void)context;
+    return tid + entered_ns;
+}
+
 static void feed(struct tree *tree, const uint8_t *data, size_t size_bytes)
 {
     for (uint32_t count = 1; size_bytes >= PREFIX_BYTES; count++) {
@@ -25,7 +37,7 @@ static void feed(struct tree *tree, const uint8_t *data, size_t size_bytes)
                                   .pid = 1U + (data[1] >> 7),
                                   .tid = 1U + data[1] % 4,
                                   .sequence = count,
-                                  .type = data[0] % 32,
+                                  .type = data[0] % 128,
                                   .detail = data[2] | (uint32_t)data[3] << 8};
         memcpy(record + 1, data + PREFIX_BYTES, body_bytes);
         tree_take(tree, record, sizeof(*record) + body_bytes);
@@ -54,6 +66,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes)
     struct tree *tree = tree_new(&pool, functions, ARRAY_LEN(functions),
                                  (struct event_sink){holdback, holdback_take});
 
+    if (data[0] & 4)
+        tree_explain_calls(tree, (struct stack_source){NULL, write_stack, find_asleep}, true);
     feed(tree, data + 1, size_bytes - 1);
     tree_finish(tree, size_bytes);
     holdback_advance(holdback, UINT64_MAX);

@@ -242,7 +242,7 @@ static int follow(struct live *live)
             return -EIO;
         reorder_release(live->reorder, horizon_ns);
         holdback_advance(live->output.holdback, horizon_ns);
-        if (out_flush(&live->output.out))
+        if (flow_output_flush(&live->output))
             break;
     }
     return 0;

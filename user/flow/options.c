@@ -6,6 +6,7 @@
 #include "core/array.h"
 #include "core/log.h"
 #include "core/ringset.h"
+#include "flow/output/formatters.h"
 
 enum {
     OPTION_LANGUAGE = CLI_FIRST_ID,
@@ -17,6 +18,7 @@ enum {
     OPTION_JSON,
     OPTION_FORMAT,
     OPTION_WHY,
+    OPTION_THREADS,
     OPTION_READ,
     OPTION_LINES,
 };
@@ -44,6 +46,7 @@ static const struct cli_option option_table[] = {
     {OPTION_JSON, "json", NULL, "the same as --format json"},
     {'o', "output", "FILE", "write here and not to standard output"},
     {OPTION_BUFFER, "buffer", "SIZE", "the ring for each CPU (default: 8M)"},
+    {OPTION_THREADS, "threads", "N", "make a heavy output on this many threads"},
     {0},
 };
 
@@ -119,6 +122,8 @@ static int take_option(struct flow_options *options, struct choices *choices, st
     case OPTION_READ:
         options->input_path = cli->value;
         return 0;
+    case OPTION_THREADS:
+        return cli_number(cli, 1, FORMATTERS_MOST, &options->thread_count);
     case OPTION_WHY:
         options->wants_why = true;
         return 0;

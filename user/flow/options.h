@@ -40,6 +40,7 @@ struct flow_options {
     enum time_style time_style;
     const char *output_path;
     uint64_t duration_ns, least_ns, data_bytes, ring_bytes;
+    uint64_t thread_count; /* 0 to suit the machine */
 };
 
 /* `options` must be zeroes. False means that the command is done, with `exit_status`. */

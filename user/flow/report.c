@@ -1,9 +1,12 @@
 #include "flow/report.h"
 
 #include <inttypes.h>
+#include <sched.h>
 
 #include "calls/relatives.h"
 #include "core/log.h"
+
+#define MOST_DEFAULT_THREADS 5
 
 static struct writer *new_writer(const struct flow_options *options,
                                  const struct writer_options *writing)
@@ -15,6 +18,19 @@ static struct writer *new_writer(const struct flow_options *options,
     if (options->format == FORMAT_CHROME)
         return chrome_writer_new(writing);
     return writing->is_json ? json_writer_new(writing) : text_writer_new(writing);
+}
+
+/* The targets keep most of the machine. More than five only wait for the one that merges. */
+static size_t count_threads(const struct flow_options *options)
+{
+    cpu_set_t cpus;
+
+    if (options->thread_count)
+        return options->thread_count;
+    /* It fails where there are more CPUs than the set holds. */
+    return sched_getaffinity(0, sizeof(cpus), &cpus)
+               ? MOST_DEFAULT_THREADS
+               : min_u64(1 + (size_t)CPU_COUNT(&cpus) / 4, MOST_DEFAULT_THREADS);
 }
 
 int flow_output_open(struct flow_output *output, const struct flow_options *options,
@@ -35,8 +51,19 @@ int flow_output_open(struct flow_output *output, const struct flow_options *opti
     output->writer = new_writer(options, &writing);
     if (!output->writer)
         return log_no_memory();
-    output->inflation = (struct inflation){.sink = {output->writer, output->writer->take},
-                                           .least_ns = options->least_ns};
+
+    struct event_sink sink = {output->writer, output->writer->take};
+    size_t helper_count = count_threads(options) - 1;
+    /* A saved trace is read no faster than it is printed, and requests have a listing of their own.
+     */
+    if (helper_count && output->writer->format && !writing.is_saved && !writing.has_requests) {
+        output->formatters = formatters_new(
+            output->writer, writing.is_json ? json_writer_new : text_writer_new, helper_count);
+        if (!output->formatters)
+            return log_no_memory();
+        sink = (struct event_sink){output->formatters, formatters_take};
+    }
+    output->inflation = (struct inflation){.sink = sink, .least_ns = options->least_ns};
     output->holdback =
         holdback_new(&output->pool, options->report == REPORT_EVENTS ? options->least_ns : 0,
                      writing.shows_files || writing.is_saved
@@ -57,12 +84,19 @@ void flow_output_free(struct flow_output *output)
 {
     holdback_free(output->holdback);
     inflation_clear(&output->inflation);
+    formatters_free(output->formatters);
     writer_free(output->writer);
     call_pool_clear(&output->pool);
     if (!output->options)
         return;
     out_free(&output->filter.text);
     out_free(&output->out);
+}
+
+int flow_output_flush(struct flow_output *output)
+{
+    formatters_settle(output->formatters);
+    return out_flush(&output->out);
 }
 
 static void report_counts(const struct closing_counts *counts, enum flow_report report)
@@ -97,6 +131,7 @@ int flow_output_finish(struct flow_output *output, struct closing_counts counts)
     const struct flow_options *options = output->options;
 
     holdback_advance(output->holdback, UINT64_MAX);
+    formatters_settle(output->formatters);
     counts.hidden += holdback_hidden_count(output->holdback) + output->filter.hidden_count;
     if (options->report != REPORT_EVENTS)
         counts.hidden = 0;

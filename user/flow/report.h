@@ -5,6 +5,7 @@
 #include "flow/functions/inflation.h"
 #include "flow/holdback.h"
 #include "flow/options.h"
+#include "flow/output/formatters.h"
 
 /* Start it as zeroes. */
 struct flow_output {
@@ -14,6 +15,7 @@ struct flow_output {
     struct call_filter filter;
     struct holdback *holdback;
     struct inflation inflation;
+    struct formatters *formatters; /* may be NULL */
     struct writer *writer;
     struct out out;
 };
@@ -30,6 +32,9 @@ static inline void flow_output_flush_if_full(struct flow_output *output)
     if (output->out.size_bytes >= 192 * KIB)
         out_flush(&output->out);
 }
+
+/* Returns 0, or the error that has ended the output. */
+int flow_output_flush(struct flow_output *output);
 
 /* Writes the rest, and the counts on stderr, after adding what it hid. Explains a failure. */
 int flow_output_finish(struct flow_output *output, struct closing_counts counts);

@@ -188,7 +188,7 @@ struct writer *json_writer_new(const struct writer_options *options)
     struct writer *writer = writer_allocate(sizeof(*writer), options);
 
     if (writer) {
-        writer->take = take;
+        writer->take = writer->format = take;
         writer->finish = write_json_summary;
     }
     return writer;

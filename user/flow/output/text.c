@@ -27,7 +27,7 @@
 struct text_writer {
     struct writer base;
     unsigned cpu_width, time_width, tid_width;
-    uint64_t first_ns, previous_ns;
+    uint64_t previous_ns;
     bool has_plugin_lines;
     struct out cell;
     struct thread_names names;
@@ -59,7 +59,7 @@ static char *put_time(char *at, struct text_writer *writer, uint64_t mono_ns)
                                wallclock_unix_ns(options->wallclock, mono_ns), 6);
 
     uint64_t zero_ns = options->time_style == TIME_MONO       ? 0
-                       : options->time_style == TIME_RELATIVE ? writer->first_ns
+                       : options->time_style == TIME_RELATIVE ? writer->base.first_ns
                                                               : writer->previous_ns;
     writer->previous_ns = mono_ns;
     return put_seconds(at, mono_ns - min_u64(mono_ns, zero_ns), writer->time_width);
@@ -284,8 +284,9 @@ static void write_thread_name(struct text_writer *writer, const struct event *ev
     out_char(out, '\n');
 }
 
-static void write_event(struct text_writer *writer, const struct event *event)
+static void write_event(void *context, const struct event *event)
 {
+    struct text_writer *writer = context;
     struct out *out = writer->base.options.out;
 
     write_columns(writer, event);
@@ -295,7 +296,6 @@ static void write_event(struct text_writer *writer, const struct event *event)
         out_bytes(out, event->type == EVENT_ENTER ? "-> " : ".. ", 3);
         write_name(out, event->call);
         write_arguments(out, event->call);
-        event->call->was_shown_incomplete = event->call->text.is_incomplete;
     } else {
         write_note(out, event);
     }
@@ -306,7 +306,7 @@ static void write_event(struct text_writer *writer, const struct event *event)
         write_explanation_text(out, event);
 }
 
-static void take(void *context, const struct event *event)
+static void prepare(void *context, const struct event *event)
 {
     struct text_writer *writer = context;
     struct writer_options *options = &writer->base.options;
@@ -322,13 +322,21 @@ static void take(void *context, const struct event *event)
     /* A saved trace does not say at its start that it has functions. */
     bool adds_column = !options->shows_files && event->call && event->call->file;
     options->shows_files |= adds_column;
-    if (!writer->first_ns || adds_column)
+    if (!writer->base.first_ns || adds_column)
         write_heading(writer);
-    if (!writer->first_ns)
-        writer->first_ns = writer->previous_ns = event->mono_ns;
+    if (!writer->base.first_ns)
+        writer->base.first_ns = writer->previous_ns = event->mono_ns;
     if (names_thread)
         write_thread_name(writer, event);
-    write_event(writer, event);
+    if (event->call && event->type != EVENT_EXIT)
+        event->call->was_shown_incomplete = event->call->text.is_incomplete;
+}
+
+static void take(void *context, const struct event *event)
+{
+    prepare(context, event);
+    if (event->type < EVENT_PLUGIN)
+        write_event(context, event);
 }
 
 static void finish(void *context, const struct closing_counts *counts)
@@ -336,7 +344,7 @@ static void finish(void *context, const struct closing_counts *counts)
     struct text_writer *writer = context;
 
     (void)counts;
-    if (!writer->first_ns && !writer->has_plugin_lines && !writer->base.options.has_requests)
+    if (!writer->base.first_ns && !writer->has_plugin_lines && !writer->base.options.has_requests)
         write_heading(writer);
 }
 
@@ -355,6 +363,8 @@ struct writer *text_writer_new(const struct writer_options *options)
     if (!writer)
         return NULL;
     writer->base.take = take;
+    writer->base.prepare = prepare;
+    writer->base.format = options->time_style == TIME_DELTA ? NULL : write_event;
     writer->base.finish = finish;
     writer->base.release = release;
     writer->cell = OUT_MEMORY;

@@ -39,7 +39,14 @@ struct closing_counts {
 struct writer {
     struct writer_options options;
     struct datetime datetime;
+    uint64_t first_ns;
     void (*take)(void *writer, const struct event *event);
+    /*
+     * For formatters.h, `take` in two parts; either may be NULL. The second needs nothing of
+     * earlier events but `first_ns`, so another writer can do it.
+     */
+    void (*prepare)(void *writer, const struct event *event);
+    void (*format)(void *writer, const struct event *event);
     void (*finish)(void *writer, const struct closing_counts *counts);
     void (*release)(void *writer); /* may be NULL */
 };
