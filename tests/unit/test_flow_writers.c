@@ -155,8 +155,8 @@ static void the_table_of_processes(void **state)
         writer->take(writer, &events[i]);
     assert_string_equal(
         finish(), "    PID  PARENT  START             WALL       CPU  I/O WAIT  STATUS  COMMAND\n"
-                  "      1       9  01:46:41.000    9.00 s   20.0 ms      0 ns running  make all\n"
-                  "      2       1  01:46:43.000    1.00 s    5.0 ms    1.0 ms       3  make all\n");
+                  "      1       9  01:46:41.000     9.0 s   20.0 ms      0 ns running  make all\n"
+                  "      2       1  01:46:43.000     1.0 s    5.0 ms    1.0 ms       3  make all\n");
 }
 
 static void send_random_call(struct event_sink sink, uint64_t mono_ns, unsigned *seed)

@@ -40,7 +40,7 @@ def syscall_cost(bench: Bench) -> None:
     bench.report.figure("a syscall, untraced", seconds, runs["alone"])
     name = "added per syscall, text to a file, best of two"
     compare = partial(bench.report.compare, name, seconds)
-    compare(added["flow"], "`perf record -e 'raw_syscalls:*'`", added["perf"], at_most(0.4))
+    compare(added["flow"], "`perf record -e 'raw_syscalls:*'`", added["perf"], at_most(0.3))
     compare(added["flow"], "`strace -f -ttt -T`", added["strace"])
     bench.report.figure("events lost in those runs", count, [sum(lost)], at_most(0))
 
