@@ -42,6 +42,7 @@ enum heap_phase {
     HEAP_WHOLE,
     HEAP_NO_THREAD,
     HEAP_UNREADABLE,
+    HEAP_CYCLIC,
     HEAP_TOO_DEEP,
     HEAP_RING_FULL,
 };
@@ -86,7 +87,8 @@ struct heap_walk {
     __u64 memory;        /* in user space, a struct process_memory */
 
     __u32 phase, frame_count;
-    __u32 search_steps;
+    __u32 search_steps, links;
+    __u64 earlier_link; /* to find a cycle by */
     /* These five are the walker's own, and start as 0. */
     __u32 flag;
     __u64 cursor, bound, context, guess;

@@ -175,7 +175,7 @@ __noinline int heap_send_stack(void)
     walk->kept_register = HEAP_KEPT_REGISTER((struct pt_regs *)bpf_task_pt_regs(task));
     walk->phase = HEAP_SEARCHING;
     walk->frame_count = walk->search_steps = walk->flag = 0;
-    walk->guess = 0;
+    walk->guess = walk->earlier_link = walk->links = 0;
     walk->cursor = walk->bound = walk->context = walk->loop_address = 0;
 #pragma nounroll
     for (int i = 0; i < HEAP_MAX_STEPS / HEAP_STEPS_AT_ONCE && heap_take_steps(record); i++) {

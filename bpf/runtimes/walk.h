@@ -52,6 +52,17 @@ HEAP_INLINE int heap_is_pointer(__u64 value)
     return !(value & 0xff00000000000007) && value >> 16;
 }
 
+/* Moves `cursor` along a list. Comparing with the last link at a power of two finds any cycle. */
+HEAP_INLINE void heap_follow_link(struct heap_walk *walk, __u64 field)
+{
+    if (!(walk->links & (walk->links + 1)))
+        walk->earlier_link = walk->cursor;
+    walk->links++;
+    walk->cursor = heap_u64(walk, field);
+    if (walk->cursor == walk->earlier_link)
+        walk->phase = HEAP_CYCLIC;
+}
+
 HEAP_INLINE __u64 heap_mix(__u64 hash, __u64 value)
 {
     hash = (hash ^ value) * 0x9e3779b97f4a7c15;

@@ -68,19 +68,22 @@ class DamagedMemory(stacks_support.StackTest):
         self.assert_reaches(profile, "_start", "<module> (damaged.py)", "sound (damaged.py)")
         return profile
 
-    def assert_truncated(self, case, reason):
+    def assert_truncated(self, case):
         profile = self.survive(case)
         self.assert_reaches(profile, "[truncated]", "spin_with (damaged.py)", share=0.95)
-        self.assertRegex(profile.log, rf"\d\d {reason}")
+        self.assertRegex(profile.log, r"\d\d in unreadable Python frames")
 
     def test_cycle(self):
-        self.assert_truncated("cycle", "too deep")
+        profile = self.survive("cycle")
+        self.assertGreaterEqual(profile.count("[truncated]", "_PyEval_EvalFrameDefault"), 20, profile)
+        self.assertEqual(profile.count(*["cycle (damaged.py)"] * 2), 0, profile)
+        self.assertRegex(profile.log, r"\d\d in unreadable Python frames")
 
     def test_wild_pointer(self):
-        self.assert_truncated("wild_pointer", "in unreadable Python frames")
+        self.assert_truncated("wild_pointer")
 
     def test_frame_whose_code_is_something_else(self):
-        self.assert_truncated("not_code", "in unreadable Python frames")
+        self.assert_truncated("not_code")
 
     def test_name_that_claims_a_gigabyte(self):
         profile = self.survive("huge_length")

@@ -17,7 +17,6 @@ static void print_stacks(void)
     OFFSET(interpreter_stack, struct interpreter, Icurstack);
     OFFSET(interpreter_statement, struct interpreter, Icurcop);
     OFFSET(interpreter_top, struct interpreter, Istack_sp);
-    OFFSET(interpreter_bottom, struct interpreter, Istack_base);
 #endif
     OFFSET(stackinfo_stack, PERL_SI, si_stack);
     OFFSET(stackinfo_contexts, PERL_SI, si_cxstack);
@@ -83,6 +82,7 @@ static void print_names(void)
 
 static void print_native_calls(void)
 {
+    OFFSET(value_references, SV, sv_refcnt);
     OFFSET(value_flags, SV, sv_flags);
     FIELD(value_type_mask, SVTYPEMASK);
     FIELD(value_is_glob, SVt_PVGV);

@@ -6,7 +6,7 @@
 struct perl_offsets {
     __u32 is_threaded;
     __u32 interpreter_stackinfo, interpreter_stack, interpreter_statement, interpreter_top;
-    __u32 interpreter_bottom;
+    __u32 value_references;
     __u32 stackinfo_stack, stackinfo_contexts, stackinfo_index, stackinfo_call_index;
     __u32 stackinfo_previous;
     __u32 context_bytes, context_type, context_code, context_statement, context_return;

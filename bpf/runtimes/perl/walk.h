@@ -32,6 +32,14 @@ HEAP_INLINE __u32 perl_type_of(struct heap_walk *walk, __u64 value)
     return heap_u32(walk, value + layout->value_flags) & layout->value_type_mask;
 }
 
+HEAP_INLINE int perl_is_stack(struct heap_walk *walk, __u64 value)
+{
+    const struct perl_offsets *layout = HEAP_LAYOUT(perl_offsets, walk);
+
+    return perl_type_of(walk, value) == layout->value_is_array &&
+           heap_u32(walk, value + layout->value_references) == 1;
+}
+
 HEAP_INLINE void perl_search(struct heap_walk *walk)
 {
     const struct perl_offsets *layout = HEAP_LAYOUT(perl_offsets, walk);
@@ -41,14 +49,10 @@ HEAP_INLINE void perl_search(struct heap_walk *walk)
         __u64 interpreter = locals_next(walk);
 
         stack = interpreter ? heap_u64(walk, interpreter + layout->interpreter_stackinfo) : 0;
-        if (!heap_is_pointer(stack))
-            return;
-
-        __u64 values = heap_u64(walk, stack + layout->stackinfo_stack);
-        if (perl_type_of(walk, values) != layout->value_is_array ||
-            values != heap_u64(walk, interpreter + layout->interpreter_stack) ||
-            heap_u64(walk, values + layout->value_table) !=
-                heap_u64(walk, interpreter + layout->interpreter_bottom))
+        /* The two are not compared, since they differ while Perl changes stacks. */
+        if (!heap_is_pointer(stack) ||
+            !perl_is_stack(walk, heap_u64(walk, stack + layout->stackinfo_stack)) ||
+            !perl_is_stack(walk, heap_u64(walk, interpreter + layout->interpreter_stack)))
             return;
         locals_accept(walk);
         statement_at = interpreter + layout->interpreter_statement;
@@ -155,9 +159,15 @@ HEAP_INLINE void perl_step(struct heap_walk *walk)
     } else if (flags & layout->type_pattern_code) {
         return;
     } else {
-        __u64 sub =
-            heap_u64(walk, heap_u64(walk, call + layout->context_code) + layout->value_body);
+        __u64 value = heap_u64(walk, call + layout->context_code);
 
+        /* It is being left. */
+        if (!value) {
+            walk->context = heap_u64(walk, call + layout->context_statement);
+            return;
+        }
+
+        __u64 sub = heap_u64(walk, value + layout->value_body);
         perl_show(walk, PERL_CODE_SUB, sub);
         walk->frame.code = heap_u64(walk, sub + layout->code_start);
     }

@@ -33,7 +33,7 @@ HEAP_INLINE void php_step(struct heap_walk *walk)
     const struct php_layout *layout = HEAP_LAYOUT(php_layout, walk);
     __u64 frame = walk->cursor, function = heap_u64(walk, frame + layout->frame_function);
 
-    walk->cursor = heap_u64(walk, frame + layout->frame_previous);
+    heap_follow_link(walk, frame + layout->frame_previous);
     if (!walk->cursor)
         walk->phase = HEAP_WHOLE;
     /* A placeholder, as for a generator that delegates. */

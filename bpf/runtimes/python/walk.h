@@ -116,7 +116,7 @@ HEAP_INLINE void python_step(struct heap_walk *walk)
     const struct python_layout *layout = HEAP_LAYOUT(python_layout, walk);
     __u64 frame = walk->cursor;
 
-    walk->cursor = heap_u64(walk, frame + layout->frame_previous);
+    heap_follow_link(walk, frame + layout->frame_previous);
     if (layout->entries == PYTHON_ALL_ARE_ENTRIES) {
         walk->frame.is_entry = 1;
     } else if (heap_u8(walk, frame + layout->frame_entry) >= layout->frame_first_shim_owner) {

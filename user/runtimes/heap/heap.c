@@ -333,6 +333,9 @@ static void name_frames(struct heap_process *process, const struct walked_frames
                         struct runtime_stack *stack, struct weave_input *input)
 {
     input->truncation = truncation_of(input->language, walked->phase);
+    /* It would look like recursion. */
+    if (walked->phase == HEAP_CYCLIC)
+        return;
     for (size_t i = 0; i < min_u64(walked->count, walked->capacity); i++) {
         const struct heap_frame *from = &walked->frames[i];
         struct woven_frame frame = {.is_entry = from->is_entry, .stack_address = from->address};
