@@ -10,7 +10,7 @@
 #define MAX_PERL_STACKS 32
 #define MAX_CONTEXTS_TO_EVAL 1024
 
-const volatile struct perl_offsets perl;
+const volatile struct perl_layout perl;
 
 struct perl_top {
     u64 contexts;

@@ -52,6 +52,12 @@ HEAP_INLINE int heap_is_pointer(__u64 value)
     return !(value & 0xff00000000000007) && value >> 16;
 }
 
+/* pthread_self() is the thread pointer, or lies a little below it. */
+HEAP_INLINE int heap_is_own_thread(const struct heap_walk *walk, __u64 pthread)
+{
+    return walk->thread_pointer - pthread < 4096;
+}
+
 /* Moves `cursor` along a list. Comparing with the last link at a power of two finds any cycle. */
 HEAP_INLINE void heap_follow_link(struct heap_walk *walk, __u64 field)
 {

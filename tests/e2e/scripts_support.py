@@ -122,7 +122,8 @@ class ScriptTests(stacks_support.StackAssertions):
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
         output = self.folder / "folded"
         argv = [stacks_support.STACKSAMPLE, "-F", 999, "--lines", "-o", output, "--"]
-        tracer = self.start([*argv, *self.command("lines", script)], stderr=subprocess.PIPE, **pipes)
+        argv += self.command("lines", script)
+        tracer = self.start(argv, stderr=subprocess.PIPE, **pipes)
         busy_lines, asleep_lines, _ = (tracer.stdout.readline().strip() for _ in range(3))
         pid = int(Path(f"/proc/{tracer.pid}/task/{tracer.pid}/children").read_text())
 

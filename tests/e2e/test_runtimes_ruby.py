@@ -18,7 +18,8 @@ class Ruby(scripts_support.ScriptTests, stacks_support.StackTest):
 
     def test_blocks_and_c_functions(self):
         outer, inner = self.chain("block in blocks", "block (2 levels) in blocks")
-        self.assert_calls_heavy("blocks", self.frame("blocks"), "each_pair", outer, "each_char", inner)
+        calls = [self.frame("blocks"), "each_pair", outer, "each_char", inner]
+        self.assert_calls_heavy("blocks", *calls)
 
     def test_threads(self):
         calls = self.chain("block (2 levels) in threads", "in_thread")

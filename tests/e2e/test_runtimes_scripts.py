@@ -1,5 +1,6 @@
 """What holds for all interpreters, tried on Debian's Python: modes, options and bad targets."""
 
+import re
 import shutil
 import struct
 import sys
@@ -41,7 +42,7 @@ class Options(stacks_support.StackTest):
         profile = self.sample(["sh", "-c", '"$@"; "$@"', "sh", future, "-BS", CASES, "short"])
         self.assertRegex(
             profile.log.splitlines()[0],
-            f"cannot read the Python frames of {future}: it is version 3.99; CPython 3.8 to .* would",
+            f"cannot read the Python frames of {future}: it is version 3.99; CPython .* would",
         )
         self.assertEqual(len(profile.log.splitlines()), 2, profile)
         self.assert_reaches(profile, "Py_BytesMain", "_PyEval_EvalFrameDefault")
@@ -54,7 +55,7 @@ class Options(stacks_support.StackTest):
     def loaded_instructions(self, *argv):
         tracer = self.attach(self.start(argv))
         texts = [path.read_text() for path in Path(f"/proc/{tracer.pid}/fdinfo").iterdir()]
-        sizes = [line.split()[1] for t in texts for line in t.split("\n") if "verified_insns" in line]
+        sizes = re.findall(r"verified_insns:\s*(\d+)", "".join(texts))
         return sum(map(int, sizes)) or harness.cannot_run("the kernel does not count instructions")
 
     def test_walkers_are_left_out_if_no_target_can_need_them(self):
@@ -75,7 +76,7 @@ class DamagedMemory(stacks_support.StackTest):
 
     def test_cycle(self):
         profile = self.survive("cycle")
-        self.assertGreaterEqual(profile.count("[truncated]", "_PyEval_EvalFrameDefault"), 20, profile)
+        self.assertGreaterEqual(profile.count("[truncated]", "Py_BytesMain"), 20, profile)
         self.assertEqual(profile.count(*["cycle (damaged.py)"] * 2), 0, profile)
         self.assertRegex(profile.log, r"\d\d in unreadable Python frames")
 

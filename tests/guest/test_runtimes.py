@@ -5,7 +5,7 @@ from stacks_support import Profile, StackAssertions
 
 
 class Runtimes(StackAssertions, vm.GuestTest):
-    commands = ["stacksample"]
+    commands = ["stacksample", "flow"]
     programs = ["perl"]
     files = {
         "/busy.pl": """
@@ -14,7 +14,17 @@ class Runtimes(StackAssertions, vm.GuestTest):
             descend(40) while (times)[0] < 0.7;
         """
     }
-    scenarios = {"perl": "stacksample -F 199 -- perl /busy.pl"}
+    scenarios = {
+        "perl": "stacksample -F 199 -- perl /busy.pl",
+        "syscall": """
+            flow --json -k -P /absent -- perl -e 'sub look { -e "/absent" } look(), sleep 1 for 1, 2'
+        """,
+    }
+
+    def test_stack_of_a_syscall(self):
+        events = self.result("syscall").json_lines()
+        stacks = [event["stack"] for event in events if "stack" in event]
+        self.assertIn("main::look (-e)", stacks[-1])
 
     def test_perl(self):
         result = self.result("perl")

@@ -29,7 +29,8 @@ def passes(name, packages):
     # A version may lack what one test is about, such as a JIT.
     runner = [sys.executable, "-B", TESTS / "runner/main.py", "--allow-skips"]
     environment = {**os.environ, f"TRACEKIT_{runtime.upper()}": str(program)}
-    return not subprocess.call([*runner, TESTS / f"e2e/test_runtimes_{runtime}.py"], env=environment)
+    tests = TESTS / f"e2e/test_runtimes_{runtime}.py"
+    return not subprocess.call([*runner, tests], env=environment)
 
 
 def main():

@@ -1,4 +1,4 @@
-/* Measures a struct perl_offsets. The variant is 1 for a build with threads. */
+/* Measures a struct perl_layout. The variant is 1 for a build with threads. */
 #include <EXTERN.h>
 #include <perl.h>
 

@@ -3,7 +3,7 @@
 
 #include "bpf/core/core.h"
 
-struct perl_offsets {
+struct perl_layout {
     __u32 is_threaded;
     __u32 interpreter_stackinfo, interpreter_stack, interpreter_statement, interpreter_top;
     __u32 value_references;

@@ -20,12 +20,12 @@ HEAP_INLINE void perl_enter_stack(struct heap_walk *walk, __u64 stack, __u64 top
     walk->guess = top;
     walk->cursor = stack;
     walk->bound =
-        (__s32)heap_u32(walk, stack + HEAP_LAYOUT(perl_offsets, walk)->stackinfo_call_index);
+        (__s32)heap_u32(walk, stack + HEAP_LAYOUT(perl_layout, walk)->stackinfo_call_index);
 }
 
 HEAP_INLINE __u32 perl_type_of(struct heap_walk *walk, __u64 value)
 {
-    const struct perl_offsets *layout = HEAP_LAYOUT(perl_offsets, walk);
+    const struct perl_layout *layout = HEAP_LAYOUT(perl_layout, walk);
 
     if (!heap_is_pointer(value))
         return 0;
@@ -34,7 +34,7 @@ HEAP_INLINE __u32 perl_type_of(struct heap_walk *walk, __u64 value)
 
 HEAP_INLINE int perl_is_stack(struct heap_walk *walk, __u64 value)
 {
-    const struct perl_offsets *layout = HEAP_LAYOUT(perl_offsets, walk);
+    const struct perl_layout *layout = HEAP_LAYOUT(perl_layout, walk);
 
     return perl_type_of(walk, value) == layout->value_is_array &&
            heap_u32(walk, value + layout->value_references) == 1;
@@ -42,7 +42,7 @@ HEAP_INLINE int perl_is_stack(struct heap_walk *walk, __u64 value)
 
 HEAP_INLINE void perl_search(struct heap_walk *walk)
 {
-    const struct perl_offsets *layout = HEAP_LAYOUT(perl_offsets, walk);
+    const struct perl_layout *layout = HEAP_LAYOUT(perl_layout, walk);
     __u64 stack, statement_at = walk->program.roots[1], top_at = walk->program.roots[2];
 
     if (layout->is_threaded) {
@@ -71,12 +71,12 @@ HEAP_INLINE void perl_show(struct heap_walk *walk, enum perl_code_kind kind, __u
     walk->code.address = address;
     if (walk->program.wants_lines)
         walk->frame.position =
-            heap_u32(walk, walk->context + HEAP_LAYOUT(perl_offsets, walk)->statement_line);
+            heap_u32(walk, walk->context + HEAP_LAYOUT(perl_layout, walk)->statement_line);
 }
 
 HEAP_INLINE void perl_leave_stack(struct heap_walk *walk, __u64 contexts, int follows_entry)
 {
-    const struct perl_offsets *layout = HEAP_LAYOUT(perl_offsets, walk);
+    const struct perl_layout *layout = HEAP_LAYOUT(perl_layout, walk);
     __u64 previous = heap_u64(walk, walk->cursor + layout->stackinfo_previous);
 
     if (!previous) {
@@ -101,7 +101,7 @@ HEAP_INLINE void perl_leave_stack(struct heap_walk *walk, __u64 contexts, int fo
  */
 HEAP_INLINE void perl_guess_native_sub(struct heap_walk *walk)
 {
-    const struct perl_offsets *layout = HEAP_LAYOUT(perl_offsets, walk);
+    const struct perl_layout *layout = HEAP_LAYOUT(perl_layout, walk);
     __u64 value = heap_u64(walk, walk->guess + 8);
     __u32 type = perl_type_of(walk, value);
 
@@ -128,7 +128,7 @@ HEAP_INLINE void perl_guess_native_sub(struct heap_walk *walk)
 /* `flag` says whether the last call in this stack was an entry. */
 HEAP_INLINE void perl_step(struct heap_walk *walk)
 {
-    const struct perl_offsets *layout = HEAP_LAYOUT(perl_offsets, walk);
+    const struct perl_layout *layout = HEAP_LAYOUT(perl_layout, walk);
 
     if (walk->guess) {
         perl_guess_native_sub(walk);
@@ -183,7 +183,7 @@ HEAP_INLINE void perl_step(struct heap_walk *walk)
 
 HEAP_INLINE void perl_set_key(struct heap_walk *walk, struct heap_text *text, __u64 key)
 {
-    const struct perl_offsets *layout = HEAP_LAYOUT(perl_offsets, walk);
+    const struct perl_layout *layout = HEAP_LAYOUT(perl_layout, walk);
 
     if (key)
         heap_set_text(text, key + layout->key_text, heap_u32(walk, key + layout->key_length));
@@ -191,7 +191,7 @@ HEAP_INLINE void perl_set_key(struct heap_walk *walk, struct heap_text *text, __
 
 HEAP_INLINE __u64 perl_name_of_stash(struct heap_walk *walk, __u64 stash)
 {
-    const struct perl_offsets *layout = HEAP_LAYOUT(perl_offsets, walk);
+    const struct perl_layout *layout = HEAP_LAYOUT(perl_layout, walk);
     __u64 holder = heap_u64(walk, stash + layout->value_body);
 
     if (layout->stash_last_bucket)
@@ -205,7 +205,7 @@ HEAP_INLINE __u64 perl_name_of_stash(struct heap_walk *walk, __u64 stash)
 
 HEAP_INLINE void perl_describe_sub(struct heap_walk *walk, __u64 sub)
 {
-    const struct perl_offsets *layout = HEAP_LAYOUT(perl_offsets, walk);
+    const struct perl_layout *layout = HEAP_LAYOUT(perl_layout, walk);
     __u64 name = heap_u64(walk, sub + layout->code_glob), stash_at = sub + layout->code_stash;
 
     if (name && !(heap_u32(walk, sub + layout->code_flags) & layout->code_is_named)) {
@@ -223,7 +223,7 @@ HEAP_INLINE void perl_describe_sub(struct heap_walk *walk, __u64 sub)
 
 HEAP_INLINE void perl_describe(struct heap_walk *walk)
 {
-    const struct perl_offsets *layout = HEAP_LAYOUT(perl_offsets, walk);
+    const struct perl_layout *layout = HEAP_LAYOUT(perl_layout, walk);
     __u64 address = walk->code.address, file;
 
     if (walk->code.kind <= PERL_CODE_NATIVE) {

@@ -4,6 +4,7 @@
 #include "bpf/core/core.h"
 
 struct php_layout {
+    __u32 is_threaded; /* the rest is the same either way */
     __u32 globals_frame;
     __u32 frame_instruction, frame_function, frame_previous, frame_flags, flag_is_entry;
     __u32 function_type, function_name, function_class, type_internal, type_user, type_eval;

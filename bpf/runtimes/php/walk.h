@@ -1,14 +1,36 @@
-/* PHP: from executor_globals, which is roots[0], along the frames. `cursor` is the next one. */
+/*
+ * PHP: from executor_globals, which is roots[0], along the frames. `cursor` is the next one. In a
+ * thread-safe build, roots[0] holds the offset of those globals in each thread's entry.
+ */
 #pragma once
 
+#include "bpf/runtimes/locals.h"
 #include "bpf/runtimes/php/layout.h"
-#include "bpf/runtimes/walk.h"
+
+/* In TSRM.c, and in no header. */
+#define PHP_ENTRY_COUNT 8
+#define PHP_ENTRY_THREAD_ID 16
+#define PHP_MOST_MODULES 1024
 
 HEAP_INLINE void php_search(struct heap_walk *walk)
 {
     const struct php_layout *layout = HEAP_LAYOUT(php_layout, walk);
+    __u64 globals = walk->program.roots[0];
 
-    walk->cursor = heap_u64(walk, walk->program.roots[0] + layout->globals_frame);
+    if (layout->is_threaded) {
+        __u64 entry = locals_next(walk);
+
+        if (!entry || !heap_is_own_thread(walk, heap_u64(walk, entry + PHP_ENTRY_THREAD_ID)))
+            return;
+
+        /* The C library's own struct has the thread's ID there too. An entry counts its modules. */
+        __u32 count = heap_u32(walk, entry + PHP_ENTRY_COUNT);
+        if (!count || count > PHP_MOST_MODULES || !heap_is_pointer(heap_u64(walk, entry)))
+            return;
+        locals_accept(walk);
+        globals = entry + heap_u64(walk, globals);
+    }
+    walk->cursor = heap_u64(walk, globals + layout->globals_frame);
     walk->phase = walk->cursor ? HEAP_WALKING : walk->has_failed ? HEAP_NO_THREAD : HEAP_WHOLE;
 }
 

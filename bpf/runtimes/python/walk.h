@@ -4,8 +4,6 @@
 #include "bpf/runtimes/locals.h"
 #include "bpf/runtimes/python/layout.h"
 
-/* pthread_self() is the thread pointer, or lies less than this below it. */
-#define PYTHON_MOST_THREAD_BYTES 4096
 /* A reference may be tagged in its lowest bits. */
 #define PYTHON_TAG_MASK 3ULL
 
@@ -15,8 +13,7 @@ HEAP_INLINE int python_adopt(struct heap_walk *walk, __u64 thread)
     const struct python_layout *layout = HEAP_LAYOUT(python_layout, walk);
     __u64 holder = thread;
 
-    if (walk->thread_pointer - heap_u64(walk, thread + layout->thread_id) >=
-        PYTHON_MOST_THREAD_BYTES)
+    if (!heap_is_own_thread(walk, heap_u64(walk, thread + layout->thread_id)))
         return 0;
     walk->flag = 1;
     if (layout->thread_c_frame)

@@ -26,7 +26,8 @@ def whole_share(bench: Bench, name: str, suffix: str, command: Argv) -> None:
     if in_script < stacks.total() / 2:
         raise Failure(f"only {in_script} of {stacks.total()} samples of {name} have its frames")
     whole = sum(count for stack, count in stacks.items() if "[truncated]" not in stack)
-    bench.report.figure(f"whole stacks in {name}", percent, [whole / stacks.total()], at_least(0.99))
+    share = whole / stacks.total()
+    bench.report.figure(f"whole stacks in {name}", percent, [share], at_least(0.99))
 
 
 def real_programs(bench: Bench) -> None:
@@ -46,8 +47,9 @@ def recorder(bench: Bench) -> None:
     commands: list[Argv] = [
         ["java", "-cp", bench.folder, "Chain", "split", bridge],
         ["node", JIT_WORKLOADS / "chain.js", "split", bridge],
-        *([program, SCRIPTS / script, 600] for program, script in INTERPRETERS.values()),
     ]
+    for program, script in INTERPRETERS.values():
+        commands.append([program, SCRIPTS / script, 600])
     bench.run(["javac", "-d", bench.folder, JIT_WORKLOADS / "Chain.java"])
     with contextlib.ExitStack() as stack:
         targets = [stack.enter_context(bench.start(command)) for command in commands]

@@ -38,9 +38,8 @@ def lost_share(bench: Bench, program: str, script: str, is_sampled: bool) -> flo
 
 def slowdown(bench: Bench, name: str, program: str, script: str) -> None:
     measure = partial(lost_share, bench, program, script)
-    runs = interleave(
-        bench.pick(3, quick=1), {"sampled": partial(measure, True), "alone": partial(measure, False)}
-    )
+    variants = {"sampled": partial(measure, True), "alone": partial(measure, False)}
+    runs = interleave(bench.pick(3, quick=1), variants)
     taken = differences(runs["sampled"], runs["alone"])
     bench.report.figure(f"{name} slowed at 99 Hz", percent, taken, at_most(0.01))
 

@@ -7,4 +7,4 @@
 
 /* Sets `set->file`, adds the probes, and returns 0 or a negative errno. */
 int perl_find(const struct probe_files *binaries, struct probe_set *set,
-              struct perl_offsets *layout);
+              struct perl_layout *layout);

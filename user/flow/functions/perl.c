@@ -4,10 +4,10 @@
 #include "flow/functions/interpreters.h"
 #include "runtimes/perl/build.h"
 
-static bool find_layout(const struct probe_file *perl, struct perl_offsets *layout)
+static bool find_layout(const struct probe_file *perl, struct perl_layout *layout)
 {
     struct out why_not = OUT_MEMORY;
-    const struct perl_offsets *found = perl_find_layout(perl->object, &why_not);
+    const struct perl_layout *found = perl_find_layout(perl->object, &why_not);
     /* The probes take the interpreter from the first argument. */
     bool is_usable = found && found->is_threaded;
 
@@ -35,7 +35,7 @@ static const struct perl_hook {
 };
 
 int perl_find(const struct probe_files *binaries, struct probe_set *set,
-              struct perl_offsets *layout)
+              struct perl_layout *layout)
 {
     const char *problem = NULL;
 

@@ -8,7 +8,7 @@
 #define MAX_CANDIDATES 32
 #define BRANCH_BYTES 6
 
-struct candidate {
+struct part_candidate {
     struct object_extent extent;
     unsigned branches;
 };
@@ -29,7 +29,7 @@ static uint64_t branch_target(const uint8_t *code, uint64_t address)
     return address + BRANCH_BYTES + (uint64_t)(int64_t)offset;
 }
 
-static void count_branch(struct candidate *candidates, struct object_extent extent)
+static void count_branch(struct part_candidate *candidates, struct object_extent extent)
 {
     for (size_t i = 0; i < MAX_CANDIDATES; i++) {
         if (!candidates[i].branches || candidates[i].extent.start == extent.start) {
@@ -47,7 +47,7 @@ static void count_branch(struct candidate *candidates, struct object_extent exte
 static bool find_other_part(const struct object *object, struct object_extent part,
                             struct object_extent *other)
 {
-    struct candidate candidates[MAX_CANDIDATES] = {0}, best = {0};
+    struct part_candidate candidates[MAX_CANDIDATES] = {0}, best = {0};
     uint64_t size_bytes = min_u64(part.end - part.start, MAX_LOOP_BYTES);
     const uint8_t *code = object_code(object, part.start, size_bytes);
 

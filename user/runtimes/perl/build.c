@@ -4,7 +4,7 @@
 
 #define MAX_OPTIONS_BYTES 1024
 
-static const HEAP_ROW(perl_offsets) rows[] = {
+static const HEAP_ROW(perl_layout) rows[] = {
 #include "runtimes/perl/layouts.inc"
 };
 
@@ -32,7 +32,7 @@ static const char *find_unknown_option(struct object *object)
     return NULL;
 }
 
-const struct perl_offsets *perl_find_layout(struct object *object, struct out *why_not)
+const struct perl_layout *perl_find_layout(struct object *object, struct out *why_not)
 {
     uint8_t major = 0, minor = 0;
     /* With threads each interpreter has its own variables. */

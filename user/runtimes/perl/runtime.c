@@ -4,7 +4,7 @@
 
 static bool inspect(struct object *object, struct heap_build *build, struct out *why_not)
 {
-    const struct perl_offsets *layout = perl_find_layout(object, why_not);
+    const struct perl_layout *layout = perl_find_layout(object, why_not);
 
     if (!layout)
         return false;

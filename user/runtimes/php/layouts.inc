@@ -23,6 +23,14 @@
     .instruction_line = 24, .class_name = 8, .string_type = 4, .type_mask = 15, .type_string = 6,
     .string_length = 16, .string_text = 24,
 }},
+{803, 0, {
+    .globals_frame = 488, .frame_instruction = 0, .frame_function = 24, .frame_previous = 48,
+    .frame_flags = 40, .flag_is_entry = 131072, .function_type = 0, .function_name = 8,
+    .function_class = 16, .type_internal = 1, .type_user = 2, .type_eval = 4, .function_file = 144,
+    .function_instructions = 80, .function_instruction_count = 76, .instruction_bytes = 32,
+    .instruction_line = 24, .class_name = 8, .string_type = 4, .type_mask = 15, .type_string = 6,
+    .string_length = 16, .string_text = 24,
+}},
 {804, 0, {
     .globals_frame = 488, .frame_instruction = 0, .frame_function = 24, .frame_previous = 48,
     .frame_flags = 40, .flag_is_entry = 131072, .function_type = 0, .function_name = 8,

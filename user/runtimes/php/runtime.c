@@ -50,22 +50,26 @@ static unsigned find_version(const struct object *object)
 static bool inspect(struct object *object, struct heap_build *build, struct out *why_not)
 {
     unsigned version = find_version(object);
+    uint64_t offset = object_find_export(object, "executor_globals_offset");
     size_t row = 0;
 
     while (row < ARRAY_LEN(rows) && rows[row].version != version)
         row++;
     build->needs_roots = true;
-    build->program.roots[0] = object_find_export(object, "executor_globals");
+    build->program.roots[0] = offset ? offset : object_find_export(object, "executor_globals");
     if (!version) {
         out_str(why_not, "it does not give its version");
     } else if (row == ARRAY_LEN(rows)) {
         out_printf(why_not, "it is version %u.%u", version / 100, version % 100);
     } else if (!build->program.roots[0]) {
-        out_str(why_not, "it is a thread-safe (ZTS) build");
+        out_str(why_not, "it does not export executor_globals");
     } else if (!heap_loops_add_export(&build->loops, object, "execute_ex")) {
         out_str(why_not, "it has no unwind rules");
     } else {
-        memcpy(build->program.layout, &rows[row].layout, sizeof(rows[row].layout));
+        struct php_layout layout = rows[row].layout;
+
+        layout.is_threaded = offset != 0;
+        memcpy(build->program.layout, &layout, sizeof(layout));
         return true;
     }
     return false;
@@ -123,7 +127,7 @@ static const struct heap_language language = {
     .name = "php",
     .title = "PHP",
     .walker = HEAP_WALKER_php,
-    .what_works = "PHP 8.0 to 8.5 without ZTS",
+    .what_works = "PHP 8.0 to 8.5",
     HEAP_REASONS("PHP"),
     .inspect = inspect,
     .put_name = put_name,
