@@ -147,4 +147,5 @@ void process_set_cmdline(struct process *process, const char *words, size_t size
         cmdline[i] = (char)(words[i] ? words[i] : ' ');
     cmdline[size_bytes] = '\0';
     process->cmdline = cmdline;
+    process->cmdline_count++;
 }

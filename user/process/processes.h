@@ -18,7 +18,8 @@ struct process {
     uint64_t start_ns; /* of its first thread, by the records' clock; 0 if it is not known */
     uint64_t serial;   /* new for each process and each exec, and never reused in one table */
     char comm[PROCESS_NAME_BYTES];
-    char *cmdline; /* with blanks between its words; or NULL */
+    char *cmdline;          /* with blanks between its words; or NULL */
+    unsigned cmdline_count; /* how often that was set */
     uint64_t cgroup_id;
     bool is_kernel_thread, has_exited;
     void *data; /* `data_bytes` for the table's user, zeroes at first */

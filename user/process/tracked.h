@@ -29,6 +29,7 @@ struct tracked {
     pid_t tid;    /* the last one seen; the first may have exited */
     struct process_identity identity;
     bool is_identified, is_in_exec, has_new_files;
+    bool has_parents_cmdline;
     unsigned sweeps_since_exit;
 
     struct space space;

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "bpf/core/records.h"
+#include "core/clock.h"
 #include "process/cgroup_names.h"
 #include "process/procfs.h"
 #include "process/tracked.h"
@@ -12,6 +13,7 @@
 /* A process is still sampled for a moment after its exit was noted. */
 #define SWEEPS_AFTER_EXIT 3
 #define SWEEPS_PER_EXIT_CHECK 30
+#define RETITLING_NS (10 * NS_PER_MS)
 /* Nothing tells of an unmapping, so a space that has grown this much is read afresh. */
 #define GROWTH_BEFORE_REREAD 4096
 
@@ -119,6 +121,18 @@ static void begin_unknown_program(struct process *process)
     tracked_of(process)->read_at_gap = 0;
 }
 
+/* A worker of PostgreSQL or nginx gives itself a title just after its fork. */
+static void read_own_title(struct process *process, uint64_t now_ns)
+{
+    struct tracked *tracked = tracked_of(process);
+
+    if (!tracked->has_parents_cmdline || process->has_exited || tracked->is_in_exec ||
+        now_ns < process->start_ns + RETITLING_NS)
+        return;
+    tracked->has_parents_cmdline = false;
+    procfs_read_cmdline(process, tracked->tracker->reader, PROCESS_CMDLINE_BYTES);
+}
+
 struct process *process_tracker_meet(struct process_tracker *tracker, const struct record *header,
                                      const struct process_identity *identity, bool is_settled)
 {
@@ -140,6 +154,7 @@ struct process *process_tracker_meet(struct process_tracker *tracker, const stru
     if (tracked->read_at_gap != tracker->gap_count && !process->has_exited &&
         (is_settled || !tracker->wants_mappings))
         tracked_read_proc(process);
+    read_own_title(process, header->mono_ns);
     return process;
 }
 
@@ -167,6 +182,8 @@ struct process *process_tracker_get(struct process_tracker *tracker, pid_t pid, 
         if (!process->is_kernel_thread)
             procfs_read_cmdline(process, tracker->reader, PROCESS_CMDLINE_BYTES);
     }
+    if (process)
+        read_own_title(process, clock_kernel_ns());
     return process;
 }
 
@@ -213,7 +230,7 @@ static struct process *take_fork(struct process_tracker *tracker, const struct p
     if (parents->space.count && !space_copy(&tracked->space, &parents->space))
         tracked->read_at_gap = parents->read_at_gap;
     tracked->regions_when_read = tracked->space.count;
-    tracked->has_new_files = true;
+    tracked->has_new_files = tracked->has_parents_cmdline = true;
     return child;
 }
 
@@ -270,6 +287,7 @@ static struct process *take_exec(struct process_tracker *tracker,
     else
         begin_unknown_program(process);
     identify(process, identity);
+    tracked_of(process)->has_parents_cmdline = false;
     process_set_cmdline(process, exec->cmdline, min_u64(header->detail, sizeof(exec->cmdline)));
     return process_tracker_meet(tracker, header, identity, true);
 }
