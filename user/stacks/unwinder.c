@@ -18,7 +18,8 @@
 struct running_program {
     struct hosted *runtimes;
     /* As the naming thread knows it. */
-    bool is_announced, had_cmdline;
+    bool is_announced;
+    unsigned cmdline_count;
     char comm[PROCESS_COMM_BYTES];
     uint64_t cgroup_id;
     uint32_t uid;
@@ -136,7 +137,7 @@ static bool announce(struct unwinder *unwinder, const struct process *process,
     const struct process_identity *identity = process_last_identity(process);
 
     if (program->is_announced && program->cgroup_id == process->cgroup_id &&
-        program->uid == identity->uid && program->had_cmdline == !!process->cmdline &&
+        program->uid == identity->uid && program->cmdline_count == process->cmdline_count &&
         !strcmp(program->comm, process->comm))
         return true;
 
@@ -158,7 +159,7 @@ static bool announce(struct unwinder *unwinder, const struct process *process,
     memcpy(program->comm, process->comm, sizeof(program->comm));
     program->cgroup_id = process->cgroup_id;
     program->uid = identity->uid;
-    program->had_cmdline = process->cmdline;
+    program->cmdline_count = process->cmdline_count;
     program->is_announced = true;
     return true;
 }
