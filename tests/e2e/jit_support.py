@@ -54,7 +54,7 @@ class JitCases:
         return chains
 
     def check_split(self, *flags):
-        profile = self.run_case("split", *flags, milliseconds=800)
+        profile = self.run_case("split", *flags, milliseconds=1200)
         chains = self.chains(profile)
         heavy, light = (chains[f"main run outermost middle {x}"] for x in ("heavy", "light"))
         self.assertGreaterEqual(heavy + light, 0.95 * chains.total(), profile)
@@ -84,7 +84,10 @@ class JitCases:
         self.assertGreaterEqual(whole, max(20, 0.95 * chains.total()), profile)
 
     def test_native_code_that_calls_back(self):
-        profile = self.run_case("callback", milliseconds=300)
+        self.check_callback()
+
+    def check_callback(self, *flags):
+        profile = self.run_case("callback", *flags, milliseconds=300)
         run, called, heavy = map(self.frame, ("run", "called", "heavy"))
         order = ".*;".join([self.OUTERMOST, run, self.BRIDGE, called, heavy])
         right = sum(n for stack, n in profile.stacks.items() if re.search(order, ";".join(stack)))

@@ -45,6 +45,9 @@ class Node(JitCases, StackTest):
     def test_lines_and_inlining_in_optimised_code(self):
         self.check_lines("--no-concurrent-recompilation", *self.no_maglev)
 
+    def test_inlining_without_the_last_compiler(self):
+        self.check_callback("--no-turbofan" if self.has_maglev else "--no-opt")
+
     def test_sleeper(self):
         profile = self.asleep()
         self.assertGreater(self.chains(profile)["main run sleeper"], 0, profile)

@@ -78,6 +78,31 @@ static struct v8_scope scope_of(struct v8 *v8, struct peek *peek, uint64_t share
     return (struct v8_scope){function.name, function.file, v8_line_at(v8, function.script, offset)};
 }
 
+static struct v8_position caller_of(struct peek *peek, uint64_t inlinings, int64_t inlining)
+{
+    return v8_position_unpack(
+        v8_field(peek, inlinings, V8_ARRAY_DATA + (uint64_t)inlining * INLINING_BYTES));
+}
+
+/* Between two checks, the innermost function that has both. A caller has the lower number. */
+static struct v8_position maglev_position(struct v8 *v8, struct peek *peek,
+                                          const struct v8_maglev *code, uint64_t inlinings,
+                                          uint64_t pc, bool is_at_call)
+{
+    struct v8_position before, after;
+
+    if (is_at_call)
+        return v8_maglev_call(v8, code, pc + 1);
+    v8_maglev_neighbours(v8, code, pc, &before, &after);
+    for (int i = 0; before.inlining != after.inlining && peek_expect(peek, i < 2 * MAX_SCOPES);
+         i++) {
+        struct v8_position *inner = before.inlining > after.inlining ? &before : &after;
+
+        *inner = caller_of(peek, inlinings, inner->inlining);
+    }
+    return after;
+}
+
 static void read_optimised(struct v8 *v8, struct peek *peek, const struct v8_code *code,
                            uint64_t offset, struct v8_site *site)
 {
@@ -98,8 +123,12 @@ static void read_optimised(struct v8 *v8, struct peek *peek, const struct v8_cod
     /* A frame that is to be deoptimised returns into the exits, which are not in the table. */
     if (site->has_frame && has_positions && (offset < exits || !exits))
         position = v8_position_at(v8, peek, table, offset);
-    else if (code->kind == layout->baseline_kind + 1 && code->is_at_call && layout->major >= 12)
-        position = v8_maglev_position(v8, site->header, code->start + code->size_bytes, offset + 1);
+    else if (site->has_frame && code->kind == layout->baseline_kind + 1 && layout->major >= 12)
+        position =
+            maglev_position(v8, peek,
+                            &(struct v8_maglev){site->header, code->start, code->start + exits,
+                                                code->start + code->size_bytes},
+                            inlinings, code->start + offset, code->is_at_call);
     while (position.inlining >= 0 && peek_expect(peek, count + 1 < MAX_SCOPES)) {
         uint64_t entry = V8_ARRAY_DATA + (uint64_t)position.inlining * INLINING_BYTES;
         int32_t literal = (int32_t)v8_field(peek, inlinings, entry + V8_WORD);
@@ -107,7 +136,7 @@ static void read_optimised(struct v8 *v8, struct peek *peek, const struct v8_cod
         scopes[count++] =
             scope_of(v8, peek, literal < 0 ? site->shared : v8_element(peek, literals, literal),
                      position.offset);
-        position = v8_position_unpack(v8_field(peek, inlinings, entry));
+        position = caller_of(peek, inlinings, position.inlining);
     }
     scopes[count++] = scope_of(v8, peek, site->shared, position.offset);
     site->scopes = intern_bytes(v8->memo.kept, scopes, count * sizeof(scopes[0]));

@@ -135,9 +135,15 @@ uint32_t v8_baseline_line(struct v8 *v8, uint64_t script, uint64_t bytecode, uin
 
 /* maglev.c */
 
-/* Of the call that returns to an offset. The instructions have that header and that end. */
-struct v8_position v8_maglev_position(struct v8 *v8, uint64_t header, uint64_t end,
-                                      uint64_t return_offset);
+/* The addresses of some code's parts. */
+struct v8_maglev {
+    uint64_t header, start, exits, end;
+};
+
+struct v8_position v8_maglev_call(struct v8 *v8, const struct v8_maglev *code, uint64_t return_pc);
+/* Of the checks that a thread passes before and after `pc`. */
+void v8_maglev_neighbours(struct v8 *v8, const struct v8_maglev *code, uint64_t pc,
+                          struct v8_position *before, struct v8_position *after);
 
 /* sites.c */
 
