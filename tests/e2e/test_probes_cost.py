@@ -45,6 +45,8 @@ class Jumps(FlowTestCase):
 class Overhead(FlowTestCase):
     def start_busy(self, *words):
         self.target = self.start([CALLS, "busy"], stdin=PIPE)
+        # The cost is a share of a CPU, which the target must get on a loaded machine too.
+        os.setpriority(os.PRIO_PROCESS, self.target.pid, -10)
         return self.attach("-e", "none", "-f", "hot", "-f", "rare", *words, "-p", self.target.pid)
 
     def wait_for(self, tracer, text):

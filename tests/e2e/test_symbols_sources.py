@@ -171,7 +171,8 @@ class Debuginfod(SymbolsTest):
         env = self.fake_server(self.debug_file.read_bytes)
         diff = harness.run([STACKSAMPLE, "diff", recording, recording, "--format", "svg"], env=env)
         self.assertIn("outer", diff.stdout)
-        server = self.start([STACKSAMPLE, "serve", recording], stdout=subprocess.PIPE, env=env)
+        argv = [STACKSAMPLE, "serve", recording]
+        server = self.start(argv, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=env)
         url, now_ms = server.stdout.readline().decode().strip(), int(time.time() * 1000)
         question = f"profile?mode=cpu&from={now_ms - 3600_000}&to={now_ms + 1000}"
         self.assertIn(b"outer", fetch(url + question))

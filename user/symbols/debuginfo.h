@@ -4,7 +4,7 @@
 #include <elfutils/libdw.h>
 
 #include "symbols/debugfile.h"
-#include "symbols/source_line.h"
+#include "symbols/symbol.h"
 
 struct debuginfo;
 

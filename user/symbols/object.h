@@ -12,21 +12,12 @@
 #include <stdint.h>
 
 #include "symbols/build_id.h"
-#include "symbols/source_line.h"
+#include "symbols/symbol.h"
 
 struct cfi;
 struct debuginfo;
 struct image;
 struct object;
-
-struct symbol {
-    uint64_t address, size_bytes; /* the size is 0 if the file does not give it */
-    const char *name;             /* raw: see demangle.h */
-    bool is_indirect;             /* an IFUNC: the code only chooses the real function */
-};
-
-/* Anything but 0 ends the walk and becomes its result. */
-typedef int symbol_visitor(void *context, const struct symbol *symbol);
 
 /*
  * `fd` comes from maps.h or foreign.h, and stays the caller's. Debug files are looked for near

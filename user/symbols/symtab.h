@@ -2,7 +2,7 @@
 #pragma once
 
 #include "symbols/image.h"
-#include "symbols/object.h"
+#include "symbols/symbol.h"
 
 struct symtab;
 

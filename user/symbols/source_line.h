@@ -1,6 +1,0 @@
-#pragma once
-
-struct source_line {
-    const char *file; /* NULL if it is not known */
-    unsigned line;    /* 0 if it is not known */
-};
