@@ -27,7 +27,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     struct wallclock *clock = wallclock_new_fixed(0);
     struct sinks sinks = {OUT_MEMORY, OUT_MEMORY, {.clock = clock, .is_terminal = true}};
-    struct live live = {.mode = LIVE_TIMER, .out = &sinks.shown};
+    struct live_line live = {.mode = LIVE_TIMER, .out = &sinks.shown};
     struct steps steps;
     size_t piece_bytes = (data[0] & 0x7f) + 1;
 

@@ -14,7 +14,7 @@ prepare() {
         ln -s fd/0 /dev/stdin && ln -s fd/1 /dev/stdout && ln -s fd/2 /dev/stderr &&
         ip link set lo up || return
     for module in /modules/*.ko; do
-        insmod "$module" || return
+        [ ! -e "$module" ] || insmod "$module" || return
     done
     mount -t ext4 -o noatime /dev/vda /mnt/disk || return
     if [ -b /dev/vdb ]; then

@@ -14,7 +14,8 @@
 #define WRAP_ON "\033[?7h"
 #define ERASE_ROW "\r\033[K"
 
-void live_note(struct live *live, const struct steps *steps, const char *data, size_t size_bytes)
+void live_note(struct live_line *live, const struct steps *steps, const char *data,
+               size_t size_bytes)
 {
     if (!live->mode || !size_bytes)
         return;
@@ -34,14 +35,14 @@ void live_note(struct live *live, const struct steps *steps, const char *data, s
 }
 
 /* Another program, such as ssh, has put a prompt on our row and is reading a password. */
-static bool is_asking_password(const struct live *live)
+static bool is_asking_password(const struct live_line *live)
 {
     struct termios modes;
 
     return !tcgetattr(live->out->fd, &modes) && (modes.c_lflag & (ECHO | ICANON)) == ICANON;
 }
 
-void live_erase(struct live *live)
+void live_erase(struct live_line *live)
 {
     if (!live->is_shown)
         return;
@@ -97,7 +98,7 @@ static size_t find_visible(const char *text, size_t size_bytes, const char **cha
     return count;
 }
 
-static size_t terminal_columns(const struct live *live)
+static size_t terminal_columns(const struct live_line *live)
 {
     struct winsize size;
 
@@ -105,7 +106,7 @@ static size_t terminal_columns(const struct live *live)
 }
 
 /* A line that is still growing shows its end, where the prompt or the progress is. */
-static void draw_text(struct live *live, const struct steps *steps)
+static void draw_text(struct live_line *live, const struct steps *steps)
 {
     const char *characters[LIVE_TEXT_BYTES];
     size_t count = steps->has_text ? find_visible(live->text, live->size_bytes, characters) : 0;
@@ -123,7 +124,7 @@ static void draw_text(struct live *live, const struct steps *steps)
     live->is_stale = false;
 }
 
-static int refresh_prompt(struct live *live, const struct steps *steps, uint64_t now_ns)
+static int refresh_prompt(struct live_line *live, const struct steps *steps, uint64_t now_ns)
 {
     size_t end = live->size_bytes;
     uint64_t quiet_ms = (now_ns - min_u64(now_ns, steps->last_byte_ns)) / NS_PER_MS;
@@ -142,8 +143,8 @@ static int refresh_prompt(struct live *live, const struct steps *steps, uint64_t
     return -1;
 }
 
-static int refresh_timer(struct live *live, struct line_layout *layout, const struct steps *steps,
-                         uint64_t now_ns)
+static int refresh_timer(struct live_line *live, struct line_layout *layout,
+                         const struct steps *steps, uint64_t now_ns)
 {
     const char *characters[PREFIX_BYTES];
     char prefix[PREFIX_BYTES];
@@ -172,7 +173,7 @@ static int refresh_timer(struct live *live, struct line_layout *layout, const st
     return TICK_MS;
 }
 
-int live_refresh(struct live *live, struct line_layout *layout, const struct steps *steps,
+int live_refresh(struct live_line *live, struct line_layout *layout, const struct steps *steps,
                  uint64_t now_ns)
 {
     if (live->mode == LIVE_TIMER)

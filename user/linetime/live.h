@@ -12,7 +12,7 @@ enum live_mode {
 #define LIVE_TEXT_BYTES 1024
 
 /* Start it as zeroes, with the first two fields set. */
-struct live {
+struct live_line {
     enum live_mode mode;
     struct out *out;
 
@@ -22,9 +22,10 @@ struct live {
 };
 
 /* Takes note of input, before the steps are given it. */
-void live_note(struct live *live, const struct steps *steps, const char *data, size_t size_bytes);
+void live_note(struct live_line *live, const struct steps *steps, const char *data,
+               size_t size_bytes);
 /* Call it before printing a step. */
-void live_erase(struct live *live);
+void live_erase(struct live_line *live);
 /* Draws what is due. Returns the milliseconds until more is, or -1. */
-int live_refresh(struct live *live, struct line_layout *layout, const struct steps *steps,
+int live_refresh(struct live_line *live, struct line_layout *layout, const struct steps *steps,
                  uint64_t now_ns);

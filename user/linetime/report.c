@@ -18,9 +18,9 @@ struct line_report {
     struct out *out, prompts;
     struct steps steps;
     struct line_layout layout;
-    struct live live;
+    struct live_line live;
     struct slowest slowest;
-    struct explainer explainer;
+    struct step_explainer explainer;
     struct causes causes;
     uint64_t start_ns, latest_ns;
     uint64_t gap_number, gap_bytes, gap_count; /* the latest gap, which passes for a line */
@@ -111,10 +111,10 @@ static void choose_live_mode(struct line_report *report)
     const char *terminal = getenv("TERM");
 
     if (report->layout.is_terminal && !(terminal && !strcmp(terminal, "dumb"))) {
-        report->live = (struct live){.mode = LIVE_TIMER, .out = report->out};
+        report->live = (struct live_line){.mode = LIVE_TIMER, .out = report->out};
     } else if (report->options.shows_prompts && isatty(STDERR_FILENO)) {
         out_init_fd(&report->prompts, STDERR_FILENO, "standard error");
-        report->live = (struct live){.mode = LIVE_PROMPTS, .out = &report->prompts};
+        report->live = (struct live_line){.mode = LIVE_PROMPTS, .out = &report->prompts};
     }
 }
 
@@ -150,7 +150,7 @@ void report_free(struct line_report *report)
     free(report);
 }
 
-void report_set_explainer(struct line_report *report, struct explainer explainer)
+void report_set_explainer(struct line_report *report, struct step_explainer explainer)
 {
     report->explainer = explainer;
 }

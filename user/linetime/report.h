@@ -15,7 +15,7 @@ struct report_options {
 };
 
 /* Is asked about each slow step, in order. */
-struct explainer {
+struct step_explainer {
     void (*explain)(void *context, uint64_t begin_ns, uint64_t end_ns, struct causes *causes);
     void *context;
 };
@@ -26,7 +26,7 @@ struct line_report;
 struct line_report *report_new(const struct report_options *options, struct out *out,
                                const struct wallclock *clock, uint64_t start_ns);
 void report_free(struct line_report *report);
-void report_set_explainer(struct line_report *report, struct explainer explainer);
+void report_set_explainer(struct line_report *report, struct step_explainer explainer);
 
 void report_feed(struct line_report *report, const char *data, size_t size_bytes, uint64_t now_ns,
                  struct line_writer writer);

@@ -206,7 +206,7 @@ int watch_start(struct watch *watch, struct line_report *report)
 
     watch->report = report;
     if (watch->timeline)
-        report_set_explainer(report, (struct explainer){explain, watch});
+        report_set_explainer(report, (struct step_explainer){explain, watch});
     return error ? error : tracer_start(watch->tracer);
 }
 

@@ -158,8 +158,8 @@ static bool approach(const struct stamp_pattern *pattern, struct cursor line, st
     return true;
 }
 
-bool pattern_find(const struct stamp_pattern *pattern, const char *line, struct cursor *rest,
-                  struct cursor *value)
+bool pattern_search(const struct stamp_pattern *pattern, const char *line, struct cursor *rest,
+                    struct cursor *value)
 {
     size_t count = min_u64(pattern->regex.re_nsub + 1, MAX_GROUPS);
 

@@ -13,5 +13,5 @@ void pattern_free(struct stamp_pattern *pattern);
  * Finds the next match in `rest`, which is the end of `line`, and moves past it. `value` is the
  * first group that took part, or with no groups the match from its first digit.
  */
-bool pattern_find(const struct stamp_pattern *pattern, const char *line, struct cursor *rest,
-                  struct cursor *value);
+bool pattern_search(const struct stamp_pattern *pattern, const char *line, struct cursor *rest,
+                    struct cursor *value);

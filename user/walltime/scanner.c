@@ -348,7 +348,7 @@ static bool find_match(struct scanner *scanner, struct stamp *stamp)
 {
     struct cursor value;
 
-    if (!pattern_find(scanner->pattern, scanner->line, &scanner->rest, &value))
+    if (!pattern_search(scanner->pattern, scanner->line, &scanner->rest, &value))
         return false;
     cursor_skip_blanks(&value);
     stamp->end = (size_t)(scanner->rest.at - scanner->line);
