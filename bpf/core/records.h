@@ -79,5 +79,6 @@ enum record_type {
     RECORD_DISCONNECT,       /* struct transfer_record */
     RECORD_REQUESTS_EXIT,    /* struct record; `detail` says that the process has ended too */
     RECORD_REQUESTS_FORK,    /* struct record; `detail` is the child */
+    RECORD_LOADS_OPENSSL,    /* struct record */
     RECORD_REQUESTS_LAST = 135,
 };
