@@ -17,6 +17,10 @@
 
 /* Often enough to keep a producer supplied, seldom enough to leave it its cache line. */
 #define RECORDS_PER_RELEASE 256
+/* With many rings a round outgrows the caches, and the CPU's own prefetching loses track. */
+#define SCAN_AHEAD_BYTES 1024
+#define RECORDS_AHEAD 2
+#define CACHE_LINE_BYTES 64
 
 struct pending {
     uint64_t mono_ns;
@@ -32,6 +36,12 @@ struct merge_source {
     size_t next, count, capacity;
 };
 
+/* The stamp is a copy, so that the heap alone decides nearly every comparison. */
+struct merge_head {
+    uint64_t mono_ns;
+    struct merge_source *source;
+};
+
 struct merge_loss {
     uint64_t reported, known, known_at_ns;
 };
@@ -40,7 +50,7 @@ struct merge {
     struct merge_sink sink;
     struct merge_source *sources;
     size_t source_count;
-    struct merge_source **heap; /* the sources with a record to deliver, earliest first */
+    struct merge_head *heap; /* the sources with a record to deliver, earliest first */
     size_t heap_count;
     const struct ring_state *states;
     struct merge_loss *losses;
@@ -60,7 +70,7 @@ struct merge *merge_new(const struct ring *rings, size_t ring_count,
     if (!merge)
         return NULL;
     merge->sources = calloc(ring_count, sizeof(*merge->sources));
-    merge->heap = calloc(ring_count, sizeof(struct merge_source *));
+    merge->heap = calloc(ring_count, sizeof(*merge->heap));
     merge->losses = calloc(cpu_count, sizeof(*merge->losses));
     if (!merge->sources || !merge->heap || !merge->losses) {
         merge_free(merge);
@@ -92,6 +102,14 @@ static const struct record *record_of(const struct merge_source *source,
                                       const struct pending *pending)
 {
     return ring_payload(&source->ring, pending->position);
+}
+
+static inline void prefetch(const struct merge_source *source, uint64_t position)
+{
+    const char *start = (const char *)ring_payload(&source->ring, position) - RING_HEADER_BYTES;
+
+    __builtin_prefetch(start);
+    __builtin_prefetch(start + CACHE_LINE_BYTES);
 }
 
 static inline bool precedes(const struct merge_source *a_source, const struct pending *a,
@@ -133,6 +151,8 @@ static int scan(struct merge *merge, struct merge_source *source, uint64_t horiz
     while (source->scanned_to < produced) {
         uint32_t header = ring_header(&source->ring, source->scanned_to);
 
+        if (source->scanned_to + SCAN_AHEAD_BYTES < produced)
+            prefetch(source, source->scanned_to + SCAN_AHEAD_BYTES);
         if (header & RING_BUSY) {
             merge->is_stalled = true;
             return 0;
@@ -196,6 +216,10 @@ static void deliver(struct merge *merge, struct merge_source *source)
     const struct pending *pending = &source->queue[source->next++];
     const struct record *record = record_of(source, pending);
 
+    if (source->next + RECORDS_AHEAD < source->count) {
+        prefetch(source, pending[RECORDS_AHEAD].position);
+        __builtin_prefetch((const char *)pending + 2L * CACHE_LINE_BYTES);
+    }
     if (pending->mono_ns > merge->next_gap_ns)
         report_gaps_before(merge, pending->mono_ns);
     if (record->cpu < merge->cpu_count) {
@@ -222,19 +246,28 @@ static bool is_ready(const struct merge *merge, const struct merge_source *sourc
     return source->next < source->count && source->queue[source->next].mono_ns < merge->horizon_ns;
 }
 
-static bool goes_first(const struct merge_source *a, const struct merge_source *b)
+static struct merge_head head_of(struct merge_source *source)
 {
-    return precedes(a, &a->queue[a->next], b, &b->queue[b->next]);
+    return (struct merge_head){source->queue[source->next].mono_ns, source};
+}
+
+static inline bool goes_first(const struct merge_head *a, const struct merge_head *b)
+{
+    if (__builtin_expect(a->mono_ns != b->mono_ns, true))
+        return a->mono_ns < b->mono_ns;
+    return precedes(a->source, &a->source->queue[a->source->next], b->source,
+                    &b->source->queue[b->source->next]);
 }
 
 static void sift_down(struct merge *merge, size_t at)
 {
-    struct merge_source **heap = merge->heap, *moved = heap[at];
+    struct merge_head *heap = merge->heap, moved = heap[at];
 
     for (size_t child; (child = 2 * at + 1) < merge->heap_count; at = child) {
-        if (child + 1 < merge->heap_count && goes_first(heap[child + 1], heap[child]))
-            child++;
-        if (!goes_first(heap[child], moved))
+        /* Which child is earlier cannot be predicted, so it is added and not branched on. */
+        if (child + 1 < merge->heap_count)
+            child += goes_first(&heap[child + 1], &heap[child]);
+        if (!goes_first(&heap[child], &moved))
             break;
         heap[at] = heap[child];
     }
@@ -246,14 +279,16 @@ static void deliver_to_horizon(struct merge *merge)
     merge->heap_count = 0;
     for (size_t i = 0; i < merge->source_count; i++)
         if (is_ready(merge, &merge->sources[i]))
-            merge->heap[merge->heap_count++] = &merge->sources[i];
+            merge->heap[merge->heap_count++] = head_of(&merge->sources[i]);
     for (size_t i = merge->heap_count / 2; i--;)
         sift_down(merge, i);
 
     while (merge->heap_count) {
-        deliver(merge, merge->heap[0]);
-        if (!is_ready(merge, merge->heap[0]))
-            merge->heap[0] = merge->heap[--merge->heap_count];
+        struct merge_source *source = merge->heap[0].source;
+
+        deliver(merge, source);
+        merge->heap[0] =
+            is_ready(merge, source) ? head_of(source) : merge->heap[--merge->heap_count];
         sift_down(merge, 0);
     }
     report_gaps_before(merge, merge->horizon_ns);
