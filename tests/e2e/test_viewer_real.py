@@ -1,6 +1,7 @@
-"""The viewer on real samples of a workload with two busy phases and one stalled on fsync."""
+"""The viewer on real samples: two busy phases and one stalled on fsync; and a slow request."""
 
 import harness
+import servers
 from viewer_cases import STACKSAMPLE, BrowserTestCase
 
 MODE_OF = {"parse_requests": "cpu", "compress_logs": "cpu", "flush_journal": "stall"}
@@ -51,3 +52,19 @@ class RealPhases(BrowserTestCase):
         page = self.open((self.folder / "capture.html").as_uri())
         for function in ("parse_requests", "compress_logs"):
             self.check_phase(page, function, *phases[function])
+
+    def test_from_a_slow_request_to_its_function(self):
+        servers.recorded_requests(self.folder / "shop.db")
+        page = self.open(self.serve(self.folder / "shop.db"))
+        # A level drag, from edge to edge.
+        box = page.box("[data-lane=requests] canvas")
+        page.stroke((box["left"] + 20, box["y"] + 50), (box["right"] - 1, box["y"] + 50))
+        listed = [row[2:] for row in page.rows("#slow")]
+        for row in (["200", "GET /checkout"], ["500", "GET /broken"]):
+            self.assertIn(row, listed)
+        page.do("click", "#slow tbody tr:has-text('/checkout')")
+        self.assertRegex(page.text("#explanation"), "/checkout → 200.* on CPU.* redis DEBUG")
+        for function in ("check_coupon", "reserve_stock"):
+            page.do("fill", "#search", function)
+            self.assertRegex(page.text("#match"), r"called by Shop.do_GET \(shop.py\) 100.00%")
+        self.assertNotIn("hunter2", page.text("main"))

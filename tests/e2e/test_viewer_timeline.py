@@ -98,6 +98,20 @@ class EitherPage:
         self.assertRegex(page.text("[data-lane=requests]"), "3,000 of 4,001|1,000 saved")
         self.assertIn("GET /lone", page.tip(page.dot(at(50), 100)))
 
+    def test_native_frames_can_be_left_out_of_scripts(self):
+        path = self.folder / "mixed.db"
+        add_run(path, 100, 0, 1, [
+            ("cpu", 0, 0.3, 10, SHOP, ["main", "python:outer", "call", "python:inner", "memcpy"]),
+            ("cpu", 0.3, 0.6, 10, SHOP, ["main", "run", "python:outer", "python:inner", "k:fault"]),
+            ("cpu", 0.6, 1, 10, SHOP, ["main", "run", "collect"]),
+        ])
+        page = self.open(self.publish(path))
+        page.do("click", "#scripts")
+        self.assertEqual(page.rows()[0], ["60.00%", "60.00%", "inner (shop.src:7)"])
+        self.assertEqual(self.call("download", "#download").splitlines(), [
+            "worker 1;main;run;collect 40", "worker 1;outer (shop.src:7);inner (shop.src:7) 60",
+        ])
+
     def test_new_pages_are_in_bytes(self):
         page = self.night("faults")
         page.drag("faults", at(10), at(20))

@@ -8,6 +8,7 @@ import { recordedTime, widened } from "./grid.js";
 import { runsOf, showEmpty, showSummary, showWarnings } from "./notes.js";
 import { showProcesses } from "./processes.js";
 import { showExplanation, showLabels, showSlowRequests } from "./requests.js";
+import { hasScripts, onlyScripts } from "./scripts.js";
 import { profileOfRequest } from "./source.js";
 import { formatState, parseDurations, parseState } from "./state.js";
 import { Timeline } from "./timeline.js";
@@ -31,6 +32,9 @@ export class App {
         this.rangeProfile = null;
         /** @type {import("./source.js").Profile | null} */
         this.requestProfile = null;
+        /** One of those two, as the table and the graph show it.
+         * @type {import("./source.js").Profile | null} */
+        this.profile = null;
         this.graph = new Graph(
             (node) => this.change({ zoom: this.profile?.tree.pathKey(node) }),
             (node) => (this.profile ? describeNode(this.profile, node) : []));
@@ -40,11 +44,6 @@ export class App {
         this.isPickingOther = false;
         this.isUpdating = this.isStale = false;
         this.lastMark = "";
-    }
-
-    /** What the table of functions and the graph show. */
-    get profile() {
-        return this.requestProfile ?? this.rangeProfile;
     }
 
     /** @param {Partial<State>} changes @param {boolean} isStep whether Back should undo it */
@@ -289,16 +288,24 @@ export class App {
     }
 
     showProfile() {
-        const { profile, state } = this;
+        const { state } = this;
+        const whole = this.requestProfile ?? this.rangeProfile;
         const { fn, search, zoom, flip, sort } = state;
         /** @param {string} part @param {string[]} inputs */
         const isDue = (part, inputs) => {
             const key = JSON.stringify([this.requestProfile ? this.loaded.get("request") :
-                [this.loaded.get("profile"), profile?.isByRate], inputs]);
+                [this.loaded.get("profile"), whole?.isByRate], state.scripts, inputs]);
             return this.loaded.get(part) !== key && this.loaded.set(part, key);
         };
         /** @param {Partial<State>} changes */
         const change = (changes) => this.change(changes);
+        if (whole && isDue("frames", [])) {
+            const button = byId("scripts", HTMLElement);
+            button.hidden = !hasScripts(whole);
+            button.setAttribute("aria-pressed", String(Boolean(state.scripts)));
+            this.profile = state.scripts && !button.hidden ? onlyScripts(whole) : whole;
+        }
+        const { profile } = this;
         if (!profile)
             return;
         if (isDue("table", [search, sort, String(this.listsKernel())]))

@@ -52,6 +52,7 @@ function connectControls(app) {
         },
         "download": () => app.download(),
         "flip": () => app.change({ flip: app.state.flip ? "" : "1" }),
+        "scripts": () => app.change({ scripts: app.state.scripts ? "" : "1", zoom: "" }),
         "kernel": () => app.change({ kernel: app.listsKernel() ? "0" : "1" }),
         "unzoom": () => app.change({ zoom: "" }),
         "swap": () => app.swap(),

@@ -58,7 +58,8 @@ function taskCell(task, change) {
     command.title = task.cmdline;
     return make("td", "task", make("div", "", link("process", task.comm, "comm"),
         link("process", task.pid ? String(task.pid) : "", "pid"),
-        link("cgroup", cgroupLabel, "cgroup", cgroup.includes(cgroupLabel) ? cgroupLabel : cgroup)),
+        link("cgroup", cgroup === "/" ? "" : cgroupLabel, "cgroup",
+            cgroup.includes(cgroupLabel) ? cgroupLabel : cgroup)),
     command);
 }
 

@@ -14,6 +14,9 @@ const PARTS = [["cpu", "on CPU"], ["queue", "waiting for a CPU"], ["disk", "wait
 const WAKERS = { timer: "a timer", disk: "the disk", network: "the network",
     interrupt: "an interrupt", outside: "a thread outside the namespace" };
 
+/** Lighter stacks are only in the graph. */
+const LEAST_PART = 0.05;
+
 /** @param {{label: string, isClient: boolean}} request */
 function labelOf({ label, isClient }) {
     return [make("span", "", label), ...(isClient ? [make("small", "", "sent")] : [])];
@@ -58,7 +61,7 @@ export function showLabels(labels, isFiltered) {
     });
     const notes = !labels ? ["A file that was saved with filters does not have these."] : [
         labels.count > rows.length ? `And ${labels.count - rows.length} more.` : "",
-        labels.count ? "Fast ones too; the most time first." : "No requests in this range.",
+        labels.count ? "All that were answered, the most time first." : "None in this range.",
         isFiltered ? "These are of all processes." : "",
         labels.span ? `This file has them only for ${formatSpan(labels.span)} as a whole.` : "",
     ];
@@ -74,13 +77,14 @@ function describeStack({ kind, place, wakers }) {
     const within = (names) => (names.length ? [" in ", make("code", "", names.join(" › "))] : []);
     return [kind === "cpu" ? "on CPU" : "waiting", ...within(place),
         ...wakers.flatMap((waker, i) => [i ? ", itself woken by " : ", woken by ",
-            WAKERS[waker.kind] ?? `${waker.comm} (${waker.pid})`, ...within(waker.place)])];
+            WAKERS[waker.kind] ?? `${waker.comm} (${waker.pid})`, ...within(waker.place.slice(-1))])];
 }
 
 /** Its calls and its heaviest stacks, the longest first. @param {Explanation} request */
-function causesOf({ calls, callCount, callTime, stacks }) {
+function causesOf({ duration: whole, calls, callCount, callTime, stacks }) {
     /** @type {{duration: number, words: (string | Node)[]}[]} */
-    const causes = stacks.map((stack) => ({ ...stack, words: describeStack(stack) }));
+    const causes = stacks.filter((stack, i) => !i || stack.duration >= LEAST_PART * whole)
+        .map((stack) => ({ ...stack, words: describeStack(stack) }));
     for (const call of calls) {
         causes.push({ duration: call.duration, words: [`${call.protocol} `,
             make("code", call.isError ? "failed" : "", nameRequest(call)),

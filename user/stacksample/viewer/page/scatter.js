@@ -45,7 +45,8 @@ export class Scatter extends Lane {
         this.most = Math.max(4 * this.least, ...durations);
         const shown = dots.length < count ? `${dots.length.toLocaleString("en")} of ` : "";
         this.legend.replaceChildren(
-            make("i", "dot"), `${shown}${count.toLocaleString("en")}${isPartial ? " saved" : ""}`,
+            make("i", "dot"),
+            `${shown}${count.toLocaleString("en")}${isPartial ? " saved" : " slow"}`,
             make("i", "dot failed"), "error");
         Object.assign(this.canvas.dataset, { least: this.least, most: this.most });
         this.paint();

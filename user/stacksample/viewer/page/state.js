@@ -15,6 +15,7 @@
  * @property {string} search
  * @property {string} zoom the frame that fills the graph, as Tree.pathKey() names it
  * @property {string} flip
+ * @property {string} scripts whether stacks with a script in them lose their native frames
  * @property {string} kernel "1" or "0": whether the table lists kernel functions
  * @property {string} sort a column, with "-" before it for the reverse order
  * @property {string} tab
@@ -56,6 +57,7 @@ export function parseState(fragment) {
         search: text("search"),
         zoom: text("zoom"),
         flip: text("flip"),
+        scripts: text("scripts"),
         kernel: text("kernel"),
         sort: text("sort"),
         tab: text("tab"),
