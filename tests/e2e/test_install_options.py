@@ -120,7 +120,8 @@ class Bash(harness.TestCase):
     def test_choices(self):
         self.assertEqual(self.complete("flow --time "), {"wall", "mono", "relative", "delta"})
         self.assertEqual(self.complete("flow --format=c"), {"chrome"})
-        self.assertEqual(self.complete("stacksample --mode "), {"cpu", "offcpu", "stall", "wall"})
+        modes = {"cpu", "offcpu", "stall", "wall", "memory", "faults"}
+        self.assertEqual(self.complete("stacksample --mode "), modes)
         self.assertEqual(self.complete("iotop-bpf --by c"), {"command", "cgroup"})
         self.assertEqual(self.complete("stacksample report f --format p"), {"pprof", "perf-script"})
         self.assertEqual(self.complete("walltime --unit "), {"s", "ms", "us", "ns"})
