@@ -65,3 +65,23 @@ static __always_inline void send_sleepers_stack(struct request_thread *thread)
     request_doubtful_sleeps++;
     watch_if_worthwhile(thread, now_ns);
 }
+
+/* For the requests that hang: their sleeps have not ended, and so are in no record. */
+SEC("iter/task")
+int requests_sleepers(struct bpf_iter__task *ctx)
+{
+    struct task_struct *task = ctx->task;
+    const struct waiting_thread *waiting = task ? waiting_thread_find(task) : NULL;
+
+    if (!waiting || !waiting->is_watched || !waiting->is_asleep || task->exit_state)
+        return 0;
+
+    u64 since_ns = waiting->since_ns, slept_ns = bpf_ktime_get_ns() - since_ns;
+    if (!since_ns || slept_ns < waits_config.sleep_ns)
+        return 0;
+
+    struct stack_record *stack = stack_describe_asleep(task, STACK_FOR_CALL);
+    stack->values[STILL_ASLEEP_VALUE] = slept_ns;
+    stack_write_asleep(ctx->meta->seq, task, stack, false);
+    return 0;
+}

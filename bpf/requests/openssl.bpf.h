@@ -38,6 +38,29 @@ static __always_inline void openssl_returns(struct request_thread *thread, u32 f
     take_transfer(thread, state);
 }
 
+/* So that the probes are in before the first handshake is over. */
+__noinline int note_code_mapped(u32 fd)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct file *file = file_at(fd);
+    u8 name[8] = {0};
+
+    if (file)
+        bpf_probe_read_kernel_str(name, sizeof(name),
+                                  BPF_CORE_READ(file, f_path.dentry, d_name.name));
+    if (judge_word(name) != FOUR('l', 'i', 'b', 's') || name[4] != 's' || name[5] != 'l')
+        return 0;
+
+    struct record *record = ring_reserve(RECORD_LOADS_OPENSSL, sizeof(*record), RING_NOTE);
+    if (record) {
+        record->pid = task_pid(task);
+        record->tid = task_tid(task);
+        record->wakes_consumer = true;
+        ring_submit(record);
+    }
+    return 0;
+}
+
 SEC("uprobe")
 int requests_openssl(struct pt_regs *regs)
 {

@@ -9,6 +9,7 @@
 #define RECEIVE_PEEK 0x2
 #define RECEIVE_TRUNCATE 0x20
 #define RECEIVE_ERROR_QUEUE 0x2000
+#define MAPS_CODE 0x4
 #define SHUTDOWN_READING 0
 #define ERROR_IN_PROGRESS (-115)
 
@@ -75,7 +76,9 @@ static __always_inline u8 first_verdict(struct file *file)
     return is_stream(sock_of(file)) ? VERDICT_NONE : VERDICT_IRRELEVANT;
 }
 
-__noinline int take_socket_call(const struct returned_call *call, u32 fd, u32 is_write)
+/* `thread` is NULL if this is its first. */
+__noinline int take_socket_call(struct request_thread *thread, const struct returned_call *call,
+                                u32 fd, u32 is_write)
 {
     struct file *file = file_at(fd);
     u64 connection = socket_number(file);
@@ -87,14 +90,15 @@ __noinline int take_socket_call(const struct returned_call *call, u32 fd, u32 is
                                      ?: begin_connection(connection, first_verdict(file), false);
     if (!state || state->verdict == VERDICT_UNKNOWN || state->verdict == VERDICT_IRRELEVANT)
         return 0;
-
-    struct request_thread *thread = request_thread_of(bpf_get_current_task_btf());
     if (!thread) {
-        state->losses++;
-        ring_count_lost(RING_EVENT);
-        return 0;
+        thread = request_thread_of(bpf_get_current_task_btf());
+        if (!thread) {
+            state->losses++;
+            ring_count_lost(RING_EVENT);
+            return 0;
+        }
+        update_clocks(thread);
     }
-    update_clocks(thread);
     locate_bytes(thread, call);
     thread->facts.connection = connection;
     thread->facts.size_bytes = call->result;
@@ -113,9 +117,11 @@ __noinline int take_new_socket(u32 fd)
         return 0;
 
     struct socket_state *state = begin_connection(connection, first_verdict(file), true);
-    const struct request_thread *thread = request_thread_find(bpf_get_current_task_btf());
-    if (state && thread)
+    struct request_thread *thread = request_thread_find(bpf_get_current_task_btf());
+    if (state && thread) {
         state->opened_for = thread->serving;
+        thread->served_fd = 0;
+    }
     return 0;
 }
 
@@ -124,7 +130,7 @@ static __always_inline void begin_poll(struct request_thread *thread)
 {
     update_clocks(thread);
     thread->asleep_before_poll_ns = thread->clocks.asleep_ns;
-    thread->serving = 0;
+    thread->serving = thread->served_fd = 0;
     thread->is_polling = true;
 }
 
@@ -142,7 +148,7 @@ static __always_inline void on_socket_call_entry(struct task_struct *task, struc
     u32 kind = socket_call_kind(task, number);
     u64 args[6];
 
-    if (kind == REQUEST_CALL_EPOLL) {
+    if (kind == REQUEST_CALL_POLL) {
         struct request_thread *thread = request_thread_find(task);
 
         if (thread)
@@ -159,7 +165,13 @@ static __always_inline void on_socket_call_entry(struct task_struct *task, struc
         struct request_thread *thread = request_thread_of(task);
 
         /* Inside OpenSSL, the write began with the function. */
-        if (thread && !thread->tls_session)
+        if (!thread || thread->tls_session)
+            return;
+        /* Only a client's write needs its start, and reading the clock is dear. */
+        arch_syscall_args(regs, false, args);
+        if (thread->served_fd == (u32)args[0] + 1)
+            thread->write_began_ns = 0;
+        else
             begin_write(thread);
     }
 }
@@ -182,18 +194,21 @@ static __always_inline void on_socket_call_return(struct task_struct *task, stru
     arch_syscall_args(regs, false, call.args);
     if (kind == REQUEST_CALL_ACCEPT || kind == REQUEST_CALL_CONNECT) {
         take_new_socket(kind == REQUEST_CALL_ACCEPT ? (u64)result : call.args[0]);
+    } else if (kind == REQUEST_CALL_MMAP) {
+        if (call.args[2] & MAPS_CODE)
+            note_code_mapped(call.args[4]);
     } else if (kind == REQUEST_CALL_SHUTDOWN) {
         if ((int)call.args[1] != SHUTDOWN_READING)
-            take_socket_call(&call, call.args[0], true);
+            take_socket_call(thread, &call, call.args[0], true);
     } else if (kind >= REQUEST_CALL_WRITE) {
         if (result <= 0)
             return;
-        take_socket_call(&call, call.args[0], kind != REQUEST_CALL_SPLICE);
+        take_socket_call(thread, &call, call.args[0], kind != REQUEST_CALL_SPLICE);
         if (kind == REQUEST_CALL_SPLICE)
-            take_socket_call(&call, call.args[2], true);
+            take_socket_call(thread, &call, call.args[2], true);
     } else if (result > 0 || (!result && (call.args[2] || kind == REQUEST_CALL_RECVMSG))) {
         if (!(receive_flags(&call) & (RECEIVE_OUT_OF_BAND | RECEIVE_PEEK | RECEIVE_ERROR_QUEUE)))
-            take_socket_call(&call, call.args[0], false);
+            take_socket_call(thread, &call, call.args[0], false);
     }
 }
 

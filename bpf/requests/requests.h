@@ -10,6 +10,8 @@
 #define TRANSFER_TAIL_BYTES 16
 #define JUDGED_BYTES 16
 #define PEER_ADDRESS_BYTES 108
+/* The value of a STACK_FOR_CALL that says how long its thread has been asleep as the trace ends. */
+#define STILL_ASLEEP_VALUE 3
 
 /* What a connection speaks. The first four are in the order of enum request_protocol. */
 enum socket_verdict {
@@ -34,6 +36,7 @@ enum request_syscall {
     REQUEST_CALL_ACCEPT,
     REQUEST_CALL_CONNECT,
     REQUEST_CALL_SHUTDOWN,
+    REQUEST_CALL_MMAP,
     /* The entry of these matters too. */
     REQUEST_CALL_WRITE,
     REQUEST_CALL_WRITEV,
@@ -41,7 +44,7 @@ enum request_syscall {
     REQUEST_CALL_SENDFILE,
     REQUEST_CALL_SPLICE,
     REQUEST_CALL_CLOSE,
-    REQUEST_CALL_EPOLL,
+    REQUEST_CALL_POLL,
 };
 
 /* The cookies of the probes on OpenSSL. */
@@ -74,7 +77,7 @@ struct socket_state {
 /* A thread's running sums. The rest of its time was on a CPU. */
 struct request_clocks {
     __u64 runqueue_ns, disk_ns, asleep_ns;
-    __u64 idle_ns; /* the part of `asleep_ns` that was in epoll_wait() */
+    __u64 idle_ns; /* the part of `asleep_ns` that was in epoll_wait(), poll() or select() */
 };
 
 /* A verdict. It may replace an earlier one, of this connection or of the socket beneath it. */
@@ -97,7 +100,7 @@ struct transfer_facts {
     __u64 connection;
     __u64 began_ns; /* set when a client writes; `clocks` are then of that time too */
     struct request_clocks clocks;
-    __u64 polled_ns; /* when the thread last returned from epoll_wait(), and its clocks then */
+    __u64 polled_ns; /* when the thread last returned from one of those, and its clocks then */
     struct request_clocks polled;
     __u32 size_bytes;   /* of the whole transfer; 0 at the end of the stream */
     __u32 offset_bytes; /* where this piece starts in it */

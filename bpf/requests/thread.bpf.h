@@ -13,6 +13,7 @@ struct request_thread {
     u8 is_watched, owes_stack;
     u8 may_be_done; /* its last transfer was of a response, and perhaps its end */
     u64 serving;    /* the connection that it last served, since it last polled */
+    u32 served_fd;  /* its descriptor, plus one */
     u64 write_began_ns;
     struct request_clocks write_began;
 

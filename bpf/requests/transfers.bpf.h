@@ -214,6 +214,7 @@ __noinline int take_transfer(struct request_thread *thread, struct socket_state 
     }
     if (!state->is_client)
         thread->serving = facts->connection;
+    thread->served_fd = state->is_client ? 0 : thread->fd + 1;
     facts->verdict = state->verdict;
     facts->is_client = state->is_client;
     facts->losses = state->losses;

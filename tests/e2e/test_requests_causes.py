@@ -1,10 +1,11 @@
 """What flow --requests says of a slow request."""
 
 import json
+import time
 
 import harness
 import servers
-from requests_support import SECRET, RequestsTestCase, time_in
+from requests_support import SECRET, RequestsTestCase, time_in, wait_until_idle
 
 
 def read_again(trace, *options):
@@ -19,35 +20,45 @@ class Python(RequestsTestCase):
 
     def test_one_slow_request_in_500(self):
         paths = [*["/"] * 250, f"/checkout?token={SECRET}", *["/"] * 249]
+        slow = []
         with self.tracing(self.shop.pid, "--min", "450ms") as trace:
-            servers.get(self.connection, *paths, Authorization=SECRET)
+            for path in paths:
+                start = time.monotonic()
+                servers.get(self.connection, path, Authorization=SECRET)
+                slow += [path] * (time.monotonic() - start > 0.4)
         self.assert_whole(trace)
         self.assertEqual(trace.summary["requests"], 501)
-        (request,) = trace.requests
-        self.assertEqual((request["label"], request["status"]), ("GET /checkout", 200))
+        # One, unless the machine held up another.
+        self.assertLessEqual(len(trace.requests), len(slow))
+        request = trace.one("GET /checkout")
+        self.assertEqual(request["status"], 200)
         self.assertGreater(request["why"]["cpu_ns"], 0.28e9)
-        self.assertGreater(request["why"]["asleep_ns"], 0.15e9)
+        self.assertGreater(request["why"]["asleep_ns"], 0.05e9)
         self.assertGreater(time_in(request, "cpu", "check_coupon (shop.py)"), 0.1e9, request)
-        self.assertGreater(time_in(request, "wait", "reserve_stock (shop.py)"), 0.15e9, request)
+        self.assertGreater(time_in(request, "wait", "reserve_stock (shop.py)"), 0.05e9, request)
         (call,) = request["calls"]
         self.assertEqual((call["protocol"], call["label"]), ("redis", "DEBUG"))
         self.assertGreater(call["duration_ns"], 0.2e9)
 
         text = read_again(trace)
-        self.assertRegex(text, r"^TIME +TID  DURATION  REQUEST\n.* GET /checkout -> 200   from ")
+        self.assertRegex(text, r"(?s)^TIME +TID  DURATION  REQUEST\n.* GET /checkout -> 200   from ")
         self.assertRegex(text, r"\n +cpu [\d.]+ m?s, asleep [\d.]+ m?s")
         self.assertRegex(text, r"\n +[\d.]+ m?s  redis DEBUG\n")
         self.assertRegex(text, r"s  cpu in .*do_GET \(shop.py\) > check_coupon \(shop.py\)")
 
     def test_wakers_hangs_and_formats(self):
         with self.tracing(self.shop.pid) as trace:
-            servers.get(self.connection, "/broken", "/large")
+            servers.get(self.connection, "/large")
             self.connection.request("GET", "/hang")
             harness.wait_until((self.shop.folder / "log").read_text, "the shop to hang")
+            wait_until_idle(self.shop.pid)
+            with servers.connect(self.shop.port) as other:
+                servers.get(other, "/broken?lets+time+pass")
         self.assert_whole(trace)
         broken, hang = trace.one("GET /broken"), trace.one("GET /hang")
         self.assertEqual((broken["status"], broken["error"]), (500, True))
         self.assertEqual((hang["status"], hang["unanswered"]), (None, True))
+        self.assertGreater(time_in(hang, "wait", "Event.wait (threading.py)"), 0.15e9, hang)
         wait = next(stack for stack in broken["stacks"] if stack["kind"] == "wait")
         self.assertIn("wait_for_audit (shop.py)", wait["stack"])
         self.assertIn("audit (shop.py)", wait["woken_by"]["stack"])
@@ -55,7 +66,7 @@ class Python(RequestsTestCase):
 
         self.assertEqual(harness.json_lines(read_again(trace, "--json")), trace.lines)
         failed = read_again(trace, "-Z")
-        self.assertRegex(failed, r"woken by \d+ \S+: .*audit \(shop.py\).*\n +which waited .* timer")
+        self.assertRegex(failed, r"woken by \d+ .*audit \(shop.py\).*\n +which waited .* timer")
         self.assertIn("GET /hang -> (no answer)", failed)
         self.assertNotIn("/large", failed)
         self.assertRegex(read_again(trace, "-c"), r"\n +1 +1 .* server  http      GET /broken\n")

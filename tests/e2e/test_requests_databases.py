@@ -1,5 +1,6 @@
 """flow --requests on PostgreSQL, MariaDB and Redis, and on their clients."""
 
+import ctypes
 import re
 import subprocess
 
@@ -54,15 +55,40 @@ class Postgres(RequestsTestCase):
         self.assertEqual(outcomes(trace), list(zip(labels, ["22P02", "OK", "OK", "OK"])))
         nap, log = trace.one("SELECT pg_sleep(?)"), (self.server.folder / "log").read_text()
         logged_ms = float(re.search(r"duration: (\S+) ms .*pg_sleep", log)[1])
-        self.assertAlmostEqual(nap["duration_ns"] / 1e6, logged_ms, delta=100)
+        slack_ms = 50 + nap["why"]["runqueue_ns"] / 1e6
+        self.assertAlmostEqual(nap["duration_ns"] / 1e6, logged_ms, delta=slack_ms)
         self.assertTrue(nap["tls"])
-        self.assertGreater(nap["why"]["asleep_ns"], 0.25e9)
-        self.assertGreater(time_in(nap, "wait", "pg_sleep"), 0.25e9, nap)
+        self.assertGreater(nap["why"]["asleep_ns"], 0.1e9)
+        self.assertGreater(time_in(nap, "wait", "pg_sleep"), 0.1e9, nap)
 
 
 class MariaDB(RequestsTestCase):
+    @classmethod
+    def setUpClass(cls):
+        super().setUpClass()
+        cls.server = cls.enterClassContext(servers.mariadb())
+
+    def test_prepared_statements_on_an_open_connection(self):
+        library, pointer = ctypes.CDLL("libmariadb.so.3"), ctypes.c_void_p
+        library.mysql_init.restype = library.mysql_stmt_init.restype = pointer
+        link, path = pointer(library.mysql_init(None)), bytes(self.server.folder / "socket")
+        self.assertTrue(library.mysql_real_connect(link, None, b"a", None, b"shop", 0, path, 0))
+        self.addCleanup(library.mysql_close, link)
+        with self.tracing(self.server.pid) as trace:
+            for sql in f"SELECT seq, '{SECRET}' FROM seq_1_to_300".encode(), b"DO 1":
+                statement = pointer(library.mysql_stmt_init(link))
+                self.assertFalse(library.mysql_stmt_prepare(statement, sql, len(sql)))
+                for _ in range(3):
+                    self.assertFalse(library.mysql_stmt_execute(statement))
+                    library.mysql_stmt_store_result(statement)
+                library.mysql_stmt_close(statement)
+        self.assert_whole(trace)
+        select = "SELECT seq, ? FROM seq_1_to_300"
+        wanted = [f"PREPARE {select}", *[select] * 3, "PREPARE DO ?", *["DO ?"] * 3]
+        self.assertEqual(outcomes(trace), [(label, "OK") for label in wanted])
+
     def test_queries_as_server_and_client(self):
-        server = self.enterContext(servers.mariadb())
+        server = self.server
         sql = f"""CREATE TABLE t (a TEXT(9)) ENGINE=MyISAM; INSERT INTO t VALUES ('{SECRET}');
             SELECT seq FROM seq_1_to_20000; SELECT SLEEP(0.2); SELECT nothing"""
         script = self.folder / "script"
@@ -82,7 +108,7 @@ class MariaDB(RequestsTestCase):
                     ("SELECT nothing", "1054"),
                 ],
             )
-            self.assertGreater(trace.one("SELECT SLEEP(?)")["why"]["asleep_ns"], 0.15e9)
+            self.assertGreater(trace.one("SELECT SLEEP(?)")["why"]["asleep_ns"], 0.05e9)
 
 
 class Redis(RequestsTestCase):

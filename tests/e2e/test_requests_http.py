@@ -90,7 +90,8 @@ class Nginx(RequestsTestCase):
         limited = [(r, line) for r, line in zip(trace.requests, logged) if "limited" in line[1]]
         for request, line in limited:
             self.assertGreater(float(line[3]), 0.1)
-            self.assertAlmostEqual(request["duration_ns"] / 1e9, float(line[3]), delta=0.1)
+            slack = 0.1 + request["why"]["runqueue_ns"] / 1e9
+            self.assertAlmostEqual(request["duration_ns"] / 1e9, float(line[3]), delta=slack)
 
     def test_pipelined_split_and_over_a_unix_socket(self):
         with self.tracing(self.nginx.pid) as trace, socket.socket(socket.AF_UNIX) as stream:
@@ -99,7 +100,8 @@ class Nginx(RequestsTestCase):
                 stream.send(bytes([byte]))
                 time.sleep(0.001)
             read_responses(stream, 1)
-            stream.sendall(b"GET /down HTTP/1.1\r\nHost: a\r\n\r\nHEAD /ok HTTP/1.1\r\nHost: a\r\n\r\n" * 50)
+            rest = b" HTTP/1.1\r\nHost: a\r\n\r\n"
+            stream.sendall((b"GET /down" + rest + b"HEAD /ok" + rest) * 50)
             read_responses(stream, 100)
         self.assert_whole(trace)
         self.assertEqual(

@@ -63,7 +63,7 @@ static void announce(uint64_t connection, bool is_client)
 static void transfer(uint64_t connection, bool is_request, const char *text)
 {
     size_t size_bytes = strlen(text);
-    struct transfer_record *piece = malloc(sizeof(*piece) + size_bytes);
+    struct transfer_record *piece = malloc(sizeof(*piece) + size_bytes + 1);
 
     piece->header = (struct record){.mono_ns = fake.now_ns,
                                     .pid = TID,
@@ -74,7 +74,7 @@ static void transfer(uint64_t connection, bool is_request, const char *text)
     piece->facts.connection = connection;
     piece->facts.size_bytes = (uint32_t)size_bytes;
     piece->facts.is_request = is_request;
-    memcpy(piece->data, text, size_bytes);
+    memcpy(piece->data, text, size_bytes + 1);
     request_tracker_take(fake.tracker, &piece->header, sizeof(*piece) + size_bytes);
     free(piece);
 }

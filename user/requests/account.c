@@ -34,7 +34,7 @@ static void add_span(struct request_account *account, uint32_t tid, uint64_t fro
     }
     if (to_ns < from_ns + LEAST_SPAN_NS)
         return;
-    if (account->span_count == MAX_SPANS)
+    if (last && account->span_count == MAX_SPANS)
         thin_spans(account);
     if (!ARRAY_RESERVE(account->spans, account->span_capacity, account->span_count + 1))
         account->spans[account->span_count++] = (struct request_span){from_ns, to_ns, tid};

@@ -1,3 +1,3 @@
 requests_LIBS := -lhttp_parser
-requests_USES := probes profile waits
+requests_USES := probes profile stacks waits
 $(eval $(call module,requests))

@@ -1,5 +1,6 @@
 #include "requests/engine.h"
 
+#include <bpf/libbpf.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
@@ -19,6 +20,8 @@ struct request_engine {
     struct openssl_probes *openssl;
     struct request_tracker *tracker;
     struct request_explainer *explainer; /* may be NULL */
+    struct bpf_program *sleepers;
+    struct bpf_link *sleepers_link; /* the tracer's */
     atomic_ulong late_probes;
 };
 
@@ -66,6 +69,8 @@ int request_engine_configure(struct request_engine *engine, struct bpf_object *o
     request_programs_choose(object, config);
     if (engine->explainer)
         configure_waits(object, waits, engine->options.least_ns);
+    engine->sleepers = bpf_object__find_program_by_name(object, "requests_sleepers");
+    bpf_program__set_autoload(engine->sleepers, engine->explainer);
     engine->object = object;
     engine->openssl = openssl_probes_new(object, engine->options.targets);
     return engine->openssl ? 0 : log_no_memory();
@@ -116,7 +121,17 @@ int request_engine_attach(struct request_engine *engine, struct tracer *tracer)
         .ignore = ignore});
     if (!engine->tracker)
         return log_no_memory();
-    return tracer_on_detach(tracer, DETACH_RINGS_CLOSED, remove_probes, engine->openssl);
+
+    int error = tracer_on_detach(tracer, DETACH_RINGS_CLOSED, remove_probes, engine->openssl);
+    if (error || !engine->explainer)
+        return error;
+    engine->sleepers_link = bpf_program__attach_iter(engine->sleepers, NULL);
+    return tracer_keep_link(tracer, engine->sleepers_link, "look for sleeping threads");
+}
+
+void request_engine_read_sleepers(struct request_engine *engine, struct stack_pipeline *pipeline)
+{
+    stack_pipeline_read_asleep(pipeline, engine->sleepers_link);
 }
 
 void request_engine_foresee(struct request_engine *engine, const struct record *record)
@@ -156,6 +171,8 @@ void request_engine_use_stacks(struct request_engine *engine, struct stacks *sta
 
 void request_engine_finish(struct request_engine *engine, uint64_t mono_ns)
 {
+    if (engine->explainer)
+        request_explainer_finish(engine->explainer);
     request_tracker_finish(engine->tracker, mono_ns);
 }
 

@@ -47,6 +47,8 @@ static inline bool record_is_of_requests(const struct record *record)
 /* Every record, as early as can be, since a new process needs probes. It may be on another thread.
  */
 void request_engine_foresee(struct request_engine *engine, const struct record *record);
+/* In an addon's last second, for the stacks of the requests that hang. */
+void request_engine_read_sleepers(struct request_engine *engine, struct stack_pipeline *pipeline);
 /* Returns whether the record was of bpf/requests, and so is of no use to anything else. */
 bool request_engine_take(struct request_engine *engine, const struct record *record,
                          size_t size_bytes);

@@ -5,10 +5,16 @@
 #include "bpf/waits/waits.h"
 #include "waits/stack_ids.h"
 
+struct open_sleep {
+    uint64_t mono_ns, slept_ns;
+    uint32_t stack;
+};
+
 struct request_explainer {
     struct stacks *stacks;
     struct request_history *history;
     struct stack_ids wakers;
+    struct table *sleepers; /* TID -> struct open_sleep, as the trace ends */
 };
 
 struct request_explainer *request_explainer_new(void)
@@ -18,9 +24,10 @@ struct request_explainer *request_explainer_new(void)
     if (!explainer)
         return NULL;
     explainer->history = request_history_new();
-    if (explainer->history)
+    explainer->sleepers = table_new(sizeof(uint32_t), sizeof(struct open_sleep));
+    if (explainer->history && explainer->sleepers)
         return explainer;
-    free(explainer);
+    request_explainer_free(explainer);
     return NULL;
 }
 
@@ -30,6 +37,7 @@ void request_explainer_free(struct request_explainer *explainer)
         return;
     request_history_free(explainer->history);
     stack_ids_clear(&explainer->wakers);
+    table_free(explainer->sleepers);
     free(explainer);
 }
 
@@ -38,6 +46,16 @@ void request_explainer_use_stacks(struct request_explainer *explainer, struct st
     explainer->stacks = stacks;
     request_history_clear(explainer->history);
     stack_ids_clear(&explainer->wakers);
+    table_clear(explainer->sleepers);
+}
+
+static void note_sleeper(struct request_explainer *explainer, const struct named_stack *named,
+                         uint32_t stack)
+{
+    struct open_sleep *sleep = table_insert(explainer->sleepers, &named->tid);
+
+    if (sleep)
+        *sleep = (struct open_sleep){named->mono_ns, named->values[STILL_ASLEEP_VALUE], stack};
 }
 
 void request_explainer_take_stack(struct request_explainer *explainer,
@@ -54,6 +72,8 @@ void request_explainer_take_stack(struct request_explainer *explainer,
     else if (purpose == STACK_FOR_TICK)
         request_history_add(explainer->history, named->tid, named->mono_ns,
                             &(struct request_stack){.stack = stack, .ns = named->values[0]});
+    else if (named->values[STILL_ASLEEP_VALUE])
+        note_sleeper(explainer, named, stack);
     else
         request_history_place_waits(explainer->history, named->tid, stack);
 }
@@ -90,10 +110,59 @@ void request_explainer_take_sleep(struct request_explainer *explainer, const str
     for (size_t i = 0; i < wait.waker_count; i++)
         wait.wakers[i] = waker_of(explainer, &hops[i]);
     request_history_add(explainer->history, record->tid, hops[0].ended_ns, &wait);
+
+    const struct open_sleep *open = table_find(explainer->sleepers, &record->tid);
+    if (open && hops[0].ended_ns > open->mono_ns - open->slept_ns)
+        table_remove(explainer->sleepers, &record->tid);
+}
+
+void request_explainer_finish(struct request_explainer *explainer)
+{
+    for (struct table_cursor at = {0}; table_next(explainer->sleepers, &at);) {
+        const struct open_sleep *sleep = at.value;
+
+        request_history_add(
+            explainer->history, *(const uint32_t *)at.key, sleep->mono_ns,
+            &(struct request_stack){REQUEST_STACK_WAIT, sleep->stack, .ns = sleep->slept_ns});
+    }
+}
+
+static bool is_in_go_scheduler(const struct stacks *stacks, uint32_t stack)
+{
+    size_t count = 0;
+    const uint32_t *frames = stack ? stacks_stack(stacks, stack, &count) : NULL;
+
+    while (count--) {
+        const struct frame *frame = stacks_frame(stacks, frames[count]);
+
+        if (!strcmp(stacks_name(stacks, frame->function ?: frame->name), "runtime.schedule"))
+            return true;
+    }
+    return false;
+}
+
+/* While a Go thread has nothing to run, the request's goroutine may be running on another. */
+static void drop_idle_go_waits(const struct stacks *store, struct request *request,
+                               struct request_stack *stacks)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < request->stack_count; i++) {
+        if (stacks[i].kind != REQUEST_STACK_WAIT || !is_in_go_scheduler(store, stacks[i].stack)) {
+            stacks[kept++] = stacks[i];
+            continue;
+        }
+
+        uint64_t idle_ns = min_u64(stacks[i].ns, request->parts_ns[REQUEST_ASLEEP]);
+        request->parts_ns[REQUEST_ASLEEP] -= idle_ns;
+        request->parts_ns[REQUEST_HANDED_OFF] += idle_ns;
+    }
+    request->stack_count = kept;
 }
 
 void request_explainer_explain(struct request_explainer *explainer, struct request *request,
                                const struct request_span *spans, size_t span_count)
 {
-    request_history_explain(explainer->history, request, spans, span_count);
+    drop_idle_go_waits(explainer->stacks, request,
+                       request_history_explain(explainer->history, request, spans, span_count));
 }

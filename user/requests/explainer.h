@@ -15,6 +15,8 @@ void request_explainer_use_stacks(struct request_explainer *explainer, struct st
 void request_explainer_take_stack(struct request_explainer *explainer,
                                   const struct named_stack *named);
 void request_explainer_take_sleep(struct request_explainer *explainer, const struct record *record);
+/* After the last record: adds the sleeps that have not ended. */
+void request_explainer_finish(struct request_explainer *explainer);
 /* As request_history_explain(). */
 void request_explainer_explain(struct request_explainer *explainer, struct request *request,
                                const struct request_span *spans, size_t span_count);

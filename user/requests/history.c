@@ -212,8 +212,9 @@ static int compare_heaviest_first(const void *left, const void *right)
     return compare_u64(b->ns, a->ns) ?: compare_u64(a->stack, b->stack);
 }
 
-void request_history_explain(struct request_history *history, struct request *request,
-                             const struct request_span *spans, size_t span_count)
+struct request_stack *request_history_explain(struct request_history *history,
+                                              struct request *request,
+                                              const struct request_span *spans, size_t span_count)
 {
     for (size_t i = 0; i < history->stack_count; i++)
         table_remove(history->totals,
@@ -227,4 +228,5 @@ void request_history_explain(struct request_history *history, struct request *re
               compare_heaviest_first);
     request->stacks = history->stacks;
     request->stack_count = min_u64(history->stack_count, REQUEST_MAX_STACKS);
+    return history->stacks;
 }

@@ -22,6 +22,7 @@ int request_history_add(struct request_history *history, uint32_t tid, uint64_t 
                         const struct request_stack *stack);
 /* Gives the thread's latest waits, whose stack was to come, this one. */
 void request_history_place_waits(struct request_history *history, uint32_t tid, uint32_t stack);
-/* Gives the request the stacks of its spans. They last until the next call. */
-void request_history_explain(struct request_history *history, struct request *request,
-                             const struct request_span *spans, size_t span_count);
+/* Gives the request the stacks of its spans, and returns them. They last until the next call. */
+struct request_stack *request_history_explain(struct request_history *history,
+                                              struct request *request,
+                                              const struct request_span *spans, size_t span_count);

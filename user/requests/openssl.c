@@ -118,6 +118,15 @@ static void search(struct openssl_probes *probes, pid_t pid)
         place(probes, pid);
 }
 
+/* Most processes have a copy that is known, so their files need not be read. */
+static void place_or_search(struct openssl_probes *probes, pid_t pid)
+{
+    if (maps_read(pid, find_library, probes) == FOUND)
+        place(probes, pid);
+    else
+        search(probes, pid);
+}
+
 struct openssl_probes *openssl_probes_new(struct bpf_object *object,
                                           const struct target_options *targets)
 {
@@ -157,9 +166,8 @@ void openssl_probes_attach(struct openssl_probes *probes, const struct launch *l
         if (probes->libraries.first)
             place(probes, launch_pid(launch));
     } else if (probes->targets->pid_count && !family_find(&family, probes->targets)) {
-        /* Most are forks of the first, whose files need not be read again. */
-        for (const pid_t *pid = family.pids; pid < family.pids + family.count; pid++)
-            (maps_read(*pid, find_library, probes) == FOUND ? place : search)(probes, *pid);
+        for (size_t i = 0; i < family.count; i++)
+            place_or_search(probes, family.pids[i]);
     }
     free(family.pids);
 }
@@ -182,6 +190,8 @@ bool openssl_probes_take(struct openssl_probes *probes, const struct record *rec
 {
     pid_t pid = (pid_t)record->pid;
 
+    if (record->type == RECORD_LOADS_OPENSSL)
+        place_or_search(probes, pid);
     if (record->type == RECORD_CONNECTION)
         return ((const struct connection_record *)record)->verdict == VERDICT_TLS &&
                take_tls(probes, record);

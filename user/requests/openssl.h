@@ -1,6 +1,6 @@
 /*
  * Puts probes on OpenSSL in the targets alone: at the start in those that have it, in each child of
- * theirs, and in any other process as soon as it is seen to speak TLS.
+ * theirs, and in any other process as soon as it loads the library or is seen to speak TLS.
  */
 #pragma once
 

@@ -24,11 +24,16 @@ static const struct request_config socket_calls = {{
     [SYS_sendmsg] = REQUEST_CALL_SENDMSG,
     [SYS_sendfile] = REQUEST_CALL_SENDFILE,
     [SYS_splice] = REQUEST_CALL_SPLICE,
+    [SYS_mmap] = REQUEST_CALL_MMAP,
     [SYS_close] = REQUEST_CALL_CLOSE,
-    [SYS_epoll_pwait] = REQUEST_CALL_EPOLL,
-    [441] = REQUEST_CALL_EPOLL, /* epoll_pwait2, which older headers lack */
+    [SYS_epoll_pwait] = REQUEST_CALL_POLL,
+    [441] = REQUEST_CALL_POLL, /* epoll_pwait2, which older headers lack */
+    [SYS_ppoll] = REQUEST_CALL_POLL,
+    [SYS_pselect6] = REQUEST_CALL_POLL,
 #ifdef SYS_epoll_wait
-    [SYS_epoll_wait] = REQUEST_CALL_EPOLL,
+    [SYS_poll] = REQUEST_CALL_POLL,
+    [SYS_select] = REQUEST_CALL_POLL,
+    [SYS_epoll_wait] = REQUEST_CALL_POLL,
 #endif
 }};
 

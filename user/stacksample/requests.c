@@ -137,7 +137,8 @@ static void send_second(void *context, bool is_last)
 {
     struct request_sampler *requests = context;
 
-    (void)is_last;
+    if (is_last)
+        request_engine_read_sleepers(requests->engine, requests->pipeline);
     stack_pipeline_send(requests->pipeline, &requests->addon, NULL, "", 0);
 }
 

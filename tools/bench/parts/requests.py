@@ -46,7 +46,7 @@ def stop_flow(tracer: Process) -> tuple[int, int]:
 
 
 def compare(bench: Bench, name: str, argv: Argv, port: int, load: Callable[[], float]) -> None:
-    lost = []
+    lost: list[int] = []
 
     def traced() -> float:
         with start_flow(bench, server) as tracer:

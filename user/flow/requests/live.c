@@ -18,6 +18,7 @@ struct live_requests {
     const struct flow_options *options;
     struct request_engine *engine;
     struct stack_addon addon; /* all zeroes for a table, which needs no stacks */
+    struct stack_pipeline *pipeline;
     struct stacks *stacks;
     struct reorder *reorder;
     struct request_report report;
@@ -79,11 +80,26 @@ void live_requests_free(struct live_requests *requests)
     free(requests);
 }
 
-static bool foresee(void *engine, const struct record *record, size_t size_bytes)
+static int note_pipeline(void *context, struct tracer *tracer, struct stack_pipeline *pipeline)
+{
+    (void)tracer;
+    ((struct live_requests *)context)->pipeline = pipeline;
+    return 0;
+}
+
+static bool foresee(void *context, const struct record *record, size_t size_bytes)
 {
     (void)size_bytes;
-    request_engine_foresee(engine, record);
+    request_engine_foresee(((struct live_requests *)context)->engine, record);
     return false;
+}
+
+static void read_sleepers(void *context, bool is_last)
+{
+    struct live_requests *requests = context;
+
+    if (is_last)
+        request_engine_read_sleepers(requests->engine, requests->pipeline);
 }
 
 static void take_stack(void *context, const struct named_stack *stack)
@@ -104,7 +120,8 @@ struct stacks_listener live_requests_listen(struct live_requests *requests,
 {
     if (!requests || requests->options->report != REPORT_EVENTS)
         return (struct stacks_listener){0};
-    requests->addon = (struct stack_addon){requests->engine, .take_record = foresee};
+    requests->addon = (struct stack_addon){requests, .attach = note_pipeline,
+                                           .take_record = foresee, .each_second = read_sleepers};
     options->addons[0] = &requests->addon;
     options->tick_hertz = TICK_HERTZ;
     return (struct stacks_listener){requests, take_stack, use_stacks};

@@ -15,8 +15,8 @@
 #define MOST_PATHS 3
 /* Without --min, a request that took less and made no others has one line. */
 #define LEAST_EXPLAINED_NS NS_PER_MS
-/* Of the request's duration, for any path but the first of its kind. */
-#define LEAST_PATH_PERCENT 5
+/* A path with less of the request's duration gets no line. */
+#define LEAST_PATH_PERCENT 2
 
 /* One line of an explanation: a call, a wait, or else a path on the CPU. */
 struct listed_cause {
@@ -137,13 +137,17 @@ static size_t list_causes(const struct shown_request *shown, struct listed_cause
     size_t count = min_u64(request->call_count, MOST_CALLS), wait_count = 0;
     for (size_t i = 0, path_count = paths_find_on_cpu(shown, paths, MOST_PATHS); i < path_count;
          i++)
-        if (!i || paths[i].ns >= least_ns)
+        if (paths[i].ns >= least_ns)
             causes[count++] = (struct listed_cause){paths[i].ns, .path = paths[i]};
-    for (const struct shown_stack *stack = shown->stacks;
-         stack < shown->stacks + shown->stack_count && wait_count < MOST_PATHS; stack++)
-        if (stack->kind == REQUEST_STACK_WAIT && (!wait_count++ || stack->ns >= least_ns))
-            causes[count++] = (struct listed_cause){
-                stack->ns, .wait = stack, .path = {stack->names.data, stack->names.size_bytes}};
+    for (size_t i = 0; i < shown->stack_count && wait_count < MOST_PATHS; i++) {
+        const struct shown_stack *stack = &shown->stacks[i];
+
+        if (stack->kind != REQUEST_STACK_WAIT || stack->ns < least_ns)
+            continue;
+        causes[count++] = (struct listed_cause){
+            stack->ns, .wait = stack, .path = {stack->names.data, stack->names.size_bytes, 0}};
+        wait_count++;
+    }
     qsort(causes, count, sizeof(*causes), longest_first);
     return count;
 }

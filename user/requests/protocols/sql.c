@@ -59,11 +59,10 @@ static void skip_string(struct sql_scan *scan, bool surely_escapes)
     for (; scan->at < scan->end; scan->at++) {
         char c = *scan->at;
 
-        if (c == '\\' && surely_escapes && peek(scan, 1)) {
-            scan->at++;
-        } else if (c == quote && follows_backslash) {
+        if (c == quote && follows_backslash)
             break;
-        } else if (c == quote && peek(scan, 1) == quote) {
+        if ((c == '\\' && surely_escapes && peek(scan, 1)) ||
+            (c == quote && peek(scan, 1) == quote)) {
             scan->at++;
         } else if (c == quote) {
             scan->at++;
