@@ -1,23 +1,27 @@
-"""Where flow's one consumer thread saturates."""
+"""How many busy threads flow keeps up with."""
 
 import os
 from functools import partial
 
 from ..context import Bench
 from ..flowrun import run_flow
-from ..report import summarise
-from ..stats import interleave
-from ..units import per_second, percent, plain
+from ..report import at_most, summarise
+from ..stats import interleave, median
+from ..units import count, per_second, plain, seconds
 from ..workloads import Workload
 
-OUTPUTS = ("--format text", "--format json", "--format chrome", "--min 1ms", "-c")
-CEILING_COLUMNS = ("output", "consumer's ceiling", "one thread offers", "threads to saturate it")
-LOAD_COLUMNS = ("busy threads", "events offered", "share lost")
+BUSY_THREADS = 64
+OUTPUTS = ("--format text", "--format json", "--format chrome")
+CEILING_COLUMNS = ("output", "one thread's ceiling", "a busy thread offers", "threads to saturate")
+SIMULATED_COLUMNS = ("simulated CPUs", "output", "`--threads 1`", "2", "3", "5")
 
 
 def ceilings(bench: Bench, calls: int, rounds: int) -> None:
     workload = Workload(bench, "syscalls", calls)
-    variants = {name: partial(run_flow, bench, name.split(), workload, calls) for name in OUTPUTS}
+    variants = {
+        name: partial(run_flow, bench, [*name.split(), "--threads", 1], workload, calls)
+        for name in OUTPUTS
+    }
     start_s = min(bench.run([bench.tool("flow"), "--", "true"]).cpu_s for _ in range(3))
     for name, runs in interleave(rounds, variants).items():
         taken = [run.counts.events / (run.cpu_s - start_s) for run in runs]
@@ -27,23 +31,49 @@ def ceilings(bench: Bench, calls: int, rounds: int) -> None:
         bench.report.row(CEILING_COLUMNS, [f"`{name}`", *cells, summarise(threads, plain)])
 
 
-def under_load(bench: Bench, calls: int, rounds: int) -> None:
-    cpus = len(os.sched_getaffinity(0))
-    for workers in sorted({min(cpus, 1 << power) for power in range(5)}):
-        workload = Workload(bench, "syscalls", calls, workers)
-        runs = [run_flow(bench, [], workload, calls * workers) for _ in range(rounds)]
-        offered = [2 * workers / run.call_s for run in runs]
-        lost = [run.counts.lost / (run.counts.lost + run.counts.events) for run in runs]
-        cells = [f"{workers} of {cpus} CPUs", summarise(offered, per_second)]
-        bench.report.row(LOAD_COLUMNS, [*cells, summarise(lost, percent)])
+def decided_in_the_kernel(bench: Bench, calls: int, rounds: int) -> None:
+    """What is left for flow's own thread does not follow the number of calls."""
+    workload, cpus = Workload(bench, "syscalls", calls, BUSY_THREADS), len(os.sched_getaffinity(0))
+    for options in "--min 10ms", "-Z", "-c":
+        measure = partial(run_flow, bench, options.split(), workload, calls * BUSY_THREADS)
+        runs = [measure() for _ in range(rounds)]
+        start_s = min(
+            bench.run([bench.tool("flow"), *options.split(), "--", "true"]).cpu_s for _ in range(3)
+        )
+        name = f"`{options}`, {BUSY_THREADS} busy processes on {cpus} CPUs"
+        bench.report.figure(f"{name}: lost", count, [run.counts.lost for run in runs], at_most(0))
+        own_s = [max(0, run.cpu_s - start_s) for run in runs]
+        bench.report.figure(f"flow's own CPU for their {calls * BUSY_THREADS:,} calls", seconds, own_s)
+
+
+def replay(bench: Bench, cpus: int, calls: int, helpers: int, is_json: bool) -> dict[str, float]:
+    workload = Workload(bench, "flow_replay", cpus, calls, helpers, int(is_json))
+    bench.run(workload.argv)
+    return workload.take_result()
+
+
+def simulate(bench: Bench, calls: int, rounds: int) -> None:
+    for cpus in 4, 64, 256:
+        for output in "text", "json":
+            cells = []
+            for helpers in 0, 1, 2, 4:
+                runs = [replay(bench, cpus, calls, helpers, output == "json") for _ in range(rounds)]
+                busiest_s = [max(r["merging_s"], r["formatting_s"] / max(1, helpers)) for r in runs]
+                cells.append(per_second(2 * calls / median(busiest_s)))
+            bench.report.row(SIMULATED_COLUMNS, [str(cpus), output, *cells])
 
 
 def run(bench: Bench) -> None:
     bench.report.note(
         "The ceiling is events per second of flow's own CPU time, less its start, with a file "
-        "as output. Above it the rings fill, and the excess is counted as lost. In the second "
-        "table flow writes text, and has to share a CPU once all are busy."
+        "as output. Above it the rings fill, and the excess is counted as lost."
     )
     calls, rounds = bench.pick((1_000_000, 3), quick=(20_000, 1))
     ceilings(bench, calls, rounds)
-    under_load(bench, calls, rounds)
+    decided_in_the_kernel(bench, calls // 10, rounds)
+    bench.report.note(
+        "**Simulation.** Generated calls from CPUs chosen at random go through the real merge, "
+        "pairing and formats to a file. The rate is events per second of the busiest thread's CPU "
+        "time, as if each had a core. It leaves out the cost of reading what other CPUs wrote."
+    )
+    simulate(bench, calls // 2, rounds)
