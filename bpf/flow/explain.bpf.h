@@ -4,7 +4,19 @@
 #include "bpf/calls/calls.bpf.h"
 #include "bpf/flow/explain.h"
 
+const volatile struct explain_config explain_config;
+
+static __always_inline bool is_in_selected_call(const struct sleep *sleep)
+{
+    u32 index =
+        at_most(sleep->call_number, CALL_UNKNOWN) + (sleep->call_is_compat ? CALL_NUMBERS : 0);
+
+    return sleep->call_number >= 0 && (plan_of(index)->flags & PLAN_SELECTED);
+}
+
 int send_slept_in(u32 pid, u32 tid, u32 fd, u32 inode);
+
+#define WAITS_WANTS(sleep) (!explain_config.only_syscalls || is_in_selected_call(sleep))
 #define WAITS_ON_CAUSE(task, cause)                                                                \
     send_slept_in(task_pid(task), task_tid(task), (cause)->call_argument, (cause)->call_inode)
 #include "bpf/waits/waits.bpf.h"
@@ -29,8 +41,6 @@ struct {
     __type(key, int);
     __type(value, struct explained_thread);
 } explained_threads SEC(".maps");
-
-const volatile struct explain_config explain_config;
 
 static __always_inline struct explained_thread *explained_thread_of(struct task_struct *current)
 {
@@ -132,6 +142,15 @@ __noinline int send_explanation(struct traced_thread *thread, u32 what, u32 is_s
 /* Stacks that could not be sent. */
 __u64 lost_stacks;
 
+static __always_inline void count_lost_stack(void)
+{
+    u32 cpu = bpf_get_smp_processor_id();
+    const struct ring_state *state = bpf_map_lookup_elem(&ring_states, &cpu);
+
+    if (state && !state->is_closed)
+        atomic_add(&lost_stacks, 1);
+}
+
 /* Inlined, since the walkers of stacks need nearly all the depth that a program may have. */
 static __always_inline void explain(struct traced_thread *thread, enum explained what,
                                     bool is_syscall, bool wants_stack)
@@ -142,7 +161,7 @@ static __always_inline void explain(struct traced_thread *thread, enum explained
         began_ns = bpf_ktime_get_ns();
         stack = stack_send_current(STACK_FOR_CALL);
         if (!stack)
-            atomic_add(&lost_stacks, 1);
+            count_lost_stack();
     }
     send_explanation(thread, what, is_syscall, stack, began_ns);
 }

@@ -34,6 +34,7 @@ struct explain_config {
     struct path_filter paths;
     __u64 least_ns; /* a faster call gets no stack */
     __u8 is_on, wants_failures_only;
+    __u8 only_syscalls; /* so a sleep outside the selected ones explains nothing */
 };
 
 /* The values of a sleeping thread's stack. */

@@ -2,8 +2,9 @@
  * Splits each thread's time by the scheduler's events, and sends the long sleeps of targets with
  * their wakers. Nothing is loaded unless waits_configure() in user/waits/programs.h is called.
  *
- * Before including this, an object may define WAITS_ON_CAUSE(task, cause). It runs just before a
- * RECORD_SLEEP of `task`, with the sleep that the running thread was itself in meanwhile.
+ * Before including this, an object may define WAITS_WANTS(sleep), to choose among the targets'
+ * sleeps; and WAITS_ON_CAUSE(task, cause), which runs just before a RECORD_SLEEP of `task`, with
+ * the sleep that the running thread was itself in meanwhile.
  */
 #pragma once
 
@@ -13,6 +14,9 @@
 #include "bpf/waits/throttle.bpf.h"
 #include "vmlinux/fs.h"
 
+#ifndef WAITS_WANTS
+#define WAITS_WANTS(sleep) true
+#endif
 #ifndef WAITS_ON_CAUSE
 #define WAITS_ON_CAUSE(task, cause)
 #endif
@@ -217,7 +221,8 @@ int BPF_PROG(waits_waking, struct task_struct *task)
     waits_describe_call(sleep, task);
     *(sleep->is_disk ? &thread->sums.disk_ns : &thread->sums.asleep_ns) += slept_ns;
 
-    is_wanted &= !waits_config.only_watched || thread->is_watched;
+    is_wanted = is_wanted && !(task->flags & PF_EXITING) && WAITS_WANTS(sleep) &&
+                (!waits_config.only_watched || thread->is_watched);
     if (sleep->waker_key && slept_ns >= waits_config.stack_ns &&
         (is_wanted || thread->has_woken_target))
         sleep->waker_stack = stack_send_current(STACK_FOR_WAKER);

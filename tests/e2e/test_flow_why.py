@@ -160,6 +160,12 @@ class Table(WhyTestCase):
             r"(?s)WAITS\n.*reserve_stock.*ONLY A TIMER.*idle_worker",
         )
 
+    def test_a_wait_that_never_ends_has_its_stack(self):
+        target = self.start(["cat"], stdin=PIPE)
+        await_call(target.pid, "read", fd=0)
+        text = harness.run([FLOW, "-c", "--why", "-d", "20ms", "-p", target.pid]).stdout
+        self.assertRegex(text, r"HAD NOT ENDED\n +1 +>.*  read\n +in  .* > \w*read\n")
+
 
 class Stacks(WhyTestCase):
     def test_every_call_has_its_stack_and_no_times(self):

@@ -18,6 +18,7 @@ void explanation_clear(struct explanation *explanation)
 {
     explanation->stack.size_bytes = explanation->waker_count = 0;
     explanation->has_times = false;
+    explanation->times = (struct wait_sums){0};
     for (size_t i = 0; i < WAIT_HOPS; i++)
         explanation->wakers[i].stack.size_bytes = explanation->wakers[i].slept_in.size_bytes = 0;
 }

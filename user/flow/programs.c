@@ -67,6 +67,8 @@ static void choose_explanations(struct flow_bpf *bpf, const struct flow_options 
     path_filter_compile(&config->paths, options->paths, options->path_count);
     if (!options->wants_why)
         return;
+    config->only_syscalls =
+        !options->pattern_count && !options->language && !options->wants_requests;
     /* A slow syscall is mostly one sleep, and a slow function often several. */
     waits->stack_ns = config->least_ns / (options->pattern_count || options->language ? 10 : 2);
     waits->sleep_ns = config->least_ns / 20;

@@ -15,9 +15,17 @@
 /* The text shows this many of each section. */
 #define SHOWN_ROWS 20
 
+/* In the order of the output. */
+enum wait_section {
+    SECTION_ENDED,
+    SECTION_OPEN,
+    SECTION_TIMED,
+};
+
 struct wait_row {
     const char *name;
     enum call_kind kind;
+    enum wait_section section;
     uint64_t count, total_ns, most_ns;
     struct explanation *longest; /* owned; its times are those of all the calls */
 };
@@ -61,6 +69,14 @@ static void put_part(struct out *key, const char *text, size_t size_bytes)
         out_bytes(key, text, size_bytes);
 }
 
+static enum wait_section section_of(const struct explanation *explanation)
+{
+    if (!explanation->has_times)
+        return SECTION_OPEN;
+    return explanation->waker_count && explanation->wakers[0].kind == WAKER_TIMER ? SECTION_TIMED
+                                                                                  : SECTION_ENDED;
+}
+
 /* The threads of a pool differ in their names, so a waker with a stack is known by that alone. */
 static void make_key(struct out *key, const struct call *call, bool has_stacks)
 {
@@ -69,6 +85,7 @@ static void make_key(struct out *key, const struct call *call, bool has_stacks)
 
     key->size_bytes = 0;
     put_part(key, call->name, strlen(call->name));
+    out_char(key, (char)section_of(explanation));
     out_char(key, (char)(explanation->waker_count ? waker->kind : WAKER_KIND_COUNT));
     if (!has_stacks)
         return;
@@ -91,53 +108,60 @@ static struct wait_row *row_for(struct wait_table *table, const struct call *cal
 
     uint32_t number = intern_bytes(table->keys, table->key.data, table->key.size_bytes);
     if (number > table->row_count)
-        table->rows[table->row_count++] =
-            (struct wait_row){call->name, call->kind, .longest = explanation_new()};
+        table->rows[table->row_count++] = (struct wait_row){
+            call->name, call->kind, section_of(call->explanation), .longest = explanation_new()};
     return number && table->rows[number - 1].longest ? &table->rows[number - 1] : NULL;
 }
 
-int wait_table_add(struct wait_table *table, const struct event *exit)
+static bool has_waited(const struct event *end)
 {
-    const struct call *call = exit->call;
+    const struct call *call = end->call;
 
-    if (!call->has_explanation || !call->explanation->has_times)
-        return 0;
+    if (!call->has_explanation)
+        return false;
+    /* Only a sleeping thread's stack is taken at the end. */
+    if (end->flags & IS_AT_END)
+        return call->kind == KIND_SYSCALL && call->explanation->stack.size_bytes;
 
     /* A function's waits are in the rows of the calls under it, if those were traced. */
     const struct wait_sums *times = &call->explanation->times;
     uint64_t waited_ns = times->runqueue_ns + times->disk_ns + times->asleep_ns;
-    if (!waited_ns || (call->kind == KIND_FUNCTION && call->inner_ns >= waited_ns / 2))
+    return call->explanation->has_times && waited_ns &&
+           (call->kind != KIND_FUNCTION || call->inner_ns < waited_ns / 2);
+}
+
+int wait_table_add(struct wait_table *table, const struct event *end)
+{
+    const struct call *call = end->call;
+
+    if (!has_waited(end))
         return 0;
 
+    const struct wait_sums *times = &call->explanation->times;
     bool has_stacks;
     struct wait_row *row = row_for(table, call, &has_stacks);
     if (!row)
         return -ENOMEM;
 
     struct wait_sums sums = row->longest->times;
-    if (exit->duration_ns > row->most_ns) {
-        row->most_ns = exit->duration_ns;
+    if (end->duration_ns > row->most_ns) {
+        row->most_ns = end->duration_ns;
         explanation_copy(row->longest, call->explanation, has_stacks);
     }
     row->count++;
-    row->total_ns += exit->duration_ns;
+    row->total_ns += end->duration_ns;
     row->longest->times = (struct wait_sums){
         sums.runqueue_ns + times->runqueue_ns, sums.disk_ns + times->disk_ns,
         sums.asleep_ns + times->asleep_ns, sums.throttled_ns + times->throttled_ns};
     return 0;
 }
 
-static bool is_idle(const struct wait_row *row)
-{
-    return row->longest->waker_count && row->longest->wakers[0].kind == WAKER_TIMER;
-}
-
 static int by_rank(const void *left, const void *right)
 {
     const struct wait_row *a = left, *b = right;
 
-    if (is_idle(a) != is_idle(b))
-        return is_idle(a) ? 1 : -1;
+    if (a->section != b->section)
+        return compare_u64(a->section, b->section);
     return a->total_ns != b->total_ns ? compare_u64(b->total_ns, a->total_ns)
                                       : strcmp(a->name, b->name);
 }
@@ -153,7 +177,9 @@ static void write_json_row(struct out *out, const struct wait_row *row)
     json_u64(&json, "count", row->count);
     json_u64(&json, "total_ns", row->total_ns);
     json_u64(&json, "max_ns", row->most_ns);
-    json_bool(&json, "timer_only", is_idle(row));
+    json_bool(&json, "timer_only", row->section == SECTION_TIMED);
+    if (row->section == SECTION_OPEN)
+        json_bool(&json, "at_end", true);
     write_whole_explanation_json(&json, row->longest, row->total_ns);
     json_close_line(&json);
 }
@@ -161,12 +187,11 @@ static void write_json_row(struct out *out, const struct wait_row *row)
 static void write_section(struct out *out, const char *title, const struct wait_row *rows,
                           size_t count)
 {
-    if (count)
-        out_printf(out, "\n     COUNT     TOTAL       MAX  %s\n", title);
+    out_printf(out, "\n     COUNT     TOTAL       MAX  %s\n", title);
     for (const struct wait_row *row = rows; row < rows + min_u64(count, SHOWN_ROWS); row++) {
         out_printf(out, "%*" PRIu64, WIDTH, row->count);
-        write_duration_column(out, row->total_ns, WIDTH);
-        write_duration_column(out, row->most_ns, WIDTH);
+        write_bound_column(out, row->total_ns, row->section == SECTION_OPEN, WIDTH);
+        write_bound_column(out, row->most_ns, row->section == SECTION_OPEN, WIDTH);
         out_str(out, "  ");
         escape_text(out, row->name, strlen(row->name));
         out_char(out, '\n');
@@ -178,19 +203,19 @@ static void write_section(struct out *out, const char *title, const struct wait_
 
 void wait_table_write(struct wait_table *table, const struct writer_options *options)
 {
-    size_t busy_count = 0;
+    static const char *const titles[] = {"WAITS", "WAITS THAT HAD NOT ENDED",
+                                         "WAITS THAT ONLY A TIMER ENDED"};
+    const struct wait_row *rows = table->rows;
 
     if (!table->row_count || options->out->error)
         return;
-    qsort(table->rows, table->row_count, sizeof(*table->rows), by_rank);
-    for (size_t i = 0; i < table->row_count; i++) {
-        busy_count += !is_idle(&table->rows[i]);
-        if (options->is_json)
-            write_json_row(options->out, &table->rows[i]);
+    qsort(table->rows, table->row_count, sizeof(*rows), by_rank);
+    for (size_t i = 0, first = 0; i < table->row_count; i++) {
+        if (options->is_json) {
+            write_json_row(options->out, &rows[i]);
+        } else if (i + 1 == table->row_count || rows[i + 1].section != rows[i].section) {
+            write_section(options->out, titles[rows[i].section], rows + first, i + 1 - first);
+            first = i + 1;
+        }
     }
-    if (options->is_json)
-        return;
-    write_section(options->out, "WAITS", table->rows, busy_count);
-    write_section(options->out, "WAITS THAT ONLY A TIMER ENDED", table->rows + busy_count,
-                  table->row_count - busy_count);
 }
