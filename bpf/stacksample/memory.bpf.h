@@ -39,7 +39,7 @@ struct open_allocation {
     bool is_mapping;
 };
 
-struct memory_site memory_sites[MEMORY_MAX_SITES];
+struct memory_state memory_state;
 
 struct {
     __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
@@ -266,10 +266,10 @@ int memory_probe(struct pt_regs *ctx)
     u32 zero = 0;
     struct memory_counts *counts = bpf_map_lookup_elem(&memory_counts, &zero);
 
-    if (index >= MEMORY_MAX_SITES || !task || !counts)
+    if (index >= MEMORY_MAX_SITES || !task || !counts || memory_state.is_over)
         return 0;
 
-    const struct memory_site *site = &memory_sites[index];
+    const struct memory_site *site = &memory_state.sites[index];
     if (site->role <= MEMORY_UNMAPS) {
         counts->hits[1][site->is_stepped & 1] += !site->shares_trap;
         note_free(task, site, counts);

@@ -26,6 +26,11 @@ struct memory_site {
     __u8 shares_trap; /* with another site, which counts it */
 };
 
+struct memory_state {
+    __u32 is_over; /* the probes are coming off, so what they see is not whole */
+    struct memory_site sites[MEMORY_MAX_SITES];
+};
+
 /* Of a stack that is taken STACK_FOR_ALLOCATION. */
 enum allocation_value {
     ALLOCATION_ADDRESS,

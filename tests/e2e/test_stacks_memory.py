@@ -65,7 +65,8 @@ class Memory(StackTest):
         for size in 200, 1_000_000:
             with self.subTest(size=size):
                 profile = self.held_when_attached(sys.executable, SOURCES / "memory_leaks.py", size)
-                self.assert_leak_found(profile, ["main (memory_leaks.py)", "leak (memory_leaks.py)"])
+                frames = [f"{name} (memory_leaks.py)" for name in ("main", "leak")]
+                self.assert_leak_found(profile, frames)
                 self.assertIn("PYTHONMALLOC=malloc", profile.log)
 
     def test_other_allocators(self):

@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 
 #define MIB (1UL << 20)
-#define NAMED __attribute__((noinline, noclone))
+#define NAMED __attribute__((noinline, used))
 
 static volatile char *next;
 

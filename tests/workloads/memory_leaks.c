@@ -13,7 +13,7 @@
 
 #define LEAKED_BYTES 50000000
 #define BATCH 4096
-#define NAMED __attribute__((noinline, noclone))
+#define NAMED __attribute__((noinline, used))
 
 static const char *how;
 static size_t churn_bytes, churn_calls;

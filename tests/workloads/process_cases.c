@@ -14,7 +14,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define NAMED __attribute__((noinline, noclone))
+#define NAMED __attribute__((noinline, used))
 
 extern char etext[];
 static volatile uint64_t sum;

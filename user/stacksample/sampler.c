@@ -193,7 +193,7 @@ static int load_and_start(struct sampler *sampler, uint64_t ring_bytes)
     sampler->waits.state = &skeleton->bss->wait_state;
     skeleton->rodata->process_forks_wake = sampler->memory;
     if (sampler->memory)
-        memory_watcher_use_sites(sampler->memory, skeleton->bss->memory_sites);
+        memory_watcher_use_state(sampler->memory, &skeleton->bss->memory_state);
     if (options->configure)
         options->configure(options->context, skeleton);
 

@@ -1,13 +1,13 @@
 #include "stacksample/memory/allocators.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "core/array.h"
 #include "core/log.h"
-#include "probes/sites.h"
+#include "stacksample/memory/entries.h"
 #include "stacksample/memory/results.h"
-#include "symbols/arch.h"
 #include "symbols/contents.h"
 
 /* Arguments are counted from 1, and 0 is none. See enum memory_role for what each means. */
@@ -133,6 +133,9 @@ static int add_site(struct allocators *allocators, struct probe_set *set, uint64
 {
     if (allocators->site_count == MEMORY_MAX_SITES)
         return -E2BIG;
+    if (site.is_stepped)
+        log_debug("the probe at %s+%#" PRIx64 " is single-stepped", probe_file_name(set->file),
+                  address);
     allocators->sites[allocators->site_count] = site;
     return probe_set_add(set, address, allocators->site_count++);
 }
@@ -142,25 +145,13 @@ static int add_entry(struct examination *exam, struct probe_set *set,
                      const struct found_function *function, const char **problem)
 {
     const struct allocator_function *known = function->known;
-    struct site_list list = {0};
-    int error = 0;
+    struct placed_site entry = {.site = {.role = known->role,
+                                         .address = argument_word(known->address),
+                                         .size = argument_word(known->size),
+                                         .count = argument_word(known->count)}};
 
-    *problem = sites_find(exam->decoder, exam->file->object, &function->symbol, NULL,
-                          SITES_MOVE_ENTRY | SITES_KEEP_ARGUMENTS, &list);
-    if (list.count) {
-        *problem = NULL;
-        error = add_site(exam->allocators, set, list.sites[0].address,
-                         (struct memory_site){.taken_when = SITE_ALWAYS,
-                                              .sp_offset = list.sites[0].probe.sp_offset,
-                                              .role = known->role,
-                                              .base = instruction_register_word(ARCH_NATIVE->sp),
-                                              .address = argument_word(known->address),
-                                              .size = argument_word(known->size),
-                                              .count = argument_word(known->count),
-                                              .is_stepped = list.sites[0].trap != TRAP_EMULATED});
-    }
-    free(list.sites);
-    return error;
+    *problem = entry_site_find(&entry, exam->decoder, exam->file->object, &function->symbol);
+    return *problem ? 0 : add_site(exam->allocators, set, entry.address, entry.site);
 }
 
 static bool is_freeing(const struct found_function *function)
@@ -207,6 +198,13 @@ static int add_allocations(struct examination *exam)
     }
     for (size_t i = 0; !error && i < results.count; i++)
         error = add_site(allocators, set, results.sites[i].address, results.sites[i].site);
+    /* A link places its probes in order, and the results must be there before the entries. */
+    for (size_t i = 0; !error && uprobes_share_links(set) && i < set->count / 2; i++) {
+        struct uprobe probe = set->probes[i];
+
+        set->probes[i] = set->probes[set->count - 1 - i];
+        set->probes[set->count - 1 - i] = probe;
+    }
     free(results.sites);
     free(results.functions);
     return error;

@@ -102,13 +102,29 @@ static const char *kept(struct stacks *stacks, const char *text)
     return stacks_name(stacks, stacks_add_name(stacks, text));
 }
 
-/* The calls that are inlined where the probe happens to be say nothing of the allocation. */
+static bool is_allocator(const char *name)
+{
+    return !strcmp(name, "malloc") || !strcmp(name, "calloc") || !strcmp(name, "realloc") ||
+           !strcmp(name, "aligned_alloc") || !strncmp(name, "operator new", strlen("operator new"));
+}
+
+/* Without the allocator's own frames, so that the bytes are its caller's own. mmap stays. */
 static size_t callers_count(const struct stacks *stacks, const struct named_stack *stack)
 {
     size_t count = stack->frame_count;
 
     while (count > 1 && stacks_frame(stacks, stack->frames[count - 1])->kind == FRAME_INLINED)
         count--;
+    if (stack->values[ALLOCATION_MAPPED_BYTES] || count == 1)
+        return count;
+    for (size_t at = --count; at > 1; at--) {
+        const struct frame *frame = stacks_frame(stacks, stack->frames[at - 1]);
+
+        if (is_allocator(stacks_name(stacks, frame->function)))
+            count = at - 1;
+        else if (frame->kind != FRAME_INLINED)
+            break;
+    }
     return count;
 }
 

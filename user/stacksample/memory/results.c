@@ -23,23 +23,12 @@ struct result_search {
     int error;
 };
 
-uint8_t argument_word(unsigned argument)
-{
-#ifdef __x86_64__
-    static const uint8_t registers[] = {5, 4, 1, 2};
-#else
-    static const uint8_t registers[] = {0, 1, 2, 3};
-#endif
-
-    return argument ? instruction_register_word(registers[argument - 1]) : NO_REGISTER;
-}
-
 static void append(struct result_search *search, const struct instruction *at, uint32_t taken_when,
                    uint8_t result_word, struct frame_state frame)
 {
     struct result_sites *list = search->list;
     unsigned base = frame.base == FRAME_BASE_FP ? ARCH_NATIVE->fp : ARCH_NATIVE->sp;
-    struct result_site added = {at->address,
+    struct placed_site added = {at->address,
                                 {.taken_when = taken_when,
                                  .sp_offset = (int32_t)frame.offset,
                                  .role = MEMORY_RESULT,

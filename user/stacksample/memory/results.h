@@ -5,24 +5,15 @@
  */
 #pragma once
 
-#include "bpf/stacksample/memory.h"
-#include "probes/code.h"
-
-struct result_site {
-    uint64_t address;
-    struct memory_site site;
-};
+#include "stacksample/memory/entries.h"
 
 /* Start it as zeroes, for one object. The owner frees `sites` and `functions`. */
 struct result_sites {
-    struct result_site *sites;
+    struct placed_site *sites;
     size_t count, capacity;
     uint64_t *functions; /* those that are covered */
     size_t function_count, function_capacity;
 };
-
-/* The word of struct pt_regs with one of the first four arguments, from 1; NO_REGISTER for 0. */
-uint8_t argument_word(unsigned argument);
 
 /*
  * Adds the sites of a function and of those that it jumps to, unless they are there. With

@@ -38,6 +38,7 @@ struct memory_watcher {
     const struct target_options *targets;
     struct allocators allocators;
     struct bpf_object *object;
+    struct memory_state *state;
     struct bpf_link *lister;
     struct probe_costs costs;
 
@@ -264,6 +265,7 @@ static void remove_probes(void *context)
 {
     struct memory_watcher *watcher = context;
 
+    watcher->state->is_over = true;
     watcher->is_stopping = true;
     eventfd_write(watcher->wake_fd, 1);
     probe_group_detach(watcher->allocators.allocating);
@@ -375,9 +377,10 @@ const struct stack_addon *memory_watcher_addon(const struct memory_watcher *watc
     return &watcher->addon;
 }
 
-void memory_watcher_use_sites(struct memory_watcher *watcher, struct memory_site *sites)
+void memory_watcher_use_state(struct memory_watcher *watcher, struct memory_state *state)
 {
-    watcher->allocators.sites = sites;
+    watcher->allocators.sites = state->sites;
+    watcher->state = state;
 }
 
 void memory_watcher_report(const struct memory_watcher *watcher, uint64_t held_bytes)
@@ -403,8 +406,9 @@ void memory_watcher_report(const struct memory_watcher *watcher, uint64_t held_b
         log_warning("to stay within --max-overhead, frees went unseen for %.1f%% of the time, so "
                     "some blocks that were freed late count as held",
                     (double)budget->watched_ns[WATCH_NOTHING] / percent_ns);
-    /* A few are cut short as the probes come and go. */
-    if (counts->unfinished_calls > FEW_CALLS + counts->calls / 1000)
+    /* Some are cut short whenever the probes come off. */
+    if (!budget->watched_ns[WATCH_FREES] &&
+        counts->unfinished_calls > FEW_CALLS + counts->calls / 1000)
         log_warning("the results of %llu more allocations could not be read, so they are missing",
                     counts->unfinished_calls);
     if (counts->lost_frees)

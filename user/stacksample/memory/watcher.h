@@ -14,7 +14,7 @@ void memory_watcher_free(struct memory_watcher *watcher);
 
 const struct stack_addon *memory_watcher_addon(const struct memory_watcher *watcher);
 /* Before the load: the program's global. */
-void memory_watcher_use_sites(struct memory_watcher *watcher, struct memory_site *sites);
+void memory_watcher_use_state(struct memory_watcher *watcher, struct memory_state *state);
 /* Once the tracer has detached. */
 void memory_watcher_stop(struct memory_watcher *watcher);
 /* After that: says on stderr how much was watched, and at what cost. */
