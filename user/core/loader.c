@@ -1,6 +1,7 @@
 #include "core/loader.h"
 
 #include <bpf/bpf.h>
+#include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -142,6 +143,22 @@ static void start_anew_with_whole_types(void)
     out_free(&words);
 }
 
+/* Before 6.1 a program that allocates may deadlock the kernel, which warns of it in its log. */
+static void preallocate_where_needed(struct bpf_object *object)
+{
+    struct bpf_map *map;
+
+    bpf_object__for_each_map (map, object) {
+        enum bpf_map_type type = bpf_map__type(map);
+        uint32_t flags = bpf_map__map_flags(map);
+
+        if ((type == BPF_MAP_TYPE_HASH || type == BPF_MAP_TYPE_PERCPU_HASH) &&
+            flags & BPF_F_NO_PREALLOC && bpf_map__autocreate(map) &&
+            !kernel_types_have("bpf_mem_alloc", BTF_KIND_STRUCT))
+            bpf_map__set_map_flags(map, flags & ~(uint32_t)BPF_F_NO_PREALLOC);
+    }
+}
+
 int loader_load(struct bpf_object_skeleton *skeleton)
 {
     struct bpf_object *object = *skeleton->obj;
@@ -155,6 +172,7 @@ int loader_load(struct bpf_object_skeleton *skeleton)
         log_error("this kernel lacks the BPF hook '%s', which these options need", hook);
         return -ENOENT;
     }
+    preallocate_where_needed(object);
     error = check_descriptors(object);
     if (!error)
         error = bpf_object__load_skeleton(skeleton);
