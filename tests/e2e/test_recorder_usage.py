@@ -1,9 +1,11 @@
 """What `stacksample record` keeps of disks and memory, read back with `iotop-bpf --read`."""
 
 import json
+import os
 import signal
 import sys
 import time
+from pathlib import Path
 
 import harness
 import iotop_support
@@ -80,6 +82,20 @@ class Usage(iotop_support.TestCase):
         recorder.terminate()
         self.assertEqual(recorder.wait(harness.TIMEOUT), 0)
         self.assertEqual(self.read()["sum"]["disk_write_bytes"], 2 * MIB)
+
+    def test_a_forked_worker_has_its_own_title(self):
+        parent = self.start_stopped("stop", "spawn", 1, "title", "db: worker", "stop")
+        recorder = self.start_tracer([STACKSAMPLE, "record", self.path, "-p", parent.pid])
+        # Held, so that it cannot look before the title is there.
+        recorder.send_signal(signal.SIGSTOP)
+        wait_for_stop(recorder.pid)
+        parent.send_signal(signal.SIGCONT)
+        children = Path(f"/proc/{parent.pid}/task/{parent.pid}/children")
+        worker = int(harness.wait_until(children.read_text, "the fork"))
+        self.addCleanup(os.kill, worker, signal.SIGKILL)
+        wait_for_stop(worker)
+        recorder.send_signal(signal.SIGCONT)
+        harness.wait_until(lambda: named(self.read_so_far(), cmdline="db: worker"), "the title")
 
     def test_growth_and_faults_belong_to_the_process_that_the_samples_have(self):
         stop = "signal.raise_signal(signal.SIGSTOP)"
