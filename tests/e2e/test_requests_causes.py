@@ -41,7 +41,8 @@ class Python(RequestsTestCase):
         self.assertGreater(call["duration_ns"], 0.2e9)
 
         text = read_again(trace)
-        self.assertRegex(text, r"(?s)^TIME +TID  DURATION  REQUEST\n.* GET /checkout -> 200   from ")
+        self.assertRegex(text, r"^TIME +TID  DURATION  REQUEST\n")
+        self.assertIn(" GET /checkout -> 200   from 127.0.0.1:", text)
         self.assertRegex(text, r"\n +cpu [\d.]+ m?s, asleep [\d.]+ m?s")
         self.assertRegex(text, r"\n +[\d.]+ m?s  redis DEBUG\n")
         self.assertRegex(text, r"s  cpu in .*do_GET \(shop.py\) > check_coupon \(shop.py\)")
