@@ -8,7 +8,6 @@
 #include "core/table.h"
 #include "core/util.h"
 #include "symbols/debugfile.h"
-#include "symbols/debuginfo.h"
 #include "symbols/gotable.h"
 #include "symbols/infer.h"
 
@@ -102,7 +101,7 @@ static bool open_debug_frame(struct cfi *cfi, const struct image *image)
     struct image *view = image_view(image, (const char *[]){"frame", NULL});
 
     if (!image_section(view, ".debug_frame", NULL).data ||
-        debuginfo_inflated_bytes(view) > MAX_INFLATED_BYTES ||
+        image_inflated_bytes(view) > MAX_INFLATED_BYTES ||
         (image == cfi->debug->image && !debugfile_verify(cfi->debug))) {
         image_free(view);
         return false;
