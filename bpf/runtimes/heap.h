@@ -15,6 +15,7 @@
 #define HEAP_NAME_BYTES 256
 #define HEAP_FILE_BYTES 512
 #define HEAP_TABLE_BYTES 1024
+#define HEAP_BLOCK_BYTES 256
 
 /*
  * A process and its forks, by their start_stack. Or, with that 0, every process that runs some
@@ -100,7 +101,10 @@ struct heap_walk {
     __u64 has_failed;
 
     __u64 word, tail[4];
-    char scratch[HEAP_FILE_BYTES];
+    union {
+        char scratch[HEAP_FILE_BYTES];
+        __u64 block[HEAP_BLOCK_BYTES / 8];
+    };
 };
 
 /* In these three, `detail` is the walker. Frames are innermost first. */

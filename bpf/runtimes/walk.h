@@ -46,6 +46,25 @@ HEAP_INLINE __u8 heap_u8(struct heap_walk *walk, __u64 address)
     return (__u8)walk->word;
 }
 
+/*
+ * A read costs the same whatever its size, so a struct is best loaded whole. Its fields last until
+ * the next load or heap_set_string().
+ */
+HEAP_INLINE void heap_load(struct heap_walk *walk, __u64 address, __u64 size_bytes)
+{
+    walk->has_failed |= heap_copy(walk, walk->block, size_bytes % HEAP_BLOCK_BYTES, address);
+}
+
+HEAP_INLINE __u64 heap_field(const struct heap_walk *walk, __u64 offset)
+{
+    return walk->block[offset % HEAP_BLOCK_BYTES / 8];
+}
+
+HEAP_INLINE __u32 heap_field_u32(const struct heap_walk *walk, __u64 offset)
+{
+    return (__u32)(heap_field(walk, offset) >> offset % 8 * 8);
+}
+
 /* A read that faults is slow, so a guess is checked first. */
 HEAP_INLINE int heap_is_pointer(__u64 value)
 {
@@ -59,12 +78,12 @@ HEAP_INLINE int heap_is_own_thread(const struct heap_walk *walk, __u64 pthread)
 }
 
 /* Moves `cursor` along a list. Comparing with the last link at a power of two finds any cycle. */
-HEAP_INLINE void heap_follow_link(struct heap_walk *walk, __u64 field)
+HEAP_INLINE void heap_follow_link(struct heap_walk *walk, __u64 next)
 {
     if (!(walk->links & (walk->links + 1)))
         walk->earlier_link = walk->cursor;
     walk->links++;
-    walk->cursor = heap_u64(walk, field);
+    walk->cursor = next;
     if (walk->cursor == walk->earlier_link)
         walk->phase = HEAP_CYCLIC;
 }

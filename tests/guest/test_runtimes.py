@@ -24,7 +24,7 @@ class Runtimes(StackAssertions, vm.GuestTest):
     def test_stack_of_a_syscall(self):
         events = self.result("syscall").json_lines()
         stacks = [event["stack"] for event in events if "stack" in event]
-        self.assertIn("main::look (-e)", stacks[-1])
+        self.assertIn("main::look (-e:1)", stacks[-1])
 
     def test_perl(self):
         result = self.result("perl")

@@ -9,6 +9,7 @@ int main(void)
 {
     ROW_BEGIN(PHP_MAJOR_VERSION * 100 + PHP_MINOR_VERSION, 0);
     OFFSET(globals_frame, zend_executor_globals, current_execute_data);
+    FIELD(frame_bytes, sizeof(zend_execute_data));
     OFFSET(frame_instruction, zend_execute_data, opline);
     OFFSET(frame_function, zend_execute_data, func);
     OFFSET(frame_previous, zend_execute_data, prev_execute_data);

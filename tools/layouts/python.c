@@ -57,10 +57,12 @@ static void print_frames(void)
 {
 #if PY_MINOR_VERSION <= 10
     puts(".entries = PYTHON_ALL_ARE_ENTRIES,");
+    OFFSET(frame_bytes, PyFrameObject, f_lineno);
     OFFSET(frame_previous, PyFrameObject, f_back);
     OFFSET(frame_code, PyFrameObject, f_code);
     OFFSET(frame_instruction, PyFrameObject, f_lasti);
 #else
+    KNOWN(frame_bytes, _PyInterpreterFrame, localsplus, interpreter_frame.localsplus);
     KNOWN(frame_previous, _PyInterpreterFrame, previous, interpreter_frame.previous);
     KNOWN(frame_code, _PyInterpreterFrame, f_code, interpreter_frame.executable);
     KNOWN(frame_instruction, _PyInterpreterFrame, prev_instr, interpreter_frame.instr_ptr);

@@ -31,6 +31,7 @@ static void print_frames(void)
 static void print_code(void)
 {
     OFFSET(code_body, rb_iseq_t, body);
+    OFFSET(body_bytes, struct rb_iseq_constant_body, local_table);
     OFFSET(body_words, struct rb_iseq_constant_body, iseq_size);
     OFFSET(body_instructions, struct rb_iseq_constant_body, iseq_encoded);
     OFFSET(body_label, struct rb_iseq_constant_body, location.label);

@@ -6,7 +6,8 @@
 struct php_layout {
     __u32 is_threaded; /* the rest is the same either way */
     __u32 globals_frame;
-    __u32 frame_instruction, frame_function, frame_previous, frame_flags, flag_is_entry;
+    __u32 frame_bytes, frame_instruction, frame_function, frame_previous, frame_flags,
+        flag_is_entry;
     __u32 function_type, function_name, function_class, type_internal, type_user, type_eval;
     __u32 function_file, function_instructions, function_instruction_count;
     __u32 instruction_bytes, instruction_line;

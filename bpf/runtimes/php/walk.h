@@ -35,7 +35,7 @@ HEAP_INLINE void php_search(struct heap_walk *walk)
 }
 
 /* The innermost frame's instruction is in a register, and is stored only now and then. */
-HEAP_INLINE __u32 php_line(struct heap_walk *walk, __u64 frame, __u64 function, __u64 instructions)
+HEAP_INLINE __u32 php_line(struct heap_walk *walk, __u64 function, __u64 instructions)
 {
     const struct php_layout *layout = HEAP_LAYOUT(php_layout, walk);
     __u64 size_bytes = (__u64)heap_u32(walk, function + layout->function_instruction_count) *
@@ -43,7 +43,7 @@ HEAP_INLINE __u32 php_line(struct heap_walk *walk, __u64 frame, __u64 function, 
     __u64 instruction = walk->kept_register;
 
     if (walk->frame_count || instruction - instructions >= size_bytes)
-        instruction = heap_u64(walk, frame + layout->frame_instruction);
+        instruction = heap_field(walk, layout->frame_instruction);
     if (instruction - instructions >= size_bytes ||
         (instruction - instructions) % layout->instruction_bytes)
         return 0;
@@ -53,9 +53,11 @@ HEAP_INLINE __u32 php_line(struct heap_walk *walk, __u64 frame, __u64 function, 
 HEAP_INLINE void php_step(struct heap_walk *walk)
 {
     const struct php_layout *layout = HEAP_LAYOUT(php_layout, walk);
-    __u64 frame = walk->cursor, function = heap_u64(walk, frame + layout->frame_function);
 
-    heap_follow_link(walk, frame + layout->frame_previous);
+    heap_load(walk, walk->cursor, layout->frame_bytes);
+
+    __u64 function = heap_field(walk, layout->frame_function);
+    heap_follow_link(walk, heap_field(walk, layout->frame_previous));
     if (!walk->cursor)
         walk->phase = HEAP_WHOLE;
     /* A placeholder, as for a generator that delegates. */
@@ -77,9 +79,9 @@ HEAP_INLINE void php_step(struct heap_walk *walk)
     walk->code.address = function;
     /* Each closure has a copy of its function, but not of the instructions. */
     walk->frame.code = heap_u64(walk, function + layout->function_instructions);
-    walk->frame.is_entry = heap_u32(walk, frame + layout->frame_flags) & layout->flag_is_entry;
+    walk->frame.is_entry = heap_field_u32(walk, layout->frame_flags) & layout->flag_is_entry;
     if (walk->program.wants_lines)
-        walk->frame.position = php_line(walk, frame, function, walk->frame.code);
+        walk->frame.position = php_line(walk, function, walk->frame.code);
 }
 
 HEAP_INLINE void php_set_text(struct heap_walk *walk, struct heap_text *text, __u64 field)
@@ -89,11 +91,11 @@ HEAP_INLINE void php_set_text(struct heap_walk *walk, struct heap_text *text, __
 
     if (!string)
         return;
-    if ((heap_u32(walk, string + layout->string_type) & layout->type_mask) != layout->type_string)
+    heap_load(walk, string, layout->string_text);
+    if ((heap_field_u32(walk, layout->string_type) & layout->type_mask) != layout->type_string)
         walk->has_failed = 1;
     else
-        heap_set_text(text, string + layout->string_text,
-                      heap_u64(walk, string + layout->string_length));
+        heap_set_text(text, string + layout->string_text, heap_field(walk, layout->string_length));
 }
 
 HEAP_INLINE void php_describe(struct heap_walk *walk)

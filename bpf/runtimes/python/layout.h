@@ -16,6 +16,7 @@ struct python_layout {
     __u32 thread_previous, thread_next, thread_interpreter, thread_id;
     __u32 thread_c_frame; /* 0 if the thread itself holds the current frame */
     __u32 current_frame, c_frame_previous;
+    __u32 frame_bytes; /* as far as the last field that is read */
     __u32 frame_previous, frame_code, frame_instruction, frame_entry, frame_first_shim_owner;
     __u32 frame_copy; /* 0 unless threads have their own copies of the bytecode */
     __u32 code_name, code_file, code_first_line, code_lines, code_bytecode, code_copies;

@@ -26,6 +26,7 @@ HEAP_INLINE int python_adopt(struct heap_walk *walk, __u64 thread)
         return 0;
     walk->cursor = frame;
     walk->context = holder;
+    walk->bound = 0;
     walk->phase = HEAP_WALKING;
     return 1;
 }
@@ -91,20 +92,20 @@ HEAP_INLINE void python_search(struct heap_walk *walk)
 }
 
 /* One more than the offset of the frame's instruction, in the units that its version counts in. */
-HEAP_INLINE __u32 python_position(struct heap_walk *walk, __u64 frame, __u64 code)
+HEAP_INLINE __u32 python_position(struct heap_walk *walk, __u64 code)
 {
     const struct python_layout *layout = HEAP_LAYOUT(python_layout, walk);
     __u64 bytecode = code + layout->code_bytecode;
 
     if (layout->entries == PYTHON_ALL_ARE_ENTRIES)
-        return heap_u32(walk, frame + layout->frame_instruction) + 1;
+        return heap_field_u32(walk, layout->frame_instruction) + 1;
     if (layout->frame_copy) {
-        __u64 copy = heap_u32(walk, frame + layout->frame_copy);
+        __u64 copy = heap_field_u32(walk, layout->frame_copy);
 
         bytecode = heap_u64(walk, heap_u64(walk, code + layout->code_copies) +
                                       layout->copies_entries + copy * 8);
     }
-    return (__u32)((heap_u64(walk, frame + layout->frame_instruction) + 2 - bytecode) / 2);
+    return (__u32)((heap_field(walk, layout->frame_instruction) + 2 - bytecode) / 2);
 }
 
 /* `cursor` is the frame. In 3.11 `context` is the C frame of the loop that runs it. */
@@ -113,10 +114,11 @@ HEAP_INLINE void python_step(struct heap_walk *walk)
     const struct python_layout *layout = HEAP_LAYOUT(python_layout, walk);
     __u64 frame = walk->cursor;
 
-    heap_follow_link(walk, frame + layout->frame_previous);
+    heap_load(walk, frame, layout->frame_bytes);
+    heap_follow_link(walk, heap_field(walk, layout->frame_previous));
     if (layout->entries == PYTHON_ALL_ARE_ENTRIES) {
         walk->frame.is_entry = 1;
-    } else if (heap_u8(walk, frame + layout->frame_entry) >= layout->frame_first_shim_owner) {
+    } else if ((__u8)heap_field_u32(walk, layout->frame_entry) >= layout->frame_first_shim_owner) {
         walk->frame.is_entry = 1;
         walk->frame.address = frame;
     }
@@ -130,39 +132,48 @@ HEAP_INLINE void python_step(struct heap_walk *walk)
         walk->context = heap_u64(walk, walk->context + layout->c_frame_previous);
     }
 
-    __u64 code = heap_u64(walk, frame + layout->frame_code) & ~PYTHON_TAG_MASK;
-    __u64 type = heap_u64(walk, code + layout->object_type);
-    walk->has_failed |= heap_u64(walk, type + layout->type_bytes) ^ layout->code_bytes;
+    __u64 code = heap_field(walk, layout->frame_code) & ~PYTHON_TAG_MASK;
+    walk->has_failed |= !code;
     walk->code.address = walk->frame.code = code;
     if (walk->program.wants_lines)
-        walk->frame.position = python_position(walk, frame, code);
+        walk->frame.position = python_position(walk, code);
 }
 
-HEAP_INLINE void python_set_text(struct heap_walk *walk, struct heap_text *text, __u64 field)
+HEAP_INLINE void python_set_text(struct heap_walk *walk, struct heap_text *text, __u64 string)
 {
     const struct python_layout *layout = HEAP_LAYOUT(python_layout, walk);
-    __u64 string = heap_u64(walk, field), length = heap_u64(walk, string + layout->text_length);
-    __u32 state = heap_u32(walk, string + layout->text_state);
 
+    heap_load(walk, string, layout->text_ascii_data);
+
+    __u32 state = heap_field_u32(walk, layout->text_state);
     if (!(state & layout->text_is_compact))
         return;
     text->unit_bytes = state >> (layout->text_kind_shift & 31) & 7;
     string += state & layout->text_is_ascii ? layout->text_ascii_data : layout->text_compact_data;
-    heap_set_text(text, string, length * text->unit_bytes);
+    heap_set_text(text, string, heap_field(walk, layout->text_length) * text->unit_bytes);
 }
 
+/* `bound` is the type of code objects, once one has been seen. */
 HEAP_INLINE void python_describe(struct heap_walk *walk)
 {
     const struct python_layout *layout = HEAP_LAYOUT(python_layout, walk);
     struct heap_code *code = &walk->code;
 
-    python_set_text(walk, &code->texts[HEAP_NAME], code->address + layout->code_name);
-    python_set_text(walk, &code->texts[HEAP_FILE], code->address + layout->code_file);
-    if (!walk->program.wants_lines)
-        return;
+    heap_load(walk, code->address, layout->code_bytes);
 
-    __u64 table = heap_u64(walk, code->address + layout->code_lines);
-    code->first_line = heap_u32(walk, code->address + layout->code_first_line);
-    heap_set_text(&code->texts[HEAP_TABLE], table + layout->bytes_data,
-                  heap_u64(walk, table + layout->bytes_size));
+    __u64 type = heap_field(walk, layout->object_type);
+    if (!type ||
+        (type != walk->bound && heap_u64(walk, type + layout->type_bytes) != layout->code_bytes)) {
+        walk->has_failed = 1;
+        return;
+    }
+    walk->bound = type;
+
+    __u64 file = heap_field(walk, layout->code_file), table = heap_field(walk, layout->code_lines);
+    code->first_line = heap_field_u32(walk, layout->code_first_line);
+    python_set_text(walk, &code->texts[HEAP_NAME], heap_field(walk, layout->code_name));
+    python_set_text(walk, &code->texts[HEAP_FILE], file);
+    if (walk->program.wants_lines)
+        heap_set_text(&code->texts[HEAP_TABLE], table + layout->bytes_data,
+                      heap_u64(walk, table + layout->bytes_size));
 }

@@ -13,6 +13,7 @@
 #define RUBY_DIRECT_POSITIONS 54
 #define RUBY_BLOCK_POSITIONS 512
 #define RUBY_BLOCK_BYTES 80
+#define RUBY_SMALLEST_OBJECT_BYTES 40
 
 /* `cursor` is the control frame, and `bound` the end of their stack. */
 HEAP_INLINE void ruby_search(struct heap_walk *walk)
@@ -61,29 +62,31 @@ HEAP_INLINE __u64 ruby_line_rank(struct heap_walk *walk, __u64 index, __u64 posi
     return rank + ruby_count_bits(heap_u64(walk, block + 16 + word * 8) << (63 - position % 64));
 }
 
-HEAP_INLINE __u32 ruby_line(struct heap_walk *walk, __u64 body, __u64 next_position)
+/* Of the body that is loaded. */
+HEAP_INLINE __u32 ruby_line(struct heap_walk *walk, __u64 next_position)
 {
     const struct ruby_layout *layout = HEAP_LAYOUT(ruby_layout, walk);
-    __u64 count = heap_u32(walk, body + layout->body_line_count), entry = 0;
+    __u64 count = heap_field_u32(walk, layout->body_line_count), entry = 0;
 
     /* Compiled code does not keep the position up to date, and may leave an older frame's. */
-    if (next_position > heap_u32(walk, body + layout->body_words))
+    if (next_position > heap_field_u32(walk, layout->body_words))
         return 0;
     if (count > 1 && next_position)
-        entry = ruby_line_rank(walk, heap_u64(walk, body + layout->body_line_index),
-                               next_position - 1) -
-                1;
+        entry =
+            ruby_line_rank(walk, heap_field(walk, layout->body_line_index), next_position - 1) - 1;
     if (entry >= count)
         return 0;
-    return heap_u32(walk, heap_u64(walk, body + layout->body_lines) + entry * layout->line_bytes);
+    return heap_u32(walk, heap_field(walk, layout->body_lines) + entry * layout->line_bytes);
 }
 
 HEAP_INLINE void ruby_read_frame(struct heap_walk *walk)
 {
     const struct ruby_layout *layout = HEAP_LAYOUT(ruby_layout, walk);
-    __u64 frame = walk->cursor, environment = heap_u64(walk, frame + layout->frame_environment);
-    __u32 flags = heap_u32(walk, environment), kind = flags & layout->kind_mask;
 
+    heap_load(walk, walk->cursor, layout->frame_bytes);
+
+    __u64 environment = heap_field(walk, layout->frame_environment);
+    __u32 flags = heap_u32(walk, environment), kind = flags & layout->kind_mask;
     walk->cursor += layout->frame_bytes;
     if (walk->cursor >= walk->bound)
         walk->phase = HEAP_WHOLE;
@@ -99,18 +102,21 @@ HEAP_INLINE void ruby_read_frame(struct heap_walk *walk)
     if (flags & layout->flag_is_c || kind == layout->kind_dummy)
         return;
 
-    __u64 body = heap_u64(walk, heap_u64(walk, frame + layout->frame_code) + layout->code_body);
-    __u64 instructions = heap_u64(walk, body + layout->body_instructions);
+    __u64 body = heap_u64(walk, heap_field(walk, layout->frame_code) + layout->code_body);
+    __u64 instruction = heap_field(walk, layout->frame_instruction);
+    heap_load(walk, body, layout->body_bytes);
+
+    __u64 instructions = heap_field(walk, layout->body_instructions);
     walk->code.address = walk->frame.code = body;
     /* While an extension is initialised, a frame that never starts stands for its file. */
-    __u64 offset_bytes = heap_u64(walk, frame + layout->frame_instruction) - instructions;
+    __u64 offset_bytes = instruction - instructions;
     if (offset_bytes || !walk->frame_count || kind != layout->kind_top)
         walk->frame.is_entry = flags & layout->flag_is_entry;
     /* An instruction is the address of the code that runs it. */
     if (!walk->loop_address)
         walk->loop_address = heap_u64(walk, instructions);
     if (walk->program.wants_lines)
-        walk->frame.position = ruby_line(walk, body, offset_bytes / 8);
+        walk->frame.position = ruby_line(walk, offset_bytes / 8);
 }
 
 /* `flag` says that the innermost frame is behind us. Compiled code pushes one before filling it. */
@@ -122,30 +128,46 @@ HEAP_INLINE void ruby_step(struct heap_walk *walk)
     walk->flag = 1;
 }
 
+/* Returns its flags. */
+HEAP_INLINE __u32 ruby_load_object(struct heap_walk *walk, __u64 object)
+{
+    heap_load(walk, object, RUBY_SMALLEST_OBJECT_BYTES);
+    return heap_field_u32(walk, 0);
+}
+
 HEAP_INLINE __u64 ruby_element(struct heap_walk *walk, __u64 array, __u64 index)
 {
     const struct ruby_layout *layout = HEAP_LAYOUT(ruby_layout, walk);
-    __u32 flags = heap_u32(walk, array);
+    __u32 flags = ruby_load_object(walk, array);
 
     walk->has_failed |= (flags & layout->type_mask) ^ layout->type_array;
     array = flags & layout->array_is_embedded ? array + layout->array_embedded
-                                              : heap_u64(walk, array + layout->array_pointer);
+                                              : heap_field(walk, layout->array_pointer);
     return heap_u64(walk, array + index * 8);
 }
 
 HEAP_INLINE void ruby_set_text(struct heap_walk *walk, struct heap_text *text, __u64 string)
 {
     const struct ruby_layout *layout = HEAP_LAYOUT(ruby_layout, walk);
-    __u32 flags = heap_u32(walk, string);
+    __u32 flags = ruby_load_object(walk, string);
 
-    walk->has_failed |= (flags & layout->type_mask) ^ layout->type_string;
-    if (flags & layout->string_is_on_heap) {
-        __u64 address = heap_u64(walk, string + layout->string_pointer);
-
-        heap_set_text(text, address, heap_u64(walk, string + layout->string_length));
-    } else {
-        heap_set_string(walk, text, string + layout->string_embedded);
+    /* A path may be a pair: as it was given, and the real one. */
+    if ((flags & layout->type_mask) == layout->type_array) {
+        string = flags & layout->array_is_embedded
+                     ? heap_field(walk, layout->array_embedded)
+                     : heap_u64(walk, heap_field(walk, layout->array_pointer));
+        flags = ruby_load_object(walk, string);
     }
+
+    __u64 size_bytes = heap_field(walk, layout->string_length);
+    if ((flags & layout->type_mask) != layout->type_string)
+        walk->has_failed = 1;
+    else if (flags & layout->string_is_on_heap)
+        heap_set_text(text, heap_field(walk, layout->string_pointer), size_bytes);
+    else if (layout->string_embedded > layout->string_length)
+        heap_set_text(text, string + layout->string_embedded, size_bytes);
+    else /* in 3.1 the length is among the flags */
+        heap_set_string(walk, text, string + layout->string_embedded);
 }
 
 HEAP_INLINE void ruby_describe(struct heap_walk *walk)
@@ -154,13 +176,11 @@ HEAP_INLINE void ruby_describe(struct heap_walk *walk)
     __u64 address = walk->code.address, name;
 
     if (walk->code.kind == RUBY_CODE_SCRIPT) {
-        __u64 path = heap_u64(walk, address + layout->body_path);
-
-        /* Or it is a pair: the path as it was given, and the real one. */
-        if ((heap_u32(walk, path) & layout->type_mask) == layout->type_array)
-            path = ruby_element(walk, path, 0);
-        ruby_set_text(walk, &walk->code.texts[HEAP_FILE], path);
-        name = heap_u64(walk, address + layout->body_label);
+        /* After a step, the body is still loaded. */
+        if (!walk->flag)
+            heap_load(walk, address, layout->body_bytes);
+        name = heap_field(walk, layout->body_label);
+        ruby_set_text(walk, &walk->code.texts[HEAP_FILE], heap_field(walk, layout->body_path));
     } else if (walk->program.roots[0]) {
         __u64 serial = address >> (address > layout->last_operator_id ? layout->id_shift & 63 : 0);
         __u64 arrays = heap_u64(walk, walk->program.roots[0] + RUBY_SYMBOLS_IDS);
