@@ -21,8 +21,6 @@ struct debuginfo_request {
     bool is_too_large;                 /* an answer */
 };
 
-#define debuginfo_inflated_bytes image_inflated_bytes
-
 /* `shared` is what .gnu_debugaltlink names. NULL if there is nothing to use. */
 struct debuginfo *debuginfo_new(const struct image *image, const struct image *shared,
                                 struct debuginfo_request *request);
