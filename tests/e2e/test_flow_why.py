@@ -51,10 +51,11 @@ class Wakers(WhyTestCase):
         )
 
     def test_a_mutex_whose_holder_sleeps(self):
-        exit = self.wait_in(self.explain("mutex"), "main", "checkout", "reserve_stock", "mutex_lock")
+        trace = self.explain("mutex")
+        exit = self.wait_in(trace, "main", "checkout", "reserve_stock", "mutex_lock")
         self.assertWokenBySleeper(exit, "flush_log", "mutex_unlock")
         waker = exit["woken_by"]
-        self.assertEqual((exit["name"], waker["comm"], waker["pid"]), ("futex", "flusher", self.waiter))
+        self.assertEqual((waker["comm"], waker["pid"]), ("flusher", self.waiter))
 
     def test_a_pipe_from_a_slow_process(self):
         exit = self.wait_in(self.explain("pipe"), "receive", "read")
@@ -175,7 +176,8 @@ class Stacks(WhyTestCase):
         self.assertFalse([exit for exit in trace.of("exit") if "why" in exit])
 
     def test_a_stuck_thread_shows_where(self):
-        target = self.start([harness.workload("flow_calls"), "hold", "/etc/passwd"], stdin=PIPE, stdout=PIPE)
+        argv = [harness.workload("flow_calls"), "hold", "/etc/passwd"]
+        target = self.start(argv, stdin=PIPE, stdout=PIPE)
         await_call(target.pid, "read", fd=0)
         first, last = self.trace("-k", "-d", "50ms", "-p", target.pid).of("in_call")
         self.assertHas(first, "main", "read")

@@ -47,6 +47,9 @@ class Flow(vm.GuestTest):
             why="flow --json --buffer 1M --why --min 100ms"
             $why -o fsync -- flow_waits mutex /mnt/slow/log
             TRACEKIT_SYSCALL_HOOKS=classic $why -o socket -- flow_waits socket > tids
+            echo 8 > /sys/class/net/lo/queues/rx-0/rps_cpus
+            $why -o steered -e read -- taskset 1 flow_waits socket
+            echo 0 > /sys/class/net/lo/queues/rx-0/rps_cpus
             echo +cpu > /sys/fs/cgroup/cgroup.subtree_control
             mkdir /sys/fs/cgroup/quota
             echo 5000 100000 > /sys/fs/cgroup/quota/cpu.max
@@ -141,6 +144,10 @@ class Flow(vm.GuestTest):
         waiter, sender = map(int, self.result("why").text("tids").split())
         read = self.trace("why", "socket").of("exit", name="read", tid=waiter)[-1]
         self.assertEqual(read["woken_by"].get("tid"), sender, read)
+
+    def test_a_packet_that_comes_by_an_interrupt_is_the_networks(self):
+        read = self.trace("why", "steered").of("exit", name="read", ret=1)[-1]
+        self.assertEqual(read["woken_by"]["kind"], "network", read)
 
     def test_a_quota_shows_as_throttled(self):
         exit = self.trace("why", "quota").one("exit", name="compute")

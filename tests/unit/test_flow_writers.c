@@ -10,6 +10,7 @@
 #include <cmocka.h>
 
 #include "flow/output/formatters.h"
+#include "flow/output/why.h"
 
 #define ORIGIN_NS (1000000000LL * 1000000000)
 
@@ -47,8 +48,8 @@ static void send_lock_wait(void)
 {
     struct call *call = call_new(&pool, KIND_SYSCALL, NULL);
     struct explanation *why = call_explain(call);
-    struct event event = {EVENT_ENTER, .pid = 7, .tid = 8, .mono_ns = NS_PER_SEC, .call = call,
-                          .comm = "worker"};
+    struct event event = {EVENT_ENTER,           .pid = 7,     .tid = 8,
+                          .mono_ns = NS_PER_SEC, .call = call, .comm = "worker"};
 
     call->name = "futex";
     out_str(&call->text.args, "0x10");
@@ -87,6 +88,18 @@ static void the_listing(void **state)
                                   "         which waited 290.0 ms in fsync(3) for disk vda\n");
 }
 
+static void the_listing_leaves_out_the_interpreter(void **state)
+{
+    static const char frames[] = "main\0eval\0job (a.py:1)\0eval\0load (a.py:7)\0[python]\0open";
+    struct out stack = {.data = (char *)frames, .size_bytes = sizeof(frames)};
+
+    (void)state;
+    begin(text_writer_new, false);
+    write_stack_text(&out, &stack);
+    assert_string_equal(out_string(&out),
+                        "       in        job (a.py:1) > load (a.py:7) > [python] > open\n");
+}
+
 static void json_lines(void **state)
 {
     (void)state;
@@ -111,8 +124,9 @@ static void trace_events(void **state)
     (void)state;
     begin(chrome_writer_new, false);
     send_lock_wait();
-    assert_non_null(strstr(finish(), "{\"ph\":\"X\",\"name\":\"futex\",\"cat\":\"syscall\",\"pid\":7,"
-                                     "\"tid\":8,\"ts\":1000000.000,\"dur\":300000.000,"));
+    assert_non_null(strstr(finish(),
+                           "{\"ph\":\"X\",\"name\":\"futex\",\"cat\":\"syscall\",\"pid\":7,"
+                           "\"tid\":8,\"ts\":1000000.000,\"dur\":300000.000,"));
 }
 
 static void the_table_of_calls_and_waits(void **state)
@@ -154,9 +168,10 @@ static void the_table_of_processes(void **state)
     for (size_t i = 0; i < ARRAY_LEN(events); i++)
         writer->take(writer, &events[i]);
     assert_string_equal(
-        finish(), "    PID  PARENT  START             WALL       CPU  I/O WAIT  STATUS  COMMAND\n"
-                  "      1       9  01:46:41.000     9.0 s   20.0 ms      0 ns running  make all\n"
-                  "      2       1  01:46:43.000     1.0 s    5.0 ms    1.0 ms       3  make all\n");
+        finish(),
+        "    PID  PARENT  START             WALL       CPU  I/O WAIT  STATUS  COMMAND\n"
+        "      1       9  01:46:41.000     9.0 s   20.0 ms      0 ns running  make all\n"
+        "      2       1  01:46:43.000     1.0 s    5.0 ms    1.0 ms       3  make all\n");
 }
 
 static void send_random_call(struct event_sink sink, uint64_t mono_ns, unsigned *seed)
@@ -226,6 +241,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(the_listing, end),
+        cmocka_unit_test_teardown(the_listing_leaves_out_the_interpreter, end),
         cmocka_unit_test_teardown(json_lines, end),
         cmocka_unit_test_teardown(trace_events, end),
         cmocka_unit_test_teardown(the_table_of_calls_and_waits, end),

@@ -300,10 +300,13 @@ static int run(struct live *live)
 /* If stacks are wanted, puts their pipeline between the tracer and `sink`. */
 static int insert_pipeline(struct live *live, struct merge_sink *sink)
 {
-    struct stack_pipeline_options options = {.targets = &live->options->targets,
-                                             .user_only = true,
-                                             .wants_lines = live->options->wants_lines,
-                                             .sink = *sink};
+    struct stack_pipeline_options options = {
+        .targets = &live->options->targets,
+        .user_only = true,
+        /* A waker may be anyone's, and is not to be disturbed. */
+        .no_jvm_attach = live->options->wants_why,
+        .wants_lines = live->options->wants_lines,
+        .sink = *sink};
     struct stacks_listener listener = live_requests_listen(live->requests, &options);
 
     if (!flow_explains_calls(live->options) && !listener.take)

@@ -43,11 +43,11 @@ def decided_in_the_kernel(bench: Bench, calls: int, rounds: int) -> None:
         name = f"`{options}`, {BUSY_THREADS} busy processes on {cpus} CPUs"
         bench.report.figure(f"{name}: lost", count, [run.counts.lost for run in runs], at_most(0))
         own_s = [max(0, run.cpu_s - start_s) for run in runs]
-        bench.report.figure(f"flow's own CPU for their {calls * BUSY_THREADS:,} calls", seconds, own_s)
+        bench.report.figure(f"flow's own CPU for {calls * BUSY_THREADS:,} calls", seconds, own_s)
 
 
-def replay(bench: Bench, cpus: int, calls: int, helpers: int, is_json: bool) -> dict[str, float]:
-    workload = Workload(bench, "flow_replay", cpus, calls, helpers, int(is_json))
+def replay(bench: Bench, cpus: int, calls: int, helpers: int, output: str) -> dict[str, float]:
+    workload = Workload(bench, "flow_replay", cpus, calls, helpers, int(output == "json"))
     bench.run(workload.argv)
     return workload.take_result()
 
@@ -57,7 +57,7 @@ def simulate(bench: Bench, calls: int, rounds: int) -> None:
         for output in "text", "json":
             cells = []
             for helpers in 0, 1, 2, 4:
-                runs = [replay(bench, cpus, calls, helpers, output == "json") for _ in range(rounds)]
+                runs = [replay(bench, cpus, calls, helpers, output) for _ in range(rounds)]
                 busiest_s = [max(r["merging_s"], r["formatting_s"] / max(1, helpers)) for r in runs]
                 cells.append(per_second(2 * calls / median(busiest_s)))
             bench.report.row(SIMULATED_COLUMNS, [str(cpus), output, *cells])

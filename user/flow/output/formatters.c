@@ -207,7 +207,7 @@ static void hand_over(struct formatters *all)
 
 static char *put_text(char *at, const char *text, size_t size_bytes)
 {
-    if (size_bytes)
+    if (text)
         memcpy(at, text, size_bytes);
     return at + size_bytes;
 }

@@ -31,6 +31,36 @@ static bool is_start_up(const char *name)
     return false;
 }
 
+/* A saved stack has only names, so a frame's kind is told from its name. */
+static bool is_script(const char *name)
+{
+    static const char *const files[] = {".py:", ".rb:", ".php:", ".pl:",   ".pm:",
+                                        "js:",  ".ts:", " (<",   " (node:"};
+    const char *place = strstr(name, " (");
+
+    for (size_t i = 0; place && i < ARRAY_LEN(files); i++)
+        if (strstr(place, files[i]))
+            return true;
+    return strstr(name, "_[j]");
+}
+
+/* Writes the program's own frames without the interpreter's between them, and returns their end. */
+static const char *write_script_frames(struct out *out, const char *at, const char *end)
+{
+    const char *rest = at;
+    bool follows_script = false;
+
+    for (; at < end; at += strlen(at) + 1) {
+        follows_script = is_script(at) || (follows_script && strstr(at, "_[i]"));
+        if (follows_script) {
+            escape_text(out, at, strlen(at));
+            rest = at + strlen(at) + 1;
+            out_str(out, rest < end ? " > " : "");
+        }
+    }
+    return rest;
+}
+
 static void write_frames(struct out *out, const struct out *stack)
 {
     const char *at = stack->data, *end = at + stack->size_bytes, *next = at;
@@ -43,6 +73,7 @@ static void write_frames(struct out *out, const struct out *stack)
         if (is_left_out)
             at = next;
     }
+    at = write_script_frames(out, at, end);
     write_words(out, at, (size_t)(end - at), " > ", escape_text);
 }
 

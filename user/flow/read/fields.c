@@ -31,7 +31,8 @@ void fields_free(struct json_object *line)
     json_object_put(line);
 }
 
-static struct json_object *field_of(const struct json_object *object, const char *key, json_type type)
+static struct json_object *field_of(const struct json_object *object, const char *key,
+                                    json_type type)
 {
     struct json_object *value;
 
