@@ -1,6 +1,6 @@
 """Disks, memory, requests and other tools' files in Chromium, served and saved."""
 
-from viewer_cases import HOSTILE, SHOP, BrowserTestCase, add_run, at, write_night
+from viewer_cases import HOSTILE, MIB, SHOP, BrowserTestCase, add_run, at, write_night
 
 
 class EitherPage:
@@ -154,6 +154,15 @@ class ServedPage(EitherPage, BrowserTestCase):
 class SavedPage(EitherPage, BrowserTestCase):
     def publish(self, path):
         return self.save(path)
+
+    def test_the_lightest_of_many_writers_count_in_the_total_and_it_says_so(self):
+        writers = [("usage", 0, 1, (pid, "dd", "/", "dd"), 0, MIB, 0, 0) for pid in range(1, 301)]
+        add_run(self.folder / "many.db", 100, 0, 2, writers, "usage")
+        page = self.open(self.save(self.folder / "many.db") + "#tab=processes")
+        self.assertIn("300 MiB written", page.tip(page.spot("disk", at(0.5), 20)))
+        self.assertIn("leaves out the lightest", page.text("#processes .foot"))
+        page.enter("#process", "dd")
+        self.assertIn("Disk (at least)", page.text("[data-lane=disk]"))
 
     def test_it_holds_only_the_processes_that_were_asked_for(self):
         write_night(self.folder / "night.db")

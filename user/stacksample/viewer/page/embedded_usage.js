@@ -31,10 +31,12 @@ export function sumUsage({ from, step, slices, processes }, filter, span) {
     const sums = new Map();
     const touched = slices.slice(first, end);
     const last = touched.filter((slice) => slice.hasResident).at(-1);
+    let isPartial = false;
     for (const slice of touched) {
         for (let i = 0; i < slice.entries.length; i += 5) {
             const [number, read, written, before, after] = slice.entries.slice(i, i + 5);
             const task = processes[number];
+            isPartial ||= !task;
             if (task ? !passes(task, filter) : filter.process || filter.cgroup)
                 continue;
             const sum = sums.get(task) ?? { read: 0, written: 0, growth: 0, resident: 0 };
@@ -45,7 +47,8 @@ export function sumUsage({ from, step, slices, processes }, filter, span) {
             sums.set(task, sum);
         }
     }
-    return { sums, hasResident: Boolean(last), from: from + first * step, to: from + end * step };
+    return { sums, isPartial, hasResident: Boolean(last),
+        from: from + first * step, to: from + end * step };
 }
 
 /** @param {UsageData} data @param {Filter} filter @param {Span} span
@@ -60,5 +63,6 @@ export function usageSeries(data, filter, span) {
             .map((name) => [...sums.values()].reduce((total, sum) => total + sum[name], 0));
         return { read, written, resident: hasResident ? resident : null };
     });
-    return { from, step, buckets };
+    const isFiltered = Boolean(filter.process || filter.cgroup);
+    return { from, step, buckets, isPartial: isFiltered && sumUsage(data, filter, span).isPartial };
 }

@@ -24,8 +24,9 @@ export class Lane {
         this.canvas.setAttribute("role", "img");
         this.canvas.setAttribute("aria-label", title);
         this.legend = make("span", "key muted");
+        this.note = make("small", "");
         this.element = make("figure", "lane",
-            make("figcaption", "", make("b", "", title), this.legend), this.canvas);
+            make("figcaption", "", make("b", "", title, this.note), this.legend), this.canvas);
         this.element.dataset.lane = name;
         this.plot = make("canvas", "");
         /** @type {import("./grid.js").Grid} */

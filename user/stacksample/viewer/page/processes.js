@@ -103,5 +103,7 @@ export function showProcesses(info, tasks, { filter, range }, by, change) {
     table.classList.toggle("many", columns.length > 1);
     byId("processes", HTMLElement).replaceChildren(table,
         make("p", "foot", [rest ? `And ${rest.toLocaleString("en")} more.` : "",
-            isWider ? `Disk and memory are for ${formatSpan(usage)}.` : ""].join(" ").trim()));
+            usage?.isPartial ? "This file leaves out the lightest users of disk and memory." : "",
+            isWider ? `Disk and memory are for ${formatSpan(usage)}.` : "",
+        ].filter(Boolean).join(" ")));
 }

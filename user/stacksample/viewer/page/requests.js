@@ -77,7 +77,8 @@ function describeStack({ kind, place, wakers }) {
     const within = (names) => (names.length ? [" in ", make("code", "", names.join(" › "))] : []);
     return [kind === "cpu" ? "on CPU" : "waiting", ...within(place),
         ...wakers.flatMap((waker, i) => [i ? ", itself woken by " : ", woken by ",
-            WAKERS[waker.kind] ?? `${waker.comm} (${waker.pid})`, ...within(waker.place.slice(-1))])];
+            WAKERS[waker.kind] ?? `${waker.comm} (${waker.pid})`,
+            ...within(waker.place.slice(-1))])];
 }
 
 /** Its calls and its heaviest stacks, the longest first. @param {Explanation} request */

@@ -50,10 +50,11 @@ import { Tree, Weights } from "./tree.js";
  */
 /**
  * @typedef {{count: number, total: number, top: Task[],
- *     usage?: Span & {hasResident: boolean}}} Tasks
+ *     usage?: Span & {hasResident: boolean, isPartial?: boolean}}} Tasks
  */
 /**
- * @typedef {{from: number, step: number,
+ * It is partial if some processes could not be told apart, and may be missing.
+ * @typedef {{from: number, step: number, isPartial?: boolean,
  *     buckets: {read: number, written: number, resident: number | null}[]}} Series
  */
 

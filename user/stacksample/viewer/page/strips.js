@@ -38,6 +38,7 @@ class Strip extends Lane {
     show(grid, series, recorded, kills) {
         const { from, to } = spanOf(grid);
         Object.assign(this, { grid, series, recorded });
+        this.note.textContent = series.isPartial ? " (at least)" : "";
         this.kills = kills.filter(({ time }) => time >= from && time < to);
         this.paint();
     }
