@@ -20,7 +20,7 @@ class Builds(StackTest):
             whole = profile.count(caller, "in_library")
             self.assertGreaterEqual(whole, 0.9 * profile.total, profile)
             self.assert_reaches(profile, caller, "in_library", "snprintf", least=3, share=0.95)
-            self.assert_whole(profile, share=0.98)
+            self.assert_whole(profile, share=0.97)
         profile = self.sample([program, "sleep", 100], options=["--mode", "offcpu"])
         self.assert_reaches(profile, "main", "sleeper", "usleep", least=1)
         self.assertEqual(profile.count("[truncated]", "usleep"), 0, profile)

@@ -173,7 +173,8 @@ class DebianPrograms(StackTest):
 
     def test_python(self):
         code = "import json, re\nfor i in range(20000): re.sub('a+', 'b', json.dumps([i, 'a'] * 9))"
-        self.check(["/usr/bin/python3", "-c", code], "Py_BytesMain", "_PyEval_EvalFrameDefault")
+        frames = "Py_BytesMain", "_PyEval_EvalFrameDefault"
+        self.check(["/usr/bin/python3", "-c", code], *frames, options=["--no-runtimes"])
 
     def test_sqlite(self):
         query = """with recursive n(i) as (select 1 union all select i + 1 from n where i < 200000)
