@@ -11,6 +11,7 @@
 #include "stacks/namer.h"
 #include "stacks/unwinder.h"
 #include "stacks/usercopy.h"
+#include "stacksample/memory/budget.h"
 
 /* Above any real PID, so that nothing is found in /proc. */
 #define FIRST_PID 5000000
@@ -257,6 +258,33 @@ static void a_queue_works_again_after_memory_was_short(void **state)
     queue_free(queue);
 }
 
+/* Allocations and frees each cost the given share of a CPU while they are watched. */
+static struct memory_budget spend_for_a_minute(double allocating, double freeing)
+{
+    struct memory_budget budget = memory_budget_new(0.05);
+
+    for (int tick = 0; tick < 6000; tick++) {
+        double share =
+            (budget.watch == WATCH_ALL) * allocating + (budget.watch != WATCH_NOTHING) * freeing;
+
+        memory_budget_charge(&budget, 10 * NS_PER_MS, (uint64_t)(share * 10 * NS_PER_MS));
+    }
+    return budget;
+}
+
+static void the_budget_holds_and_gives_up_frees_last(void **state)
+{
+    struct memory_budget light = spend_for_a_minute(0.02, 0.02);
+    struct memory_budget leaky = spend_for_a_minute(0.5, 0.01), busy = spend_for_a_minute(0.6, 0.3);
+
+    (void)state;
+    assert_int_equal(light.watched_ns[WATCH_ALL], 60 * NS_PER_SEC);
+    assert_int_equal(leaky.watched_ns[WATCH_NOTHING], 0);
+    assert_in_range(leaky.spent_ns, 2800 * NS_PER_MS, 3120 * NS_PER_MS);
+    assert_in_range(busy.spent_ns, 2800 * NS_PER_MS, 3120 * NS_PER_MS);
+    assert_in_range(busy.watched_ns[WATCH_ALL], NS_PER_SEC, 3 * NS_PER_SEC);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -266,6 +294,7 @@ int main(void)
         cmocka_unit_test(processes_that_come_and_go_leave_nothing),
         cmocka_unit_test(a_small_queue_keeps_order_and_contents),
         cmocka_unit_test(a_queue_works_again_after_memory_was_short),
+        cmocka_unit_test(the_budget_holds_and_gives_up_frees_last),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

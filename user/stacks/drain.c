@@ -92,7 +92,7 @@ static void on_record(void *context, const struct record *record, size_t size_by
     if (record->type == RECORD_PROCESS_EXEC)
         drain->last_exec_ns = record->mono_ns;
 
-    struct record_message *message = queue_add(
+    struct record_message *message = queue_reserve(
         drain->queue, MESSAGE_RECORD, offsetof(struct record_message, record) + size_bytes);
     if (!message) {
         drain->losses.count += record->type != RECORD_STACK_PAGE;

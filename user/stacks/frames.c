@@ -23,6 +23,7 @@
 #define AGE_BEFORE_EVICTION_NS (60 * NS_PER_SEC)
 #define MAX_CACHED_ADDRESSES 98000
 #define KERNEL_NAMES_KEPT_NS (10 * NS_PER_SEC)
+#define RECENT_FRAMES 1024
 #define TOLERATED_DEAD 128
 
 struct code_key {
@@ -33,6 +34,13 @@ struct code_key {
 struct names_usage {
     uint64_t serial, loaded_ns, used_ns;
     size_t names_bytes, cached_count;
+};
+
+/* The commonest case of the cache, an address with no inlined calls, in one read of memory. */
+struct recent_frame {
+    const struct binary *binary;
+    uint64_t address;
+    uint32_t number;
 };
 
 struct frames {
@@ -51,6 +59,7 @@ struct frames {
 
     struct table *kernel_cache; /* an address -> a frame */
     uint64_t kernel_expiry_ns;
+    struct recent_frame recent[RECENT_FRAMES];
     struct table *text_cache; /* a text's hash -> a frame */
 };
 
@@ -95,6 +104,7 @@ static void clear_cache(struct frames *frames)
     struct intern *empty = intern_new();
 
     table_clear(frames->cache);
+    memset(frames->recent, 0, sizeof(frames->recent));
     frames->dead_count = 0;
     for (struct table_cursor at = {0}; table_next(frames->usages, &at);)
         ((struct names_usage *)at.value)->cached_count = 0;
@@ -277,7 +287,8 @@ static size_t look_up(struct frames *frames, const struct raw_frame *raw, uint32
     return 1;
 }
 
-size_t frames_of_binary(struct frames *frames, const struct raw_frame *raw, uint32_t *numbers)
+static size_t recall_or_look_up(struct frames *frames, const struct raw_frame *raw,
+                                uint32_t *numbers)
 {
     struct names_usage *usage = table_insert(frames->usages, &raw->binary);
 
@@ -304,12 +315,28 @@ size_t frames_of_binary(struct frames *frames, const struct raw_frame *raw, uint
     return count;
 }
 
+size_t frames_of_binary(struct frames *frames, const struct raw_frame *raw, uint32_t *numbers)
+{
+    struct recent_frame *recent = &frames->recent[raw->address % RECENT_FRAMES];
+
+    if (recent->binary == raw->binary && recent->address == raw->address) {
+        numbers[0] = recent->number;
+        return 1;
+    }
+
+    size_t count = recall_or_look_up(frames, raw, numbers);
+    if (count == 1 && numbers[0])
+        *recent = (struct recent_frame){raw->binary, raw->address, numbers[0]};
+    return count;
+}
+
 void frames_forget_binary(struct frames *frames, const struct binary *binary)
 {
     struct names_usage *usage = table_find(frames->usages, &binary);
 
     if (!usage)
         return;
+    memset(frames->recent, 0, sizeof(frames->recent));
     update_usage(frames, usage, 0);
     frames->dead_count += usage->cached_count;
     table_remove(frames->usages, &binary);

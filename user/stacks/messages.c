@@ -4,7 +4,7 @@
 
 bool message_copy(struct queue *queue, const struct queue_entry *message)
 {
-    void *copy = queue_add(queue, message->type, message->size_bytes);
+    void *copy = queue_reserve(queue, message->type, message->size_bytes);
 
     return copy && memcpy(copy, message, message->size_bytes);
 }

@@ -104,7 +104,7 @@ static void advance(struct queue_end *end, size_t size_bytes)
     end->total_bytes += size_bytes;
 }
 
-void *queue_add(struct queue *queue, uint32_t type, size_t size_bytes)
+void *queue_reserve(struct queue *queue, uint32_t type, size_t size_bytes)
 {
     struct queue_end *writer = &queue->writer;
 
@@ -121,9 +121,18 @@ void *queue_add(struct queue *queue, uint32_t type, size_t size_bytes)
         writer->offset = 0;
     }
 
-    struct queue_entry *entry = memset(entry_at(writer), 0, size_bytes);
+    struct queue_entry *entry = entry_at(writer);
     *entry = (struct queue_entry){type, (uint32_t)size_bytes};
     advance(writer, size_bytes);
+    return entry;
+}
+
+void *queue_add(struct queue *queue, uint32_t type, size_t size_bytes)
+{
+    struct queue_entry *entry = queue_reserve(queue, type, size_bytes);
+
+    if (entry)
+        memset(entry + 1, 0, entry->size_bytes - sizeof(*entry));
     return entry;
 }
 

@@ -22,6 +22,8 @@ void queue_limit(struct queue *queue, size_t full_bytes);
 
 /* A message of zeroes, to be filled in before the next call; NULL when memory is short. */
 void *queue_add(struct queue *queue, uint32_t type, size_t size_bytes);
+/* The same, with only its entry filled in. */
+void *queue_reserve(struct queue *queue, uint32_t type, size_t size_bytes);
 /* Hands over what was added. */
 void queue_publish(struct queue *queue);
 void queue_close(struct queue *queue);

@@ -183,7 +183,7 @@ static bool send_stack(struct unwinder *unwinder, const struct stack_record *rec
     const struct stack_message *walked = is_asleep ? sleepers_walk(unwinder->sleepers, input)
                                                    : stack_walker_run(unwinder->walker, &input);
     struct stack_message *message =
-        walked ? queue_add(unwinder->output, MESSAGE_STACK, walked->header.size_bytes) : NULL;
+        walked ? queue_reserve(unwinder->output, MESSAGE_STACK, walked->header.size_bytes) : NULL;
     if (!message)
         return false;
     memcpy(message, walked, walked->header.size_bytes);

@@ -197,8 +197,10 @@ void held_blocks_take(struct held_blocks *blocks, const struct record *record, i
     if (!owner || !owner->blocks)
         return;
     if (record->type == RECORD_MEMORY_FREED && freed->unmapped_bytes) {
-        replace_range(owner, freed->address,
-                      freed->address + whole_pages(blocks, freed->unmapped_bytes), NULL);
+        /* The kernel refuses any other address. */
+        if (freed->address % blocks->page_bytes == 0)
+            replace_range(owner, freed->address,
+                          freed->address + whole_pages(blocks, freed->unmapped_bytes), NULL);
     } else if (record->type == RECORD_MEMORY_FREED) {
         table_remove(owner->blocks, &freed->address);
     } else if (record->type == RECORD_PROCESS_EXIT || record->type == RECORD_PROCESS_EXEC) {
