@@ -64,10 +64,14 @@ __noinline int send_piece(struct request_thread *thread, u64 address, u32 size_b
 {
     if (!thread || thread->has_lost)
         return 0;
-    if (size_bytes <= 64)
+    if (size_bytes <= 16)
+        send_piece_in(thread, 16, address, size_bytes, offset_bytes);
+    else if (size_bytes <= 64)
         send_piece_in(thread, 64, address, size_bytes, offset_bytes);
-    else if (size_bytes <= 320)
-        send_piece_in(thread, 320, address, size_bytes, offset_bytes);
+    else if (size_bytes <= 256)
+        send_piece_in(thread, 256, address, size_bytes, offset_bytes);
+    else if (size_bytes <= 512)
+        send_piece_in(thread, 512, address, size_bytes, offset_bytes);
     else if (size_bytes <= 1024)
         send_piece_in(thread, 1024, address, size_bytes, offset_bytes);
     else

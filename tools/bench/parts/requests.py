@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from ..context import ROOT, Bench
+from ..hooks import hooks_of
 from ..process import Argv, Failure, Process
 from ..realwork import free_port, redis_server
 from ..report import at_least, at_most
@@ -32,8 +33,12 @@ def is_listening(port: int) -> bool:
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
+def flow_form(bench: Bench) -> Argv:
+    return [bench.tool("flow"), "--requests", "--min", "10ms"]
+
+
 def start_flow(bench: Bench, server: Process) -> Process:
-    return bench.start_tracer([bench.tool("flow"), "--requests", "--min", "10ms", "-p", server.pid])
+    return bench.start_tracer([*flow_form(bench), "-p", server.pid])
 
 
 def stop_flow(tracer: Process) -> tuple[int, int]:
@@ -50,14 +55,24 @@ def compare(bench: Bench, name: str, argv: Argv, port: int, load: Callable[[], f
 
     def traced() -> float:
         with start_flow(bench, server) as tracer:
+            load()
             rate = load()
             lost.append(stop_flow(tracer)[1])
             return rate
 
+    def beside_empty() -> float:
+        with bench.start(empty) as programs:
+            programs.wait_for_stderr(": tracing\n")
+            return load()
+
+    empty: Argv = [bench.program("bare"), *hooks_of(bench, flow_form(bench))]
     with bench.start(argv) as server:
         server.wait_until(partial(is_listening, port), "listen")
-        runs = interleave(bench.pick(7, quick=1), {"traced": traced, "alone": load})
+        variants = {"traced": traced, "alone": load, "empty": beside_empty}
+        runs = interleave(bench.pick(5, quick=1), variants)
     bench.report.compare(name, per_second, runs["traced"], "alone", runs["alone"], at_least(0.85))
+    floor = "the same, with empty programs on its hooks"
+    bench.report.compare(floor, per_second, runs["empty"], "alone", runs["alone"])
     bench.report.figure("events and requests lost", count, [sum(lost)], at_most(0))
 
 
@@ -78,7 +93,7 @@ def nginx(bench: Bench) -> None:
 def redis(bench: Bench) -> None:
     port = free_port()
     argv: Argv = [redis_server(bench), "--bind", "127.0.0.1", "--port", port, "--save", ""]
-    client: Argv = ["redis-benchmark", "-p", port, "-t", "get", "-n", bench.pick(150_000, 5000)]
+    client: Argv = ["redis-benchmark", "-p", port, "-t", "get", "-n", bench.pick(80_000, 5000)]
     load = partial(rate_of, bench, client, r"([\d.]+) requests per second")
     compare(bench, "Redis under redis-benchmark", argv, port, load)
 
@@ -110,7 +125,8 @@ def run(bench: Bench) -> None:
     bench.need("nginx", "wrk")
     bench.report.note(
         "`flow --requests --min 10ms` traces the server. The load comes over loopback from 50 "
-        "connections, and shares the machine's CPUs with the server and the tracer."
+        "connections, and shares the machine's CPUs with the server and the tracer. A first "
+        "load, during which flow reads the server's symbols, is not timed."
     )
     nginx(bench)
     redis(bench)
