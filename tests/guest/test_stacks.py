@@ -69,8 +69,8 @@ class Stacks(StackAssertions, vm.GuestTest):
         """,
         "memory": """
             stacksample --mode memory -- memory_leaks calloc 5000000 > held.out 2> held.err
-            echo madvise > /sys/kernel/mm/transparent_hugepage/enabled
-            stacksample --mode faults -- memory_faults huge > faults.out 2> faults.err
+            echo madvise > /sys/kernel/mm/transparent_hugepage/enabled || true
+            stacksample --mode faults -F 999 -- memory_faults huge > faults.out 2> faults.err
         """,
         "ten_thousand_threads": """
             echo 30000 > /proc/sys/kernel/threads-max
