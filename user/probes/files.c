@@ -170,7 +170,8 @@ static void add_libraries(struct probe_files *files, const char *path, const cha
         fclose(listing);
     } else {
         close(ends[0]);
-        log_warning("the command's libraries are not known; name one by its path: -f PATH:GLOB");
+        log_warning("the command's libraries are not known before it starts; with flow, name one: "
+                    "-f PATH:GLOB");
     }
     if (is_running)
         launch_wait(ldd, -1);
