@@ -7,6 +7,7 @@ import harness
 
 # The tracer's output goes to a file, and the script waits for lines in it.
 SCRIPT = """
+    : >log
     first/$NAME 600 & old=$!
     until grep -qx "$COMM" /proc/$old/comm; do sleep 0.01; done
     "$@" --verbose >trace 2>log & tracer=$!
