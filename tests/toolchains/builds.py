@@ -30,7 +30,8 @@ class BuildTestCase(harness.KernelTestCase):
             events = harness.json_lines(run("flow", "--json", "-e", "write,block", *options))
             calls = [event for event in events if event.get("kind") == "syscall"]
             self.assertEqual(sum(call.get("ret") == 4096 for call in calls), 100, options)
-        self.assertIn("write", run("flow", "-c", "-Z", "--by", "process") + run("flow", "-c"))
+        self.assertIn("write", run("flow", "-c"))
+        self.assertIn("dd", run("flow", "-c", "--by", "process"))
 
         total = harness.json_lines(run("iotop-bpf", "--json", "--by", "file"))
         self.assertIn(409600, [row["write_bytes"] for row in total[-1]["rows"]])
