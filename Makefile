@@ -18,6 +18,8 @@ ALL_CFLAGS  = -std=gnu11 $(WARNINGS) -Wshadow -Wmissing-prototypes $(INCLUDES) $
 ALL_LDFLAGS = -pthread -Wl,--as-needed -Wl,-z,relro,-z,now $(LDFLAGS)
 BPF_CFLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g $(WARNINGS) -Wno-unused-parameter \
 	-D__TARGET_ARCH_$(ARCH) -I. -fdebug-prefix-map=$(CURDIR)=. $(filter -I%,$(CPPFLAGS))
+# Recent clang warns of this inside an older libbpf's BPF_CORE_READ.
+BPF_CFLAGS += -Wno-unknown-warning-option -Wno-default-const-init-var-unsafe
 
 ifndef V
 Q := @
