@@ -47,6 +47,8 @@ class Recording(RequestsTestCase):
         redis = self.enterContext(servers.redis("--requirepass", "another"))
         mariadb = self.enterContext(servers.mariadb())
         argv = [harness.tool("stacksample"), "record", path, "--requests", "--min", "1us"]
+        # No sample comes before the requests, and they must have their dates all the same.
+        argv += ["-F", "1"]
         recorder = self.start_tracer([*argv, "-p", f"{redis.pid},{mariadb.pid}"])
         harness.run(redis.client("AUTH", SECRET), status=None)
         harness.run(mariadb.client("-e", f"SELECT '{SECRET}'"))
