@@ -21,9 +21,10 @@ struct traced_thread {
     u64 found_ns; /* `entered_ns`, once a scan has reported the call */
     u64 name[THREAD_NAME_BYTES / 8];
     u64 interpreter;
-    u64 named_files[NAMED_FILES];
-    struct watched_frames watched;
     u64 stash_bytes;
+    u64 names_salt; /* part of each signature, so that a change forgets them all */
+    u32 named_files[NAMED_FILES];
+    struct watched_frames watched;
     u8 stash[STASH_BYTES]; /* the items of a deferred call with PLAN_STASHES */
 };
 
@@ -154,13 +155,13 @@ static __always_inline struct file *file_of(struct task_struct *task, u32 fd)
 }
 
 /* Changes when the descriptor is reopened or its file renamed. Addresses alone are soon reused. */
-static __always_inline u64 signature_of(struct file *file, u32 fd)
+static __always_inline u32 signature_of(struct file *file, u32 fd, u64 salt)
 {
     const u64 odd = 0x9e3779b97f4a7c15ULL;
     u64 path[2] = {0};
 
     if (!file)
-        return fd + 1;
+        return (salt * odd + fd) * odd >> 32 | 1;
     bpf_core_read(path, sizeof(path), &file->f_path);
 
     struct dentry___hashed *dentry = (struct dentry___hashed *)path[1];
@@ -168,7 +169,7 @@ static __always_inline u64 signature_of(struct file *file, u32 fd)
     /* Pipes and sockets have empty names, and differ only in their inodes. */
     if (!(name >> 32) || !(u32)name)
         name ^= BPF_CORE_READ(file, f_inode, i_ino) * odd;
-    return ((path[0] * odd + path[1]) * odd + name) * odd + fd;
+    return ((((salt * odd + path[0]) * odd + path[1]) * odd + name) * odd + fd) * odd >> 32 | 1;
 }
 
 /* Carries out one step, given as its op, argument and size from the low byte up. */
@@ -194,7 +195,8 @@ __noinline int run_step(u32 id, u32 step, u32 is_compat, struct traced_thread *t
     if (op == CAPTURE_DISK)
         return capture_disk(id, (u64)file);
 
-    u64 signature = signature_of(file, value), *named = &thread->named_files[value % NAMED_FILES];
+    u32 signature = signature_of(file, value, thread->names_salt);
+    u32 *named = &thread->named_files[value % NAMED_FILES];
     if (*named != signature && !capture_file(id, arg, value, (u64)file))
         return 0;
     *named = op == CAPTURE_FILE ? signature : 0;
@@ -209,11 +211,9 @@ static __always_inline void run_steps(u32 id, const volatile struct capture_step
 }
 
 /* Names that were in a lost record must be sent again. */
-__noinline int forget_names(struct traced_thread *thread)
+static __always_inline void forget_names(struct traced_thread *thread)
 {
-    if (thread)
-        __builtin_memset(thread->named_files, 0, sizeof(thread->named_files));
-    return 0;
+    thread->names_salt++;
 }
 
 /* A goroutine's stack moves as it grows, so a position in it is counted from its top. */

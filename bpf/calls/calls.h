@@ -87,7 +87,7 @@ struct item {
 };
 
 /* A thread remembers this many descriptors that it has named, by descriptor modulo the count. */
-#define NAMED_FILES 32
+#define NAMED_FILES 256
 
 /* The data of a CAPTURE_FILE item. The path's components follow, last first, each with a NUL; or
  * a Unix socket's address. */

@@ -307,10 +307,20 @@ void decode_entry(struct call_text *text, struct descriptors *descriptors,
         memcpy(&text->disk, item_data(disk), sizeof(text->disk));
 }
 
+/* Without printf, since half of a non-blocking server's reads may fail. */
+static void write_named_error(struct out *out, int error)
+{
+    out_str(out, "-1 ");
+    out_str(out, errno_name(error));
+    out_str(out, " (");
+    out_str(out, errno_description(error));
+    out_char(out, ')');
+}
+
 static void write_error(struct out *out, int error)
 {
     if (errno_name(error))
-        out_printf(out, "-1 %s (%s)", errno_name(error), errno_description(error));
+        write_named_error(out, error);
     else
         out_printf(out, "-1 (error %d)", error);
 }

@@ -1,11 +1,11 @@
 #include "calls/descriptors.h"
 
-#include <inttypes.h>
 #include <linux/magic.h>
 #include <netinet/in.h>
 #include <stdlib.h>
 
 #include "calls/structs.h"
+#include "core/array.h"
 #include "core/escape.h"
 
 #define PIDFS_MAGIC 0x50494446
@@ -23,6 +23,13 @@ static void write_components(struct out *path, const char *names, size_t size_by
     }
 }
 
+static void write_numbered(struct out *path, const char *start, uint64_t inode)
+{
+    out_str(path, start);
+    out_u64(path, inode);
+    out_char(path, ']');
+}
+
 static void write_path(struct out *path, const struct item *item, const struct file_item *file)
 {
     const char *names = (const char *)(file + 1);
@@ -30,11 +37,11 @@ static void write_path(struct out *path, const struct item *item, const struct f
     uint64_t inode = file->inode;
 
     if (file->magic == SOCKFS_MAGIC) {
-        out_printf(path, "socket:[%" PRIu64 "]", inode);
+        write_numbered(path, "socket:[", inode);
     } else if (file->magic == PIPEFS_MAGIC) {
-        out_printf(path, "pipe:[%" PRIu64 "]", inode);
+        write_numbered(path, "pipe:[", inode);
     } else if (file->magic == NSFS_MAGIC) {
-        out_printf(path, "namespace:[%" PRIu64 "]", inode);
+        write_numbered(path, "namespace:[", inode);
     } else if (file->magic == PIDFS_MAGIC) {
         out_str(path, "anon_inode:[pidfd]");
     } else if (file->magic == ANON_INODE_FS_MAGIC) {
@@ -84,7 +91,15 @@ void descriptors_learn(struct descriptors *descriptors, const struct item *item)
     if (item->op != CAPTURE_FILE || item->size_bytes < sizeof(*file))
         return;
 
-    struct descriptor **slot = &descriptors->slots[(unsigned)file->fd % NAMED_FILES];
+    size_t index = (unsigned)file->fd % NAMED_FILES, old_count = descriptors->slot_count;
+    if (index >= old_count) {
+        if (ARRAY_RESERVE(descriptors->slots, descriptors->slot_count, index + 1))
+            return;
+        for (size_t i = old_count; i < descriptors->slot_count; i++)
+            descriptors->slots[i] = NULL;
+    }
+
+    struct descriptor **slot = &descriptors->slots[index];
     if (!*slot) {
         *slot = malloc(sizeof(**slot));
         if (!*slot)
@@ -105,14 +120,16 @@ void descriptors_learn(struct descriptors *descriptors, const struct item *item)
 
 const struct descriptor *descriptors_find(const struct descriptors *descriptors, int fd)
 {
-    const struct descriptor *descriptor = descriptors->slots[(unsigned)fd % NAMED_FILES];
+    size_t index = (unsigned)fd % NAMED_FILES;
+    const struct descriptor *descriptor =
+        index < descriptors->slot_count ? descriptors->slots[index] : NULL;
 
     return fd >= 0 && descriptor && descriptor->fd == fd ? descriptor : NULL;
 }
 
 void descriptors_clear(struct descriptors *descriptors)
 {
-    for (size_t i = 0; i < NAMED_FILES; i++) {
+    for (size_t i = 0; i < descriptors->slot_count; i++) {
         struct descriptor *descriptor = descriptors->slots[i];
 
         if (descriptor) {
@@ -121,6 +138,7 @@ void descriptors_clear(struct descriptors *descriptors)
             out_free(&descriptor->label);
             free(descriptor);
         }
-        descriptors->slots[i] = NULL;
     }
+    free((void *)descriptors->slots);
+    *descriptors = (struct descriptors){0};
 }

@@ -17,7 +17,8 @@ struct descriptor {
 
 /* Start it as zeroes. */
 struct descriptors {
-    struct descriptor *slots[NAMED_FILES];
+    struct descriptor **slots; /* up to NAMED_FILES, as far as they have been used */
+    size_t slot_count;
 };
 
 void descriptors_learn(struct descriptors *descriptors, const struct item *item);

@@ -15,8 +15,14 @@ void write_endpoint(struct out *out, int family, const void *address, unsigned p
 {
     char text[INET6_ADDRSTRLEN] = "";
 
-    inet_ntop(family, address, text, sizeof(text));
-    out_printf(out, family == AF_INET6 ? "[%s]:%u" : "%s:%u", text, port);
+    /* A busy server's sockets are named again and again, and inet_ntop() uses sprintf(). */
+    for (size_t i = 0; family == AF_INET && i < sizeof(struct in_addr); i++) {
+        out_u64(out, ((const uint8_t *)address)[i]);
+        out_char(out, i + 1 < sizeof(struct in_addr) ? '.' : ':');
+    }
+    if (family == AF_INET6 && inet_ntop(family, address, text, sizeof(text)))
+        out_printf(out, "[%s]:", text);
+    out_u64(out, port);
 }
 
 static void write_unix_address(struct out *out, const char *path, size_t size_bytes)
