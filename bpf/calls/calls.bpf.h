@@ -21,6 +21,8 @@ struct traced_thread {
     u64 found_ns; /* `entered_ns`, once a scan has reported the call */
     u64 name[THREAD_NAME_BYTES / 8];
     u64 interpreter;
+    u64 warmed_ns;
+    u32 results_since_warmed;
     u64 stash_bytes;
     u64 names_salt; /* part of each signature, so that a change forgets them all */
     u32 named_files[NAMED_FILES];
@@ -113,6 +115,7 @@ static __always_inline struct traced_thread *thread_of(struct task_struct *curre
         if (sent) {                                                                                \
             sign_as(sent, start, last_ns);                                                         \
             __builtin_memcpy(sent + 1, start + 1, fixed_bytes - sizeof(*sent));                    \
+            scratch->sent_address = (u64)sent;                                                     \
             if (room_bytes)                                                                        \
                 bpf_probe_read_kernel((void *)sent + fixed_bytes, room_bytes, scratch->items);     \
             ring_submit(sent);                                                                     \
@@ -126,7 +129,7 @@ static __always_inline struct traced_thread *thread_of(struct task_struct *curre
  * would take the verifier several times as long.
  */
 static __always_inline bool send_with_items(const struct record *start, u32 fixed_bytes,
-                                            const struct scratch *scratch, enum ring_class class,
+                                            struct scratch *scratch, enum ring_class class,
                                             u64 *last_ns)
 {
     u64 is_sent = false;

@@ -71,6 +71,24 @@ __noinline long send_arguments(u32 id, u32 type, struct traced_thread *thread)
     return 0;
 }
 
+#define WARMED_CALLS 8
+#define WARMED_BYTES (WARMED_CALLS * 192)
+#define TIGHT_LOOP_NS 1000ULL
+
+/*
+ * A ring is too large for the caches, so each record would wait for memory as it is submitted.
+ * Reading ahead takes those misses side by side. In a tight loop the CPU does that by itself.
+ */
+static __always_inline void warm_ring(struct scratch *scratch, struct traced_thread *thread)
+{
+    if (++thread->results_since_warmed < WARMED_CALLS)
+        return;
+    if (thread->last_ns - thread->warmed_ns > WARMED_CALLS * TIGHT_LOOP_NS)
+        bpf_probe_read_kernel(scratch->items, WARMED_BYTES, (void *)scratch->sent_address + 256);
+    thread->results_since_warmed = 0;
+    thread->warmed_ns = thread->last_ns;
+}
+
 __noinline int send_result(long result, struct traced_thread *thread)
 {
     struct scratch *scratch = scratch_of(SCRATCH_EXIT);
@@ -81,8 +99,9 @@ __noinline int send_result(long result, struct traced_thread *thread)
 
     struct call_exit exit = {header_for(thread, RECORD_CALL_EXIT, thread->index), result,
                              thread->entered_ns, scratch->used_bytes, thread->number};
-    if (!send_with_items(&exit.header, sizeof(exit), scratch, RING_EVENT, &thread->last_ns) &&
-        scratch->used_bytes)
+    if (send_with_items(&exit.header, sizeof(exit), scratch, RING_EVENT, &thread->last_ns))
+        warm_ring(scratch, thread);
+    else if (scratch->used_bytes)
         forget_names(thread);
     return 0;
 }
