@@ -5,4 +5,4 @@ $(eval $(call module,flow))
 $(eval $(call command,flow,flow))
 
 # libbpf's usdt.bpf.h includes <linux/errno.h>. The linter needs this too, so it is for every file.
-BPF_CFLAGS += -idirafter /usr/include/$(shell $(CC) -print-multiarch)
+BPF_CFLAGS += -idirafter /usr/include/$(shell uname -m)-linux-gnu
