@@ -122,7 +122,7 @@ static void a_descriptor_keeps_its_name(void **state)
     assert_string_equal(result_of(SYS_openat, 3), "3</data/a.db>");
     assert_string_equal(ARGUMENTS(pread64, 3, ADDRESS, 4096, 8192), "3</data/a.db>, 4096, 8192");
     assert_string_equal(out_string(&text.path), "/data/a.db");
-    assert_string_equal(ARGUMENTS(fsync, 3 + NAMED_FILES), "35");
+    assert_string_equal(ARGUMENTS(fsync, 3 + NAMED_FILES), "259");
 }
 
 static void a_relative_path_follows_its_directory(void **state)
