@@ -11,11 +11,11 @@ class Runtimes(StackAssertions, vm.GuestTest):
         "/busy.pl": """
             sub heavy { my $x; $x += $_ for 1 .. 10000 }
             sub descend { $_[0] ? descend($_[0] - 1) : heavy() }
-            descend(40) while (times)[0] < 0.7;
+            descend(40) for 1 .. 250;
         """
     }
     scenarios = {
-        "perl": "stacksample -F 199 -- perl /busy.pl",
+        "perl": "stacksample -F 99 -- perl /busy.pl",
         "syscall": """
             flow --json -k -P /absent -- perl -e 'sub look { -e "/absent" } look(), sleep 1 for 1, 2'
         """,
@@ -29,4 +29,4 @@ class Runtimes(StackAssertions, vm.GuestTest):
     def test_perl(self):
         result = self.result("perl")
         chain = ["<main> (busy.pl)", *["main::descend (busy.pl)"] * 41, "main::heavy (busy.pl)"]
-        self.assert_reaches(Profile(result.stdout, result.stderr), "perl_run", *chain)
+        self.assert_reaches(Profile(result.stdout, result.stderr), *chain, share=0.95)
