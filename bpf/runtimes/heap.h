@@ -81,11 +81,15 @@ struct heap_code {
     struct heap_text texts[HEAP_TEXTS];
 };
 
+struct heap_span {
+    __u64 low, high;
+};
+
 struct heap_walk {
     struct heap_program program;
     __u64 start_stack, thread_pointer;
     __u64 kept_register; /* the one in which PHP keeps its instruction */
-    __u64 memory;        /* in user space, a struct process_memory */
+    __u64 memory, hints; /* in user space, a struct process_memory and a struct table */
 
     __u32 phase, frame_count;
     __u32 search_steps, links;
@@ -94,6 +98,8 @@ struct heap_walk {
     __u32 flag;
     __u64 cursor, bound, context, guess;
     __u64 loop_address; /* some instruction of the interpreter's loop, or 0 */
+
+    struct heap_span own_stack; /* the interpreter's, in case it lies within the native one */
 
     /* What a step found. */
     struct heap_frame frame;

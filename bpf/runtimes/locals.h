@@ -35,7 +35,7 @@ HEAP_INLINE __u64 locals_block(struct heap_walk *walk, __u64 block)
 /* The next word to try, or 0. The first comes from the slot that was right the last time. */
 HEAP_INLINE __u64 locals_next(struct heap_walk *walk)
 {
-    __u64 *hint = heap_hint(walk->start_stack);
+    __u64 *hint = heap_hint(walk, walk->start_stack);
     __u64 steps = walk->search_steps++;
     __u64 slot = steps ? steps - 1 : hint ? *hint : 0;
 
@@ -58,7 +58,7 @@ HEAP_INLINE __u64 locals_next(struct heap_walk *walk)
 /* The last word was the right one. */
 HEAP_INLINE void locals_accept(struct heap_walk *walk)
 {
-    __u64 *hint = heap_hint(walk->start_stack);
+    __u64 *hint = heap_hint(walk, walk->start_stack);
 
     if (hint)
         *hint = walk->guess;

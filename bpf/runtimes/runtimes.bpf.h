@@ -37,7 +37,7 @@ HEAP_INLINE struct heap_notes *heap_find_notes(void)
     return bpf_map_lookup_elem(&heap_notes, &zero);
 }
 
-HEAP_INLINE u64 *heap_hint(u64 key)
+HEAP_INLINE u64 *heap_hint(const struct heap_walk *walk, u64 key)
 {
     struct heap_notes *notes = heap_find_notes();
 
@@ -139,9 +139,9 @@ HEAP_INLINE struct heap_key heap_executable_of(struct mm_struct *memory)
                              .data_end = extent->end_data - extent->start_code};
 }
 
-__noinline int heap_send_stack(void)
+__noinline int heap_send_stack(struct heap_span *not_native)
 {
-    if (!heap_is_wanted)
+    if (!heap_is_wanted || !not_native)
         return 0;
 
     struct task_struct *task = bpf_get_current_task_btf();
@@ -173,6 +173,7 @@ __noinline int heap_send_stack(void)
     walk->start_stack = task->mm->start_stack;
     walk->thread_pointer = HEAP_THREAD_POINTER(task);
     walk->kept_register = HEAP_KEPT_REGISTER((struct pt_regs *)bpf_task_pt_regs(task));
+    walk->own_stack = (struct heap_span){0};
     walk->phase = HEAP_SEARCHING;
     walk->frame_count = walk->search_steps = walk->flag = 0;
     walk->guess = walk->earlier_link = walk->links = 0;
@@ -180,12 +181,16 @@ __noinline int heap_send_stack(void)
 #pragma nounroll
     for (int i = 0; i < HEAP_MAX_STEPS / HEAP_STEPS_AT_ONCE && heap_take_steps(record); i++) {
     }
+    *not_native = walk->own_stack;
     ring_submit(record);
     return token;
 }
 
-/* Returns the token by which user space finds the frames, or 0. `current` has user memory. */
-static __always_inline u32 runtimes_send_stack(struct task_struct *current)
+/*
+ * Returns the token by which user space finds the running thread's frames, or 0. The thread has
+ * user memory. May set `not_native` to a part of its stack that holds no native frame.
+ */
+static __always_inline u32 runtimes_send_frames(struct heap_span *not_native)
 {
-    return heap_is_wanted ? heap_send_stack() : 0;
+    return heap_is_wanted ? heap_send_stack(not_native) : 0;
 }

@@ -16,16 +16,19 @@
 #define HEAP_INLINE static inline __attribute__((always_inline))
 #define HEAP_LAYOUT(type, walk) ((const struct type *)(walk)->program.layout)
 
-/* The copies give a negative number if they fail, and then zeroes. A hint may be NULL. */
+/* The copies give a negative number if they fail, and then zeroes. A hint may be NULL, and
+ * lasts until the next is asked for. */
 #ifdef __bpf__
 #define heap_copy(walk, to, size, from) bpf_probe_read_user(to, size, (void *)(from))
 #define heap_copy_string(walk, to, size, from) bpf_probe_read_user_str(to, size, (void *)(from))
-HEAP_INLINE __u64 *heap_hint(__u64 key);
+HEAP_INLINE __u64 *heap_hint(const struct heap_walk *walk, __u64 key);
+#define HEAP_HINTS_ARE_AMPLE 0
 #else
 long heap_copy(const struct heap_walk *walk, void *to, __u32 size_bytes, __u64 from);
 /* Returns the size with the NUL. */
 long heap_copy_string(const struct heap_walk *walk, char *to, __u32 size_bytes, __u64 from);
-#define heap_hint(key) ((__u64 *)0)
+__u64 *heap_hint(const struct heap_walk *walk, __u64 key);
+#define HEAP_HINTS_ARE_AMPLE 1
 #endif
 
 HEAP_INLINE __u64 heap_u64(struct heap_walk *walk, __u64 address)

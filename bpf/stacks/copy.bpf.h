@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/process/process.bpf.h"
+#include "bpf/runtimes/heap.h"
 #include "bpf/stacks/arch.bpf.h"
 #include "bpf/stacks/go.bpf.h"
 
@@ -21,6 +22,8 @@ struct stack_sender {
     u64 id;
     u32 page_count, ring_is_full;
     struct stack_bounds signal;
+    struct heap_span
+        not_native; /* a mebibyte in a Ruby thread, and an absent page is slow to try */
 };
 
 static __always_inline struct pt_regs *user_registers(struct task_struct *task)
@@ -45,6 +48,9 @@ __noinline int send_page(struct stack_sender *sender, u64 address)
     if (!stack_config.wants_user || !sender || sender->ring_is_full ||
         sender->page_count >= stack_config.max_pages)
         return false;
+    if (address >= sender->not_native.low &&
+        address + STACK_COPY_PAGE_BYTES <= sender->not_native.high)
+        return true;
     /* A page of a large array that was never touched is absent, and its callers lie above it. */
     if (bpf_probe_read_user(&byte, sizeof(byte), (void *)address))
         return true;

@@ -97,7 +97,7 @@ static __always_inline struct stack_record *stack_begin(struct task_struct *task
     if (user_stack == USER_STACK_READABLE && flags & STACK_IS_UNSAFE)
         user_stack = USER_STACK_UNSAFE;
     if (user_stack == USER_STACK_READABLE) {
-        runtime_token = flags & STACK_IS_NATIVE ? 0 : runtimes_send_stack(task);
+        runtime_token = flags & STACK_IS_NATIVE ? 0 : runtimes_send_frames(&sender.not_native);
         send_user_stack(&sender, task);
     }
     if (sender.ring_is_full) {

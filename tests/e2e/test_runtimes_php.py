@@ -47,7 +47,8 @@ class Php(scripts_support.ScriptTests, stacks_support.StackTest):
     def test_fibers(self):
         if not self.ask("class_exists('Fiber')"):
             self.skipTest("this PHP has no fibers")
-        self.assert_calls_heavy("fibers", self.frame("in_fiber"))
+        profile = self.assert_calls_heavy("fibers", self.frame("in_fiber"))
+        self.assertEqual(profile.count("[truncated]", self.frame("in_fiber")), 0, profile)
 
     def test_callback_from_a_library(self):
         if not self.ask("extension_loaded('FFI')"):

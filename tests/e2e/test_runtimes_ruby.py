@@ -26,6 +26,20 @@ class Ruby(scripts_support.ScriptTests, stacks_support.StackTest):
         profile = self.assert_calls_heavy("threads", *calls)
         self.assertEqual(profile.count(self.main, self.frame("heavy")), 0, profile)
 
+    def test_threads_that_were_already_asleep(self):
+        """Each has a frame of a mebibyte near its start."""
+        script = """
+            def rest = sleep
+            threads = Array.new(20) { Thread.new { rest } }
+            Thread.pass until threads.all?(&:stop?)
+            $stdout.syswrite "ready\\n"
+            sleep
+        """
+        process = self.start_ready([self.program(), *self.options, "-e", script])
+        profile = self.profile_asleep(process.pid)
+        self.assertGreaterEqual(profile.count("rest (-e)", "sleep"), 0.8 * profile.total, profile)
+        self.assertEqual(profile.truncated, 0, profile)
+
     def test_fibers(self):
         self.assert_calls_heavy("fibers", *self.chain("block in fibers", "in_fiber"))
 

@@ -17,7 +17,7 @@ class Runtimes(StackAssertions, vm.GuestTest):
     scenarios = {
         "perl": "stacksample -F 99 -- perl /busy.pl",
         "syscall": """
-            flow --json -k -P /absent -- perl -e 'sub look { -e "/absent" } look(), sleep 1 for 1, 2'
+            flow --json -k -P /none -- perl -e 'sub look { -e "/none" } look(), sleep 1 for 1, 2'
         """,
     }
 

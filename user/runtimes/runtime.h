@@ -44,7 +44,7 @@ struct runtime_sample {
     uint64_t thread_pointer; /* fsbase or tpidr_el0 */
     const struct registers *registers;
     struct stack_copy *stack;
-    uint32_t token; /* what runtimes_send_stack() returned in BPF */
+    uint32_t token; /* what runtimes_send_frames() returned in BPF */
     bool is_asleep; /* BPF could not read it, so it has no token; its memory may be read now */
 };
 

@@ -18,7 +18,7 @@ void hosting_free(struct hosting *hosting);
 void hosting_configure(struct hosting *hosting, struct bpf_object *object,
                        const struct target_options *targets);
 int hosting_start(struct hosting *hosting);
-/* After the first: whether a runtime wants runtimes_send_stack() to be called. */
+/* After the first: whether a runtime wants runtimes_send_frames() to be called. */
 bool hosting_walks_in_bpf(const struct hosting *hosting);
 
 void hosting_take_record(struct hosting *hosting, const struct record *record, size_t size_bytes);

@@ -66,22 +66,20 @@ void sleepers_free(struct sleepers *sleepers)
     free(sleepers);
 }
 
-/* Extends the copy to at most `most_pages`. */
-static void copy_stack(struct sleepers *sleepers, struct walk_input *input, size_t most_pages)
+/* Adds the pages from the `first` to before the `end`, counted from the stack pointer's. */
+static void copy_pages(struct sleepers *sleepers, struct walk_input *input, size_t first,
+                       size_t end)
 {
-    const struct stack_record *record = input->record;
     struct process_memory memory = process_memory_of(input->process);
-    uint64_t start = record->registers[ARCH_NATIVE->sp] & ~(uint64_t)(STACK_PAGE_BYTES - 1);
-    size_t wanted = min_u64(most_pages, (record->stack_top - start) / STACK_PAGE_BYTES + 1);
+    uint64_t start = input->record->registers[ARCH_NATIVE->sp] & ~(uint64_t)(STACK_PAGE_BYTES - 1);
     size_t *count = &input->pages.page_count;
 
     input->pages.pages = sleepers->pages;
-    for (ssize_t got = sizeof(sleepers->bytes);
-         *count < wanted && got == sizeof(sleepers->bytes);) {
-        got = process_memory_read_bulk(&memory, start + *count * STACK_PAGE_BYTES, sleepers->bytes,
-                                       min_u64(FIRST_PAGES, wanted - *count) * STACK_PAGE_BYTES);
-        for (ssize_t i = 0; i < got / STACK_PAGE_BYTES; i++, ++*count) {
-            sleepers->pages[*count].address = start + *count * STACK_PAGE_BYTES;
+    for (ssize_t got = sizeof(sleepers->bytes); first < end && got == sizeof(sleepers->bytes);) {
+        got = process_memory_read_bulk(&memory, start + first * STACK_PAGE_BYTES, sleepers->bytes,
+                                       min_u64(FIRST_PAGES, end - first) * STACK_PAGE_BYTES);
+        for (ssize_t i = 0; i < got / STACK_PAGE_BYTES; i++, ++*count, first++) {
+            sleepers->pages[*count].address = start + first * STACK_PAGE_BYTES;
             memcpy(sleepers->pages[*count].bytes, sleepers->bytes[i], STACK_PAGE_BYTES);
         }
     }
@@ -89,13 +87,25 @@ static void copy_stack(struct sleepers *sleepers, struct walk_input *input, size
 
 static struct stack_message *copy_and_walk(struct sleepers *sleepers, struct walk_input *input)
 {
-    if (input->record->user_stack == USER_STACK_READABLE)
-        copy_stack(sleepers, input, FIRST_PAGES);
+    const struct stack_record *record = input->record;
+    uint64_t start = record->registers[ARCH_NATIVE->sp] & ~(uint64_t)(STACK_PAGE_BYTES - 1);
+    size_t all = (record->stack_top - start) / STACK_PAGE_BYTES + 1;
+
+    if (record->user_stack == USER_STACK_READABLE)
+        copy_pages(sleepers, input, 0, min_u64(all, FIRST_PAGES));
 
     struct stack_message *message = stack_walker_run(sleepers->walker, input);
     if (!message || !message->truncation || input->pages.page_count < FIRST_PAGES)
         return message;
-    copy_stack(sleepers, input, STACK_MAX_PAGES);
+    /* One frame may be huge and unused, as that of each Ruby thread is. Its callers lie above. */
+    if (all > STACK_MAX_PAGES) {
+        copy_pages(sleepers, input, all - FIRST_PAGES, all);
+        message = stack_walker_run(sleepers->walker, input);
+        if (!message || !message->truncation)
+            return message;
+    }
+    copy_pages(sleepers, input, FIRST_PAGES,
+               min_u64(all, FIRST_PAGES + STACK_MAX_PAGES - input->pages.page_count));
     return stack_walker_run(sleepers->walker, input);
 }
 

@@ -42,6 +42,14 @@ HEAP_INLINE int python_is_listed(struct heap_walk *walk, __u64 thread)
     return heap_u64(walk, link) == thread;
 }
 
+HEAP_INLINE void python_note(struct heap_walk *walk, __u64 thread_pointer, __u64 thread)
+{
+    __u64 *hint = heap_hint(walk, walk->start_stack ^ thread_pointer);
+
+    if (hint)
+        *hint = thread;
+}
+
 /* In a new process, until user space has told us where its libpython lies. */
 HEAP_INLINE void python_search_locals(struct heap_walk *walk)
 {
@@ -63,7 +71,6 @@ HEAP_INLINE void python_search_locals(struct heap_walk *walk)
 HEAP_INLINE void python_search(struct heap_walk *walk)
 {
     const struct python_layout *layout = HEAP_LAYOUT(python_layout, walk);
-    __u64 *hint = heap_hint(walk->start_stack ^ walk->thread_pointer);
     __u64 thread = walk->cursor;
 
     if (!walk->program.roots[0]) {
@@ -71,12 +78,17 @@ HEAP_INLINE void python_search(struct heap_walk *walk)
         return;
     }
     if (!walk->search_steps++) {
+        const __u64 *hint = heap_hint(walk, walk->start_stack ^ walk->thread_pointer);
+
         walk->bound = walk->program.roots[0] + layout->runtime_interpreters;
         thread = hint ? *hint : 0;
         if (!heap_is_pointer(thread) || !python_is_listed(walk, thread))
             return;
     } else if (thread) {
         walk->cursor = heap_u64(walk, thread + layout->thread_next);
+        /* Or each of a thousand sleepers would go through the whole list. */
+        if (HEAP_HINTS_ARE_AMPLE)
+            python_note(walk, heap_u64(walk, thread + layout->thread_id), thread);
     } else {
         __u64 interpreter = heap_u64(walk, walk->bound);
 
@@ -87,8 +99,8 @@ HEAP_INLINE void python_search(struct heap_walk *walk)
             walk->phase = walk->flag ? HEAP_WHOLE : HEAP_NO_THREAD;
         return;
     }
-    if (python_adopt(walk, thread) && hint)
-        *hint = thread;
+    if (python_adopt(walk, thread))
+        python_note(walk, walk->thread_pointer, thread);
 }
 
 /* One more than the offset of the frame's instruction, in the units that its version counts in. */

@@ -34,6 +34,7 @@ HEAP_INLINE void ruby_search(struct heap_walk *walk)
     locals_accept(walk);
     walk->cursor = frame;
     walk->bound = stack + size_bytes;
+    walk->own_stack = (struct heap_span){stack, walk->bound};
 }
 
 HEAP_INLINE __u64 ruby_count_bits(__u64 bits)

@@ -34,8 +34,7 @@ static const struct perl_hook {
     {"Perl_pp_goto", PERL_BEFORE_CALL, PERL_AFTER_GOTO},
 };
 
-int perl_find(const struct probe_files *binaries, struct probe_set *set,
-              struct perl_layout *layout)
+int perl_find(const struct probe_files *binaries, struct probe_set *set, struct perl_layout *layout)
 {
     const char *problem = NULL;
 

@@ -32,6 +32,7 @@ struct heap_shared {
     bool is_loaded;
     struct table *builds; /* from an object to its struct used_build * */
     struct table *walks;  /* from a token to its struct sent_walk */
+    struct table *hints;  /* for the walks of sleepers */
     struct heap_codes *codes;
     struct weaver *weaver;
     struct woven_frame frames[HEAP_MAX_FRAMES];
@@ -57,9 +58,10 @@ void *heap_start(const struct runtime_host *host, const struct heap_language *la
     shared->is_loaded = heap_maps_find(&shared->maps, host->bpf);
     shared->builds = table_new(sizeof(struct object *), sizeof(struct used_build *));
     shared->walks = table_new(sizeof(uint32_t), sizeof(struct sent_walk));
+    shared->hints = table_new(sizeof(uint64_t), sizeof(uint64_t));
     shared->codes = heap_codes_new(language);
     shared->weaver = weaver_new();
-    if (shared->builds && shared->walks && shared->codes && shared->weaver)
+    if (shared->builds && shared->walks && shared->hints && shared->codes && shared->weaver)
         return shared;
     heap_stop(shared);
     return NULL;
@@ -85,6 +87,7 @@ void heap_stop(void *context)
         drop_walks_before(shared, UINT64_MAX);
     table_free(shared->walks);
     table_free(shared->builds);
+    table_free(shared->hints);
     heap_codes_free(shared->codes);
     weaver_free(shared->weaver);
     free(shared);
@@ -194,18 +197,23 @@ bool heap_step(void *state, const struct runtime_sample *sample, struct unwind_w
 {
     const struct heap_process *process = state;
     const struct heap_language *language = process->shared->language;
+    const struct heap_build *build = &process->used->build;
+    struct runtime_frame found = {.pc = walk->pc, .code = walk->code};
 
     (void)sample;
-    if (!walk->code.is_generated || !language->leave_compiled)
-        return false;
-
-    struct runtime_frame compiled = {.pc = walk->pc, .code = walk->code, .runtime = language->name};
-    if (!language->leave_compiled(process->target->object, &process->used->build.loops, walk))
+    if (walk->code.object == process->target->object && !walk->was_interrupted &&
+        walk->code.address >= build->fiber_start.start &&
+        walk->code.address < build->fiber_start.end)
+        unwind_finish(walk, UNWIND_WHOLE);
+    else if (walk->code.is_generated && language->leave_compiled &&
+             language->leave_compiled(process->target->object, &build->loops, walk))
+        found.runtime = language->name;
+    else
         return false;
 
     struct runtime_frame *frame = runtime_stack_add(stack);
     if (frame)
-        *frame = compiled;
+        *frame = found;
     return true;
 }
 
@@ -368,7 +376,8 @@ void heap_splice(void *state, const struct runtime_sample *sample, struct runtim
     if (sample->is_asleep) {
         make_room_for_codes(shared);
         if (may_run_script || stack->truncation)
-            heap_read_walk(&process->program, target, sample, shared->codes, &walked);
+            heap_read_walk(&process->program, target, sample, shared->codes, shared->hints,
+                           &walked);
     } else if (!claim_walk(process, sample, &walked)) {
         free(walked.frames);
         if (may_run_script && !stack->truncation)

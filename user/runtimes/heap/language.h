@@ -12,7 +12,8 @@
 struct heap_build {
     struct heap_program program;
     struct heap_loops loops;
-    bool needs_roots; /* the walker cannot find a thread's state by itself */
+    struct object_extent fiber_start; /* empty, or code without unwind rules that has no caller */
+    bool needs_roots;                 /* the walker cannot find a thread's state by itself */
 };
 
 /* A function, in UTF-8. The texts are empty if it has none. */

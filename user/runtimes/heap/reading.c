@@ -3,6 +3,7 @@
 #include "core/array.h"
 
 #define SMALLEST_PAGE_BYTES 4096
+#define MAX_HINTS 24000
 
 long heap_copy(const struct heap_walk *walk, void *to, __u32 size_bytes, __u64 from)
 {
@@ -27,6 +28,15 @@ long heap_copy_string(const struct heap_walk *walk, char *to, __u32 size_bytes, 
     return size_bytes;
 }
 
+__u64 *heap_hint(const struct heap_walk *walk, __u64 key)
+{
+    struct table *hints = (void *)walk->hints;
+
+    if (table_count(hints) >= MAX_HINTS)
+        table_clear(hints);
+    return table_insert(hints, &key);
+}
+
 static struct heap_walk begin_walk(const struct heap_program *program,
                                    const struct runtime_target *target)
 {
@@ -49,10 +59,11 @@ static void learn_code(struct heap_walk *walk, struct heap_codes *codes)
 
 void heap_read_walk(const struct heap_program *program, const struct runtime_target *target,
                     const struct runtime_sample *sample, struct heap_codes *codes,
-                    struct walked_frames *walked)
+                    struct table *hints, struct walked_frames *walked)
 {
     struct heap_walk walk = begin_walk(program, target);
 
+    walk.hints = (uintptr_t)hints;
     walk.thread_pointer = sample->thread_pointer;
     for (int step = 0; step < HEAP_MAX_STEPS && walk.phase <= HEAP_WALKING; step++) {
         if (!heap_advance(&walk))

@@ -5,6 +5,8 @@
 #include "symbols/cfi.h"
 
 #define VERSION_PREFIX "X-Powered-By: PHP/"
+/* At least as far as the address that a fiber would return to. */
+#define FIBER_START_BYTES 96
 #define STACK_ALIGNMENT 16
 #define MAX_SPILLED_BYTES 64
 
@@ -56,6 +58,9 @@ static bool inspect(struct object *object, struct heap_build *build, struct out 
     while (row < ARRAY_LEN(rows) && rows[row].version != version)
         row++;
     build->needs_roots = true;
+    build->fiber_start.start = object_find_export(object, "make_fcontext");
+    build->fiber_start.end =
+        build->fiber_start.start ? build->fiber_start.start + FIBER_START_BYTES : 0;
     build->program.roots[0] = offset ? offset : object_find_export(object, "executor_globals");
     if (!version) {
         out_str(why_not, "it does not give its version");
