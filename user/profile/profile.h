@@ -4,8 +4,6 @@
 #include "profile/sample.h"
 #include "profile/stacks.h"
 
-#define mode_names sample_mode_names
-
 enum profile_unit {
     PROFILE_SAMPLES,      /* cpu and wall */
     PROFILE_MICROSECONDS, /* offcpu and stall */

@@ -28,7 +28,7 @@ static int take_modes(struct sampling *sampling, struct cli *cli)
         return log_no_memory();
     }
     while (!error && (cli->value = strsep(&rest, ","))) {
-        error = cli_choice(cli, mode_names, &mode);
+        error = cli_choice(cli, sample_mode_names, &mode);
         sampling->options.modes |= 1U << mode;
     }
     free(copy);
