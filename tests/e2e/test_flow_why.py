@@ -95,7 +95,7 @@ class Wakers(WhyTestCase):
         self.assertEqual(exit["woken_by"]["device"], Path(device).name)
 
     def test_a_chain_of_four_hops(self):
-        script = "sleep .3 | cat | cat | cat | cat | wc -c"
+        script = "sleep .6 | cat | cat | cat | cat | wc -c"
         trace = self.trace("--min", "100ms", "--why", "-e", "read", "--", "sh", "-c", script)
         waker, hops = trace.one("exit", comm="wc"), []
         while waker := waker.get("woken_by"):
