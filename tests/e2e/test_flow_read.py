@@ -68,6 +68,12 @@ class Released(harness.TestCase):
         self.assertEqual([child["parent"] for child in children], [shell["pid"]] * 4)
         self.assertEqual((shell["status"], shell["cpu_ns"]), (143, None))
 
+    def test_a_syscall_and_a_request_of_one_name_have_a_row_each(self):
+        rows = harness.json_lines(read(RELEASED, "-c", "--json").stdout)[:-1]
+        counts = {row["kind"]: row["count"] for row in rows if row["name"] == "write"}
+        writes = [exit["kind"] for exit in self.trace().of("exit", name="write")]
+        self.assertEqual(counts, {kind: writes.count(kind) for kind in ("syscall", "block")})
+
     def test_trace_events(self):
         events = json.loads(read(RELEASED, "--format", "chrome").stdout)["traceEvents"]
         calls = [event for event in events if event["ph"] in "Xe"]

@@ -16,6 +16,7 @@
 
 struct row_key {
     const char *name, *file;
+    uintptr_t kind; /* a saved trace has one "write" for the syscall and the request */
 };
 
 struct row {
@@ -46,7 +47,7 @@ static bool is_recursive(const struct call *call)
 static struct row *row_for(struct call_table *table, enum call_kind kind, const char *name,
                            const char *file)
 {
-    struct row_key key = {name, file};
+    struct row_key key = {name, file, kind};
     struct row *row = table_insert(table->rows, &key);
 
     if (!row) {

@@ -85,6 +85,7 @@ static void make_key(struct out *key, const struct call *call, bool has_stacks)
 
     key->size_bytes = 0;
     put_part(key, call->name, strlen(call->name));
+    out_char(key, (char)call->kind);
     out_char(key, (char)section_of(explanation));
     out_char(key, (char)(explanation->waker_count ? waker->kind : WAKER_KIND_COUNT));
     if (!has_stacks)
