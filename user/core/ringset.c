@@ -18,7 +18,7 @@
 
 struct ringset_filler {
     const struct ringset *set;
-    unsigned first_cpu;
+    unsigned first_ring;
     pthread_t thread;
     bool is_running;
     int error;
@@ -61,24 +61,34 @@ static int assign_rings(struct ringset *set)
     return !set->ring_of_cpu ? -ENOMEM : set->ring_count ? 0 : -ENODEV;
 }
 
+static int create_ring(uint64_t size_bytes)
+{
+    return bpf_map_create(BPF_MAP_TYPE_RINGBUF, "tracekit_ring", 0, 0, (__u32)size_bytes, NULL);
+}
+
 static void *fill(void *argument)
 {
     struct ringset_filler *filler = argument;
     const struct ringset *set = filler->set;
 
-    for (unsigned cpu = filler->first_cpu; cpu < set->cpu_count && !filler->error;
-         cpu += MAX_FILLERS)
-        filler->error = bpf_map_update_elem(set->outer_fd, &cpu,
-                                            &set->ring_fds[set->ring_of_cpu[cpu]], BPF_ANY);
+    for (size_t i = filler->first_ring; i < set->ring_count && !filler->error; i += MAX_FILLERS) {
+        set->ring_fds[i] = create_ring(set->ring_bytes);
+        if (set->ring_fds[i] < 0)
+            filler->error = set->ring_fds[i];
+        for (unsigned cpu = 0; cpu < set->cpu_count && !filler->error; cpu++)
+            if (set->ring_of_cpu[cpu] == i)
+                filler->error =
+                    bpf_map_update_elem(set->outer_fd, &cpu, &set->ring_fds[i], BPF_ANY);
+    }
     return NULL;
 }
 
 static void start_fillers(struct ringset *set)
 {
-    for (unsigned i = 0; i < MAX_FILLERS && i < set->cpu_count; i++) {
+    for (unsigned i = 0; i < MAX_FILLERS && i < set->ring_count; i++) {
         struct ringset_filler *filler = &set->fillers[i];
 
-        *filler = (struct ringset_filler){.set = set, .first_cpu = i};
+        *filler = (struct ringset_filler){.set = set, .first_ring = i};
         filler->is_running = !thread_start(&filler->thread, fill, filler);
         if (!filler->is_running)
             fill(filler);
@@ -111,16 +121,16 @@ int ringset_create(struct ringset *set, struct bpf_object *object, uint64_t aske
     set->fillers = calloc(MAX_FILLERS, sizeof(*set->fillers));
     if (!set->rings || !set->ring_fds || !set->fillers)
         return -ENOMEM;
-    for (size_t i = 0; i < set->ring_count; i++) {
-        set->ring_fds[i] = bpf_map_create(BPF_MAP_TYPE_RINGBUF, "tracekit_ring", 0, 0,
-                                          (__u32)set->ring_bytes, NULL);
-        if (set->ring_fds[i] < 0)
-            return set->ring_fds[i];
-    }
 
-    LIBBPF_OPTS(bpf_map_create_opts, options, .inner_map_fd = (__u32)set->ring_fds[0]);
+    /* Only a pattern, so that the fillers can clear the real rings while the programs load. */
+    int pattern_fd = create_ring(page_bytes());
+    if (pattern_fd < 0)
+        return pattern_fd;
+
+    LIBBPF_OPTS(bpf_map_create_opts, options, .inner_map_fd = (__u32)pattern_fd);
     set->outer_fd = bpf_map_create(BPF_MAP_TYPE_ARRAY_OF_MAPS, "rings", sizeof(__u32), sizeof(int),
                                    (__u32)set->cpu_count, &options);
+    close(pattern_fd);
     if (set->outer_fd < 0)
         return set->outer_fd;
     start_fillers(set);
@@ -149,6 +159,10 @@ static void *map_shared(int fd, size_t size_bytes, int protection, size_t offset
 
 int ringset_map(struct ringset *set, struct bpf_object *object)
 {
+    int error = join_fillers(set);
+
+    if (error)
+        return error;
     for (size_t i = 0; i < set->ring_count; i++) {
         struct ring *ring = &set->rings[i];
         int fd = set->ring_fds[i];
@@ -162,7 +176,7 @@ int ringset_map(struct ringset *set, struct bpf_object *object)
     }
     set->states = map_shared(bpf_object__find_map_fd_by_name(object, "ring_states"),
                              set->cpu_count * sizeof(*set->states), PROT_READ | PROT_WRITE, 0);
-    return set->states ? join_fillers(set) : -errno;
+    return set->states ? 0 : -errno;
 }
 
 void ringset_release(struct ringset *set)
