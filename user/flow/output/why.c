@@ -34,8 +34,8 @@ static bool is_start_up(const char *name)
 /* A saved stack has only names, so a frame's kind is told from its name. */
 static bool is_script(const char *name)
 {
-    static const char *const files[] = {".py:", ".rb:", ".php:", ".pl:",   ".pm:",
-                                        "js:",  ".ts:", " (<",   " (node:"};
+    static const char *const files[] = {
+        ".py:", ".rb:", ".php:", ".pl:", ".pm:", "js:", ".ts:", " (<", " (node:"};
     const char *place = strstr(name, " (");
 
     for (size_t i = 0; place && i < ARRAY_LEN(files); i++)
