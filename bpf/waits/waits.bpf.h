@@ -196,13 +196,15 @@ int BPF_PROG(waits_waking, struct task_struct *task)
     u64 began_ns = thread->since_ns, now_ns = bpf_ktime_get_ns();
     u64 slept_ns = now_ns > began_ns ? now_ns - began_ns : 0;
     bool is_wanted = is_target(task);
+    /* One that began before the trace may have been of any length. */
+    u64 judged_ns = began_earlier && is_wanted ? ~0ULL : slept_ns;
     bool is_uninterruptible =
         (task->__state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE;
     thread->is_asleep = false;
     thread->since_ns = now_ns;
     waits_join_queue(thread, task, is_wanted);
     if (!is_uninterruptible &&
-        (slept_ns < waits_config.sleep_ns || (!is_wanted && slept_ns < LEAST_BYSTANDER_SLEEP_NS))) {
+        (judged_ns < waits_config.sleep_ns || (!is_wanted && slept_ns < LEAST_BYSTANDER_SLEEP_NS))) {
         thread->sums.asleep_ns += slept_ns;
         return 0;
     }
@@ -223,20 +225,20 @@ int BPF_PROG(waits_waking, struct task_struct *task)
 
     is_wanted = is_wanted && !(task->flags & PF_EXITING) && WAITS_WANTS(sleep) &&
                 (!waits_config.only_watched || thread->is_watched);
-    if (sleep->waker_key && slept_ns >= waits_config.stack_ns &&
+    if (sleep->waker_key && judged_ns >= waits_config.stack_ns &&
         (is_wanted || thread->has_woken_target))
         sleep->waker_stack = stack_send_current(STACK_FOR_WAKER);
     waits_remember(thread, sleep);
     if (!is_wanted)
         return 0;
     /* A call may wait for its disk many times, briefly. Those waits are sent once they add up. */
-    if (sleep->is_disk && slept_ns < waits_config.sleep_ns) {
-        sleep->slept_ns = thread->unsent_disk_ns += slept_ns;
+    if (sleep->is_disk && judged_ns < waits_config.sleep_ns) {
+        judged_ns = sleep->slept_ns = thread->unsent_disk_ns += slept_ns;
         sleep->began_ns = now_ns - sleep->slept_ns;
         if (sleep->slept_ns >= waits_config.sleep_ns)
             thread->unsent_disk_ns = 0;
     }
-    if (sleep->slept_ns >= waits_config.sleep_ns)
+    if (judged_ns >= waits_config.sleep_ns)
         waits_send(thread, task, sleep);
     return 0;
 }

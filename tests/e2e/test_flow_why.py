@@ -61,10 +61,10 @@ class Wakers(WhyTestCase):
         exit = self.wait_in(self.explain("pipe"), "receive", "read")
         self.assertWokenBySleeper(exit, "send_late", "write")
 
-    def test_a_waker_that_is_no_target(self):
+    def test_a_waker_that_is_no_target_ends_a_sleep_older_than_the_trace(self):
         target = self.start(["head", "-c1"], stdin=PIPE, stdout=PIPE)
         await_call(target.pid, "read", fd=0)
-        tracer = self.attach("--why", "-e", "read", "-p", target.pid)
+        tracer = self.attach("--why", "--min", "1h", "-e", "read", "-p", target.pid)
         tell(target)
         waker = self.wait_in(self.finish(tracer), "read")["woken_by"]
         self.assertEqual((waker["pid"], waker["lower_bound"]), (os.getpid(), True))
