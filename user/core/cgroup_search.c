@@ -43,18 +43,21 @@ static bool is_unit(const char *name)
     return false;
 }
 
-static enum match_rank match_unit(struct cgroup_search *search, const char *name)
+bool cgroup_is_unit(const char *name, const char *wanted, struct near_names *near)
 {
     /* systemd puts this before a name that could be one of the cgroup's files. */
     name += *name == '_';
     if (!is_unit(name))
-        return MATCH_NONE;
-    near_consider(&search->near, name, false);
+        return false;
+    near_consider(near, name, false);
 
-    size_t length = strlen(search->wanted);
-    if (strncmp(name, search->wanted, length) != 0)
-        return MATCH_NONE;
-    return !name[length] || !strcmp(name + length, ".service") ? MATCH_RUNNING : MATCH_NONE;
+    size_t length = strlen(wanted);
+    return !strncmp(name, wanted, length) && (!name[length] || !strcmp(name + length, ".service"));
+}
+
+static enum match_rank match_unit(struct cgroup_search *search, const char *name)
+{
+    return cgroup_is_unit(name, search->wanted, &search->near) ? MATCH_RUNNING : MATCH_NONE;
 }
 
 static enum match_rank match_container(struct cgroup_search *search, int directory,

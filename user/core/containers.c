@@ -97,7 +97,7 @@ static bool has_state(const char *runtime, const char *name)
     return !access(path, F_OK);
 }
 
-bool container_of_cgroup(const char *cgroup_name, struct container *container)
+bool container_in_name(const char *cgroup_name, struct container *container)
 {
     size_t length = strlen(cgroup_name);
     const char *id = cgroup_container_id(cgroup_name, length);
@@ -105,7 +105,6 @@ bool container_of_cgroup(const char *cgroup_name, struct container *container)
     *container = (struct container){0};
     if (id) {
         memcpy(container->id, id, CONTAINER_ID_LENGTH);
-        find_name(container);
         return true;
     }
     for (size_t i = 0; i < ARRAY_LEN(named); i++) {
@@ -115,7 +114,15 @@ bool container_of_cgroup(const char *cgroup_name, struct container *container)
             !strcmp(cgroup_name + length - after, named[i].after))
             take_name(container, cgroup_name + before, length - before - after);
     }
-    if (has_state("crun", cgroup_name) || has_state("runc", cgroup_name))
-        take_name(container, cgroup_name, length);
     return *container->name;
+}
+
+bool container_of_cgroup(const char *cgroup_name, struct container *container)
+{
+    container_in_name(cgroup_name, container);
+    if (*container->id)
+        find_name(container);
+    else if (has_state("crun", cgroup_name) || has_state("runc", cgroup_name))
+        take_name(container, cgroup_name, strlen(cgroup_name));
+    return *container->id || *container->name;
 }

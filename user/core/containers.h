@@ -12,3 +12,5 @@ struct container {
 
 /* Whether a cgroup of this name, without its path, is a container's. */
 bool container_of_cgroup(const char *cgroup_name, struct container *container);
+/* The same from that name alone, with nothing read from the machine. */
+bool container_in_name(const char *cgroup_name, struct container *container);
