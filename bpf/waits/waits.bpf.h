@@ -203,8 +203,8 @@ int BPF_PROG(waits_waking, struct task_struct *task)
     thread->is_asleep = false;
     thread->since_ns = now_ns;
     waits_join_queue(thread, task, is_wanted);
-    if (!is_uninterruptible &&
-        (judged_ns < waits_config.sleep_ns || (!is_wanted && slept_ns < LEAST_BYSTANDER_SLEEP_NS))) {
+    if (!is_uninterruptible && (judged_ns < waits_config.sleep_ns ||
+                                (!is_wanted && slept_ns < LEAST_BYSTANDER_SLEEP_NS))) {
         thread->sums.asleep_ns += slept_ns;
         return 0;
     }
