@@ -6,7 +6,7 @@ import vm
 
 COPY = "dd if=/dev/zero of=/mnt/disk/copy bs=4096 count=20 oflag=direct status=none"
 NAP = "perl -e 'sub nap { select undef, undef, undef, 0.5 } nap()'"
-SPIN = "perl -e 'sub spin { 1 until (times)[0] > 0.3 } spin()'"
+SPIN = "perl -e 'sub spin { $t = times; 1 until times > $t + 0.3 } spin()'"
 GROW = "perl -e 'sub grow { $x = q(x) x $_[0] } grow(2e7); kill 9, $$'"
 
 # Each command line, and what its output must hold.

@@ -9,7 +9,6 @@
 #include <linux/capability.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -17,10 +16,10 @@
 #include "core/file.h"
 #include "core/kernel_types.h"
 #include "core/log.h"
+#include "core/shortage.h"
 
 #define ITERATOR_READ_BYTES (32 * KIB)
 #define SPARE_DESCRIPTORS 3
-#define SPARE_MEMORY_BYTES (16 * MIB)
 #define BACKUP_SUFFIX "_backup"
 
 PRINTF_LIKE(2, 0)
@@ -55,6 +54,7 @@ static void raise_descriptor_limit(void)
 int loader_prepare(void)
 {
     libbpf_set_print(print_libbpf);
+    shortage_explain_crashes();
     if (!has_capability(CAP_SYS_ADMIN) &&
         !(has_capability(CAP_BPF) && has_capability(CAP_PERFMON))) {
         log_error("tracing needs root, or CAP_BPF and CAP_PERFMON; run it with sudo");
@@ -93,15 +93,6 @@ static int check_descriptors(struct bpf_object *object)
     return has_descriptors(count) ? 0 : -EMFILE;
 }
 
-/* Nor does libbpf always say so when it could not allocate. */
-static bool has_memory(void)
-{
-    void *spare =
-        mmap(NULL, SPARE_MEMORY_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-
-    return spare != MAP_FAILED && !munmap(spare, SPARE_MEMORY_BYTES);
-}
-
 int loader_explain(const char *action, int error)
 {
     const char *remedy =
@@ -110,7 +101,7 @@ int loader_explain(const char *action, int error)
     if (error == -EMFILE || !has_descriptors(SPARE_DESCRIPTORS)) {
         error = -EMFILE;
         remedy = "raise the limit with ulimit -n";
-    } else if (error == -ENOMEM || !has_memory()) {
+    } else if (error == -ENOMEM || memory_is_short()) {
         log_error(
             "cannot %s: out of memory; free some, raise ulimit -v, or ask for smaller buffers",
             action);
@@ -176,7 +167,7 @@ int loader_load(struct bpf_object_skeleton *skeleton)
     error = check_descriptors(object);
     if (!error)
         error = bpf_object__load_skeleton(skeleton);
-    if (error && error != -EPERM && error != -EMFILE && error != -ENOMEM && has_memory() &&
+    if (error && error != -EPERM && error != -EMFILE && error != -ENOMEM && !memory_is_short() &&
         kernel_types_are_cut())
         start_anew_with_whole_types();
     /* CMD is not to inherit it. */

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/log.h"
+#include "core/shortage.h"
 #include "core/util.h"
 
 #define SMALL_STACK_BYTES (256 * KIB)
@@ -37,7 +38,9 @@ int thread_start_worker(pthread_t *thread, void *(*run)(void *), void *argument)
 {
     int error = start(thread, WORKER_STACK_BYTES, run, argument);
 
-    if (error)
-        log_error("cannot start a thread: %s; check ulimit -u and free memory", strerror(-error));
+    if (error && memory_is_short())
+        log_error("cannot start a thread: out of memory; free some, or raise ulimit -v");
+    else if (error)
+        log_error("cannot start a thread: %s; check ulimit -u", strerror(-error));
     return error;
 }
