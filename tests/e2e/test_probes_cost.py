@@ -110,6 +110,18 @@ class Returns(FlowTestCase):
     def test_by_default_only_where_nothing_can_notice(self):
         self.assertEqual(self.uretprobes(), (["hot"], True))
 
+    def test_a_signal_handler_may_throw_or_use_another_stack(self):
+        harness.need_x86("elsewhere a return is emulated")
+        program = self.folder / "handlers"
+        compiler = [harness.need_program("g++"), "-O2", "-fnon-call-exceptions"]
+        for linking in ("-pie", "-static"):
+            harness.run([*compiler, linking, FIXTURES / "handlers.cc", "-o", program])
+            for case, output, calls in (("throw", "caught\n", 1), ("stack", "7\n", 2)):
+                with self.subTest(case, linking=linking):
+                    trace = self.trace("-e", "none", "-f", "leaf", "--", program, case)
+                    self.assertEqual(trace.done.stdout, output)
+                    self.assertEqual(len(trace.of("enter", name="leaf")), calls)
+
     def test_a_jump_stands_for_the_return_that_it_leads_to(self):
         harness.need_x86("elsewhere a return is emulated")
         program = self.folder / "ways"

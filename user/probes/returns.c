@@ -18,6 +18,8 @@
 #define MAX_CALLEES 16
 #define ADDRESS_BYTES 8
 #define SYSCALL_URETPROBE 335
+/* Signals 32 to 34, as bits of SigCgt. The C library keeps them for its threads. */
+#define LIBC_SIGNALS (7ULL << 31)
 
 static bool overlaps(struct stack_use use, int64_t start, int64_t end)
 {
@@ -86,6 +88,42 @@ bool returns_are_private(const struct function_code *code, struct instruction_de
     }
     free(callee.instructions);
     return is_private;
+}
+
+bool returns_meet_handlers_in_process(pid_t pid)
+{
+    static const char field[] = "\nSigCgt:";
+    char status[8192];
+
+    if (proc_read_text(pid, "status", status, sizeof(status)) <= 0)
+        return false;
+
+    const char *caught = strstr(status, field);
+    return !caught || (strtoull(caught + strlen(field), NULL, 16) & ~LIBC_SIGNALS);
+}
+
+static bool may_set_handlers(struct object *object)
+{
+    /* Asynchronous cancellation is a handler that unwinds, and dlopen may bring in anything. */
+    static const char *const names[] = {
+        "sigaction", "__sigaction", "signal", "__sysv_signal", "sysv_signal",          "bsd_signal",
+        "ssignal",   "sigset",      "dlopen", "dlmopen",       "pthread_setcanceltype"};
+
+    for (size_t i = 0; i < ARRAY_LEN(names); i++)
+        if (object_has_import(object, names[i]))
+            return true;
+    return object_is_go(object);
+}
+
+bool returns_meet_handlers_in_file(const struct probe_file *file, const struct probe_files *files)
+{
+    /* Any program may map a library, and a static one does not list what it uses. */
+    if (!file->is_executable || !object_has_import(file->object, "__libc_start_main"))
+        return true;
+    for (const struct probe_file *other = files->first; other; other = other->next)
+        if ((other == file || !other->is_executable) && may_set_handlers(other->object))
+            return true;
+    return false;
 }
 
 static void exit_as_present(int number)

@@ -297,6 +297,11 @@ uint64_t object_find_export(struct object *object, const char *name)
     return symtab_find_export(object->image, name);
 }
 
+bool object_has_import(struct object *object, const char *name)
+{
+    return symtab_has_import(object->image, name);
+}
+
 struct debuginfo *object_debuginfo(struct object *object, unsigned parts)
 {
     if (parts & ~object->dwarf.parts) {

@@ -240,18 +240,32 @@ size_t symtab_memory_bytes(const struct symtab *symtab)
     return symtab ? symtab->count * sizeof(*symtab->entries) : 0;
 }
 
-uint64_t symtab_find_export(const struct image *image, const char *name)
+static bool find_dynamic(const struct image *image, const char *name, bool is_defined,
+                         Elf64_Sym *symbol)
 {
     struct symtab_source source;
-    Elf64_Sym symbol;
 
     if (!find_source(image, SHT_DYNSYM, &source))
-        return 0;
-    for (size_t i = 1; read_symbol(&source, i, &symbol); i++) {
-        const char *its_name = bytes_string(source.names, symbol.st_name);
+        return false;
+    for (size_t i = 1; read_symbol(&source, i, symbol); i++) {
+        const char *its_name = bytes_string(source.names, symbol->st_name);
 
-        if (its_name && symbol.st_shndx != SHN_UNDEF && !strcmp(its_name, name))
-            return symbol.st_value;
+        if (its_name && (symbol->st_shndx != SHN_UNDEF) == is_defined && !strcmp(its_name, name))
+            return true;
     }
-    return 0;
+    return false;
+}
+
+uint64_t symtab_find_export(const struct image *image, const char *name)
+{
+    Elf64_Sym symbol;
+
+    return find_dynamic(image, name, true, &symbol) ? symbol.st_value : 0;
+}
+
+bool symtab_has_import(const struct image *image, const char *name)
+{
+    Elf64_Sym symbol;
+
+    return find_dynamic(image, name, false, &symbol);
 }

@@ -14,7 +14,6 @@
 
 /* For a string that a type on the command line asks for, with no -s. */
 #define DEFAULT_TEXT_BYTES 256
-#define MOVE_ANY (SITES_MOVE_ENTRY | SITES_MOVE_RETURNS)
 
 static struct probe_set *add_set(struct probe_choice *choice, const struct probe_file *file,
                                  struct bpf_program *program)
@@ -57,6 +56,7 @@ static bool is_covered(const struct function_search *search, const struct probe_
 static int match_patterns(struct probe_choice *choice, struct function_search *search)
 {
     struct pattern *patterns = search->patterns;
+    unsigned freedom = search->freedom;
 
     for (size_t i = 0; i < search->pattern_count; i++) {
         if (pattern_parse(&patterns[i], choice->options->patterns[i], choice->catalog.names))
@@ -68,6 +68,9 @@ static int match_patterns(struct probe_choice *choice, struct function_search *s
     for (const struct probe_file *file = choice->files.first; file; file = file->next) {
         if (!is_covered(search, file))
             continue;
+        search->freedom = freedom;
+        if (returns_meet_handlers_in_file(file, &choice->files))
+            search->freedom &= ~(unsigned)SITES_SAFE_URETPROBE;
 
         struct probe_set *set = add_set(choice, file, choice->bpf->progs.function_probe);
         if (!set || select_functions(search, set))
@@ -87,19 +90,25 @@ static unsigned site_freedom(const struct probe_choice *choice)
 {
     /* This is how a command would turn its shadow stack on. */
     const char *tunables = choice->launch ? getenv("GLIBC_TUNABLES") : NULL;
-    bool is_safe = !tunables || !strstr(tunables, "SHSTK");
+    bool is_shadowed = tunables && strstr(tunables, "SHSTK"), has_handlers = false;
 
+    for (size_t i = 0; i < choice->family.count; i++) {
+        is_shadowed |= returns_are_shadowed(choice->family.pids[i]);
+        has_handlers |= returns_meet_handlers_in_process(choice->family.pids[i]);
+    }
+
+    /* The entry probe could be moved to a call. */
+    unsigned moves = is_shadowed ? SITES_MOVE_RETURNS : SITES_MOVE_ENTRY | SITES_MOVE_RETURNS;
     /* A stack that is taken at a uretprobe lacks the function. */
     if (flow_explains_calls(choice->options)) {
         if (choice->options->functions.has_fast_returns)
             log_warning("--returns fast is ignored, since stacks need the real return addresses");
-        return MOVE_ANY;
+        return moves;
     }
     if (choice->options->functions.has_fast_returns)
-        return MOVE_ANY | SITES_UNSAFE_URETPROBE;
-    for (size_t i = 0; is_safe && i < choice->family.count; i++)
-        is_safe = !returns_are_shadowed(choice->family.pids[i]);
-    return MOVE_ANY | (is_safe && !returns_can_be_filtered() ? SITES_SAFE_URETPROBE : 0);
+        return moves | SITES_UNSAFE_URETPROBE;
+    return is_shadowed || has_handlers || returns_can_be_filtered() ? moves
+                                                                    : moves | SITES_SAFE_URETPROBE;
 }
 
 static int choose_functions(struct probe_choice *choice)
