@@ -6,8 +6,6 @@
 #include "bpf/flow/flow.h"
 #include "bpf/probes/sites.bpf.h"
 
-#include <bpf/usdt.bpf.h>
-
 static __always_inline const struct value_capture *capture_at(u32 index)
 {
     return probes_config.has_captures && index ? bpf_map_lookup_elem(&probe_captures, &index)
@@ -15,20 +13,12 @@ static __always_inline const struct value_capture *capture_at(u32 index)
 }
 
 static __always_inline void fill_values(struct captured_values *values,
-                                        const struct value_capture *capture, struct pt_regs *regs,
-                                        u64 entry_sp, u64 result, bool is_static)
+                                        const struct value_capture *capture, u64 entry_sp,
+                                        u64 result)
 {
     values->unread = 0;
-    for (u32 i = 0; i < CAPTURE_MAX_VALUES && i < capture->count; i++) {
-        long value = 0;
-
-        if (!is_static) {
-            capture_value(capture, values, i, entry_sp, result);
-            continue;
-        }
-        values->unread |= (bpf_usdt_arg(regs, i, &value) < 0) << i;
-        values->values[i] = value;
-    }
+    for (u32 i = 0; i < CAPTURE_MAX_VALUES && i < capture->count; i++)
+        capture_value(capture, values, i, entry_sp, result);
     capture_texts(capture, values);
 }
 
@@ -72,7 +62,7 @@ static __always_inline void send_function(struct task_struct *task, struct pt_re
 
         struct captured_values *values = (void *)(record + 1);
         values->capture = capture_index;
-        fill_values(values, capture, regs, regs->sp + frame_bytes, result, kind == SITE_STATIC);
+        fill_values(values, capture, regs->sp + frame_bytes, result);
     } else {
         record = ring_reserve(RECORD_FUNCTION, sizeof(*record), class);
         if (!record)
@@ -109,10 +99,10 @@ int function_probe(struct pt_regs *regs)
     return 0;
 }
 
-SEC("usdt")
+SEC("uprobe")
 int static_probe(struct pt_regs *regs)
 {
-    struct probe_site *site = site_hit(bpf_usdt_cookie(regs));
+    struct probe_site *site = site_hit(bpf_get_attach_cookie(regs));
     struct task_struct *task = site ? current_target() : NULL;
 
     if (!task)

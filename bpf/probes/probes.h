@@ -62,13 +62,21 @@ enum value_place {
     VALUE_IN_REGISTER, /* `at` is a word of struct pt_regs */
     VALUE_ON_STACK,    /* `at` is added to the stack pointer on entry */
     VALUE_IS_RESULT,
-    VALUE_CONSTANT, /* it is `at` */
+    VALUE_CONSTANT,  /* it is `at` */
+    VALUE_IN_MEMORY, /* `at` is added to the registers of its struct value_operand */
+};
+
+/* More about an argument of a static probe. Registers are words of struct pt_regs. */
+struct value_operand {
+    __u8 base, index, scale;
+    __u8 spare_bits, is_signed; /* how it is widened to 64 bits */
 };
 
 struct value_capture {
     __u8 count, text_count;
     __u8 texts[CAPTURE_MAX_TEXTS]; /* the values that point to strings */
     __u8 places[CAPTURE_MAX_VALUES];
+    struct value_operand operands[CAPTURE_MAX_VALUES];
     __s64 at[CAPTURE_MAX_VALUES];
 };
 

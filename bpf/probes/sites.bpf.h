@@ -130,17 +130,26 @@ __noinline int capture_value(const struct value_capture *capture, struct capture
     if (!capture || !to || index >= CAPTURE_MAX_VALUES)
         return 0;
 
-    u8 place = capture->places[index];
+    const struct value_operand *operand = &capture->operands[index];
+    struct task_struct *task = bpf_get_current_task_btf();
+    u8 place = capture->places[index], spare_bits = operand->spare_bits & 56;
     u64 value = capture->at[index];
+    if (place == VALUE_IN_MEMORY)
+        value += register_value(task, operand->base) +
+                 register_value(task, operand->index) * operand->scale;
+    else if (place == VALUE_ON_STACK)
+        value += entry_sp;
+
     if (place == VALUE_IN_REGISTER)
-        value = register_value(bpf_get_current_task_btf(), value);
+        value = register_value(task, value);
     else if (place == VALUE_IS_RESULT)
         value = result;
     else if (place == VALUE_NOWHERE ||
-             (place == VALUE_ON_STACK &&
-              bpf_probe_read_user(&value, sizeof(value), (void *)entry_sp + value)))
+             (place != VALUE_CONSTANT &&
+              bpf_probe_read_user(&value, sizeof(value) - spare_bits / 8, (void *)value)))
         to->unread |= 1 << index;
-    to->values[index] = value;
+    value <<= spare_bits;
+    to->values[index] = operand->is_signed ? (u64)((s64)value >> spare_bits) : value >> spare_bits;
     return 0;
 }
 

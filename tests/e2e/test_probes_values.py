@@ -108,6 +108,19 @@ class StaticProbes(FlowTestCase):
         argv = [FLOW, "-e", "none", "--usdt", probe, "--", CALLS, "static-probes", "tea"]
         self.assertIn('usdt shop:order__start(item="tea", change=-5)\n', harness.run(argv).stdout)
 
+    def test_arguments_of_every_form(self):
+        program = self.folder / "operands"
+        for compiler, *flags in (("gcc", "-O2"), ("gcc", "-O2", "-no-pie", "-fno-pie"), ("gcc",)):
+            with self.subTest(compiler, flags=flags):
+                argv = [harness.need_program(compiler), *flags, FIXTURES / "operands.c"]
+                harness.run([*argv, "-o", program])
+                probes = ["--usdt", "forms:twice(long)", "--usdt", "forms:*"]
+                trace = self.trace("-e", "none", *probes, "--", program)
+                self.assertEqual(
+                    [event["args"] for event in trace.of("usdt")],
+                    ["-7, 12, 22, -3, 200", "-1", "5000000000", "1"],
+                )
+
     def test_no_match_lists_what_there_is(self):
         done = harness.run([FLOW, "--usdt", "shop:nothing", "--", CALLS, "returns"], status=1)
         self.assertIn("shop:order__start, shop:order__done", done.stderr)
@@ -126,6 +139,7 @@ class StaticProbes(FlowTestCase):
             self.session(server, query)
             waiter, pid = self.session(server, "select pg_backend_pid();")
             probes = ["--usdt", "postgresql:query__start(str)", "--usdt", "*:lock__wait__start"]
+            probes += ["--usdt", "postgresql:checkpoint__*"]
             tracer = self.attach("-e", "none", *probes, "-p", server.pid)
             self.assertIn("lock timeout", self.ask(waiter, query))
             tracer.send_signal(signal.SIGINT)

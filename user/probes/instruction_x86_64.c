@@ -20,9 +20,10 @@ const bool instruction_return_is_stepped = true;
 
 uint8_t instruction_register_word(unsigned number)
 {
-    static const uint8_t words[] = {
-        WORD(rax), WORD(rdx), WORD(rcx), WORD(rbx), WORD(rsi), WORD(rdi), WORD(rbp), WORD(rsp),
-        WORD(r8),  WORD(r9),  WORD(r10), WORD(r11), WORD(r12), WORD(r13), WORD(r14), WORD(r15)};
+    static const uint8_t words[] = {WORD(rax), WORD(rdx), WORD(rcx), WORD(rbx), WORD(rsi),
+                                    WORD(rdi), WORD(rbp), WORD(rsp), WORD(r8),  WORD(r9),
+                                    WORD(r10), WORD(r11), WORD(r12), WORD(r13), WORD(r14),
+                                    WORD(r15), WORD(rip)};
 
     return number < ARRAY_LEN(words) ? words[number] : NO_REGISTER;
 }

@@ -13,6 +13,7 @@
 #include "core/stop.h"
 #include "core/thread.h"
 #include "probes/sites.h"
+#include "symbols/contents.h"
 
 /* Newer than libbpf 1.1 and its headers: BPF_TRACE_UPROBE_MULTI, and its part of union bpf_attr. */
 #define ATTACH_UPROBE_MULTI 48
@@ -36,13 +37,21 @@ static int add_probe(struct probe_set *set, struct uprobe probe)
     return 0;
 }
 
-int probe_set_add(struct probe_set *set, uint64_t address, uint64_t cookie)
+int probe_set_add_raising(struct probe_set *set, uint64_t address, uint64_t semaphore,
+                          uint64_t cookie)
 {
+    const struct object *object = set->file->object;
     struct uprobe probe = {.cookie = cookie};
 
-    return object_address_to_offset(set->file->object, address, &probe.offset)
-               ? add_probe(set, probe)
-               : -EINVAL;
+    if (!object_address_to_offset(object, address, &probe.offset) ||
+        (semaphore && !object_data_offset(object, semaphore, &probe.semaphore_offset)))
+        return -EINVAL;
+    return add_probe(set, probe);
+}
+
+int probe_set_add(struct probe_set *set, uint64_t address, uint64_t cookie)
+{
+    return probe_set_add_raising(set, address, 0, cookie);
 }
 
 int probe_set_add_uretprobe(struct probe_set *set, uint64_t address, uint64_t cookie)
@@ -162,17 +171,18 @@ static void show_progress(uint64_t *shown_ns, const char *verb, size_t done, siz
 static int attach_together(struct attachment *attachment, const struct probe_set *set, pid_t pid,
                            bool are_returns)
 {
-    uint64_t *offsets = calloc(2 * set->count, sizeof(*offsets));
+    uint64_t *offsets = calloc(3 * set->count, sizeof(*offsets));
     uint32_t count = 0;
 
     if (!offsets)
         return -ENOMEM;
 
-    uint64_t *cookies = offsets + set->count;
+    uint64_t *cookies = offsets + set->count, *semaphores = cookies + set->count;
     for (size_t i = 0; i < set->count; i++) {
         if (set->probes[i].is_return != are_returns)
             continue;
         offsets[count] = set->probes[i].offset;
+        semaphores[count] = set->probes[i].semaphore_offset;
         cookies[count++] =
             set->probes[i].cookie + ((uint64_t)set->generation << COOKIE_GENERATION_SHIFT);
     }
@@ -180,6 +190,7 @@ static int attach_together(struct attachment *attachment, const struct probe_set
     struct multi_link_request request = {.program_fd = (__u32)bpf_program__fd(set->program),
                                          .path = (uintptr_t)set->file->fd_path,
                                          .offsets = (uintptr_t)offsets,
+                                         .counter_offsets = (uintptr_t)semaphores,
                                          .cookies = (uintptr_t)cookies,
                                          .count = count,
                                          .flags = are_returns ? MULTI_LINK_RETURNS : 0,
@@ -201,7 +212,7 @@ static int attach_one_by_one(struct attachment *attachment, const struct probe_s
     for (size_t i = set->count; !error && i--;) {
         const struct uprobe *probe = &set->probes[i];
         LIBBPF_OPTS(bpf_uprobe_opts, options, .bpf_cookie = probe->cookie,
-                    .ref_ctr_offset = set->semaphore_offset, .retprobe = probe->is_return);
+                    .ref_ctr_offset = probe->semaphore_offset, .retprobe = probe->is_return);
 
         error = keep_link(attachment, set, probe,
                           bpf_program__attach_uprobe_opts(set->program, tid, set->file->fd_path,

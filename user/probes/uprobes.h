@@ -13,6 +13,7 @@ struct bpf_program;
 
 struct uprobe {
     uint64_t offset, cookie;
+    uint64_t semaphore_offset; /* of a USDT semaphore to raise, or 0 */
     uint32_t owner;
     bool is_return; /* a uretprobe */
 };
@@ -26,7 +27,6 @@ struct probe_set {
     uint32_t owner;      /* of the probes that are added next: those of one owner go off together */
     uint32_t generation; /* how often it has lost probes */
     const char *usdt_provider, *usdt_name; /* of a static probe, whose cookie is the one probe's */
-    uint64_t semaphore_offset;             /* of a USDT semaphore to raise, or 0 */
     bool is_file_wide;
 };
 
@@ -44,6 +44,10 @@ struct attachment {
 /* These return 0, -ENOMEM, or -EINVAL for an address that is not in the file's code. */
 int probe_set_add(struct probe_set *set, uint64_t address, uint64_t cookie);
 int probe_set_add_uretprobe(struct probe_set *set, uint64_t address, uint64_t cookie);
+/* `semaphore` is an address, or 0. */
+int probe_set_add_raising(struct probe_set *set, uint64_t address, uint64_t semaphore,
+                          uint64_t cookie);
+/* libbpf places this one, so that the program can use bpf_usdt_arg(). It fills the set. */
 int probe_set_add_usdt(struct probe_set *set, const char *provider, const char *name,
                        uint64_t cookie);
 /*

@@ -297,6 +297,15 @@ uint64_t object_find_export(struct object *object, const char *name)
     return symtab_find_export(object->image, name);
 }
 
+uint64_t object_find_variable(struct object *object, const char *name)
+{
+    const struct image *image =
+        image_section(object->image, ".symtab", NULL).data ? object->image : debug_image(object);
+
+    return image_section(image, ".symtab", NULL).data ? symtab_find_variable(image, name)
+                                                      : object_find_export(object, name);
+}
+
 bool object_has_import(struct object *object, const char *name)
 {
     return symtab_has_import(object->image, name);

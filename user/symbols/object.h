@@ -60,6 +60,8 @@ bool object_find_function(struct object *object, uint64_t address, struct symbol
 const char *object_plt_target(struct object *object, uint64_t address);
 /* The address of an exported function or variable, or 0. */
 uint64_t object_find_export(struct object *object, const char *name);
+/* The address of a variable, exported or not; 0 if several have the name. */
+uint64_t object_find_variable(struct object *object, const char *name);
 /* Whether it takes a function or variable from another file. */
 bool object_has_import(struct object *object, const char *name);
 /* The raw names of the calls that were inlined at an address, outermost first. */

@@ -269,3 +269,23 @@ bool symtab_has_import(const struct image *image, const char *name)
 
     return find_dynamic(image, name, false, &symbol);
 }
+
+uint64_t symtab_find_variable(const struct image *image, const char *name)
+{
+    struct symtab_source source;
+    Elf64_Sym symbol;
+    uint64_t address = 0;
+
+    if (!find_source(image, SHT_SYMTAB, &source))
+        return 0;
+    for (size_t i = 1; read_symbol(&source, i, &symbol); i++) {
+        const char *its_name = bytes_string(source.names, symbol.st_name);
+
+        if (!its_name || symbol.st_shndx == SHN_UNDEF || strcmp(its_name, name) != 0)
+            continue;
+        if (address && address != symbol.st_value)
+            return 0;
+        address = symbol.st_value;
+    }
+    return address;
+}

@@ -24,3 +24,4 @@ size_t symtab_memory_bytes(const struct symtab *symtab);
 /* The address of an exported symbol of any type, or 0. It searches from end to end. */
 uint64_t symtab_find_export(const struct image *image, const char *name);
 bool symtab_has_import(const struct image *image, const char *name);
+uint64_t symtab_find_variable(const struct image *image, const char *name);

@@ -1,5 +1,7 @@
 #include "symbols/usdt.h"
 
+#include <stdlib.h>
+
 #include "symbols/image.h"
 #include "symbols/object.h"
 
@@ -47,4 +49,27 @@ int object_each_usdt(const struct object *object, usdt_visitor *visit, void *con
             result = visit(context, &note);
     }
     return result;
+}
+
+bool usdt_next_argument(const char **text, struct usdt_argument *argument)
+{
+    const char *start = *text + strspn(*text, " "), *end = start;
+    char *mark;
+    long size = strtol(start, &mark, 10);
+
+    /* On arm64 an operand has spaces within its brackets. */
+    for (bool is_inside = false; *end && (is_inside || *end != ' '); end++)
+        is_inside = *end == '[' || (is_inside && *end != ']');
+
+    bool is_float = *mark == 'f';
+    mark += is_float;
+
+    /* Notes of the oldest kind have no sizes. */
+    const char *operand = mark < end && *mark == '@' ? mark + 1 : start;
+    bool has_size = operand != start && size && size >= -8 && size <= 8;
+    *argument = (struct usdt_argument){operand, (size_t)(end - operand),
+                                       has_size ? (unsigned)labs(size) : sizeof(uint64_t),
+                                       has_size && size < 0, has_size && is_float};
+    *text = end;
+    return end != start;
 }

@@ -234,6 +234,8 @@ int probe_choice_make(struct probe_choice *choice)
         error = choose_interpreter(choice);
     for (size_t i = 0; !error && i < options->functions.usdt_count; i++)
         error = select_static_probes(&statics, options->functions.usdt[i]);
+    if (!error && options->functions.usdt_count)
+        prepare(choice, choice->bpf->progs.static_probe);
     if (!error && options->pattern_count)
         error = choose_functions(choice);
     return error ? error : configure(choice);

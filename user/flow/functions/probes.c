@@ -47,8 +47,8 @@ void probes_choose_programs(struct flow_bpf *bpf, const struct flow_options *opt
     bpf_map__set_autocreate(bpf->maps.probe_captures, is_wanted);
     bpf_map__set_autocreate(bpf->maps.probe_last_cookies, is_wanted);
     bpf_map__set_autocreate(bpf->maps.python_threads, is_python);
-    bpf_map__set_autocreate(bpf->maps.__bpf_usdt_specs, is_python || has_usdt);
-    bpf_map__set_autocreate(bpf->maps.__bpf_usdt_ip_to_spec_id, is_python || has_usdt);
+    bpf_map__set_autocreate(bpf->maps.__bpf_usdt_specs, is_python);
+    bpf_map__set_autocreate(bpf->maps.__bpf_usdt_ip_to_spec_id, is_python);
     bpf->rodata->calls_config.wants_stack_point = options->pattern_count > 0;
 }
 

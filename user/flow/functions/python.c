@@ -135,12 +135,11 @@ static int probe_entries(struct probe_set *set, bool *probes_resume)
             error = probe_set_add(set, sites[i], runtime + PY311_RUNTIME_CURRENT_THREAD - sites[i]);
         return error;
     }
-    if (!find_probe(set->file, "line", &line) ||
-        !object_data_offset(object, line.semaphore, &set->semaphore_offset))
+    if (!find_probe(set->file, "line", &line) || !line.semaphore)
         return 0;
     log_warning(
         "this Python shows its calls only on its tracing path, which slows all of its code");
-    return probe_set_add(set, object_find_export(object, RARELY_CALLED), 0);
+    return probe_set_add_raising(set, object_find_export(object, RARELY_CALLED), line.semaphore, 0);
 }
 
 int python_choose_probes(const struct probe_files *files, struct probe_set *set,

@@ -27,7 +27,7 @@ struct static_search {
     struct catalog *catalog;
     struct probe_files *files;
     bool wants_texts;
-    /* Gives a set for one static probe of a file, or explains and gives NULL. */
+    /* Gives a set for static probes of a file, or explains and gives NULL. */
     struct probe_set *(*new_set)(void *context, const struct probe_file *file);
     void *context;
 };

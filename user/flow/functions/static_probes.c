@@ -1,4 +1,4 @@
-/* --usdt. libbpf places the probes and finds their arguments; this chooses them. */
+/* --usdt. A static probe counts as a function, and each of its notes as a site. */
 #include <errno.h>
 #include <fnmatch.h>
 #include <stdio.h>
@@ -6,7 +6,7 @@
 
 #include "core/log.h"
 #include "flow/functions/selection.h"
-#include "symbols/usdt.h"
+#include "probes/operands.h"
 
 #define MAX_LISTED 40
 #define LABEL_BYTES 512
@@ -14,6 +14,8 @@
 struct static_choice {
     const struct static_search *search;
     const struct probe_file *file;
+    struct probe_set *set; /* for that file, or NULL */
+    const struct usdt_note *adding;
     const char *glob;
     const struct signature *given; /* or NULL */
     size_t match_count, listed_count;
@@ -29,13 +31,16 @@ static bool is_chosen_already(const struct catalog *catalog, const char *label, 
     return false;
 }
 
-static int add_static(struct static_choice *choice, const struct usdt_note *note, const char *label)
+static int add_site(void *context, const struct usdt_note *note)
 {
-    const struct static_search *search = choice->search;
-    struct probe_set *set = search->new_set(search->context, choice->file);
+    struct static_choice *choice = context;
+    struct catalog *catalog = choice->search->catalog;
     struct site site = {note->address, TRAP_EMULATED, {.kinds = SITE_STATIC}};
     struct signature own;
 
+    if (strcmp(note->name, choice->adding->name) != 0 ||
+        strcmp(note->provider, choice->adding->provider) != 0)
+        return 0;
     values_of_usdt(note->arguments, &own);
 
     const struct signature *types = choice->given ? choice->given : &own;
@@ -43,15 +48,40 @@ static int add_static(struct static_choice *choice, const struct usdt_note *note
                                   .count = (uint8_t)min_u64(types->count, own.count),
                                   .has_more = types->count < own.count,
                                   .guesses = !choice->given};
-    if (!set)
-        return -ENOMEM;
-    if (catalog_add_function(search->catalog, label, probe_file_path(choice->file), set) ||
-        catalog_add_capture(search->catalog, format, search->wants_texts || choice->given,
+    int error =
+        probe_set_add_raising(choice->set, note->address, note->semaphore, catalog->site_count);
+    /* The linker leaves the note of code that it drops. */
+    if (error == -EINVAL) {
+        log_warning("skipping one place of %s:%s: it is not in the file", note->provider,
+                    note->name);
+        return 0;
+    }
+    if (error ||
+        catalog_add_capture(catalog, format, choice->search->wants_texts || choice->given,
                             &site.probe.capture) ||
-        probe_set_add_usdt(set, note->provider, note->name, search->catalog->site_count) ||
-        catalog_add_site(search->catalog, site))
+        catalog_add_site(catalog, site))
         return log_no_memory();
+    if (site.probe.capture)
+        operands_place(choice->file->object, note, &catalog->captures[site.probe.capture]);
     return 0;
+}
+
+static int add_static(struct static_choice *choice, const struct usdt_note *note, const char *label)
+{
+    const struct static_search *search = choice->search;
+
+    if (object_machine(choice->file->object) != instruction_machine) {
+        log_error("--usdt: only this machine's 64-bit code can be probed");
+        return -ENOTSUP;
+    }
+    if (!choice->set || choice->set->file != choice->file)
+        choice->set = search->new_set(search->context, choice->file);
+    if (!choice->set)
+        return -ENOMEM;
+    if (catalog_add_function(search->catalog, label, probe_file_path(choice->file), choice->set))
+        return log_no_memory();
+    choice->adding = note;
+    return object_each_usdt(choice->file->object, add_site, choice);
 }
 
 static int consider_note(void *context, const struct usdt_note *note)

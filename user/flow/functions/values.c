@@ -6,6 +6,7 @@
 #include "core/escape.h"
 #include "core/log.h"
 #include "probes/instruction.h"
+#include "symbols/usdt.h"
 
 #define TYPE_NAMES "int, uint, long, ulong, bool, char, ptr, str, float and double"
 #define LEAST_GUESSED_ADDRESS (UINT64_C(1) << 32)
@@ -85,23 +86,16 @@ int values_parse_types(const char *text, size_t *length, struct intern *strings,
 
 void values_of_usdt(const char *arguments, struct signature *signature)
 {
+    struct usdt_argument argument;
+
     *signature = (struct signature){0};
-    for (const char *at = arguments;
-         (at = strchr(at, '@')) && signature->count < SIGNATURE_MAX_PARAMETERS; at++) {
-        const char *start = at;
-        char *end;
-
-        while (start > arguments && start[-1] != ' ')
-            start--;
-
-        long size = strtol(start, &end, 10);
+    while (signature->count < SIGNATURE_MAX_PARAMETERS && usdt_next_argument(&arguments, &argument))
         signature->parameters[signature->count++] =
-            (struct parameter){.kind = *end == 'f' ? TYPE_FLOAT
-                                       : size < 0  ? TYPE_SIGNED
-                                       : size == 8 ? TYPE_CHAR_POINTER
-                                                   : TYPE_UNSIGNED,
-                               .size_bytes = size >= -8 && size <= 8 ? (uint32_t)labs(size) : 8};
-    }
+            (struct parameter){.kind = argument.is_float          ? TYPE_FLOAT
+                                       : argument.is_signed       ? TYPE_SIGNED
+                                       : argument.size_bytes == 8 ? TYPE_CHAR_POINTER
+                                                                  : TYPE_UNSIGNED,
+                               .size_bytes = argument.size_bytes};
 }
 
 void values_plan(struct value_format *format, bool wants_texts, struct value_capture *capture)
