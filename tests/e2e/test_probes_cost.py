@@ -110,6 +110,12 @@ class Returns(FlowTestCase):
     def test_by_default_only_where_nothing_can_notice(self):
         self.assertEqual(self.uretprobes(), (["hot"], True))
 
+    def test_the_syscall_that_ends_a_uretprobe_is_not_shown(self):
+        program = harness.workload("probes_calls-gcc-O0")
+        trace = self.trace("-f", "hot", "--", program, "returns")
+        self.assertIn(" hot() ", trace.outline())
+        self.assertNotRegex(trace.outline(), "syscall_|uretprobe")
+
     def test_a_signal_handler_may_throw_or_use_another_stack(self):
         harness.need_x86("elsewhere a return is emulated")
         program = self.folder / "handlers"

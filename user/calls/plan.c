@@ -183,6 +183,17 @@ static void plan_captures(struct call_plan *plan, const struct syscall *call, bo
         on_entry(&planner, CAPTURE_DISK, 0, 0);
 }
 
+/* The kernel's trampolines make the syscalls uretprobe and uprobe, for us or for another tracer. */
+static bool belongs_to_a_probe(unsigned index)
+{
+#ifdef __x86_64__
+    return index == 335 || index == 336;
+#else
+    (void)index;
+    return false;
+#endif
+}
+
 void calls_plan(struct calls_config *config, const struct call_selection *selection,
                 enum call_detail detail, size_t data_bytes)
 {
@@ -192,7 +203,7 @@ void calls_plan(struct calls_config *config, const struct call_selection *select
         struct call_plan *plan = &config->plans[index];
 
         *plan = (struct call_plan){0};
-        if (selection->is_narrowed && !selection->has_syscall[index])
+        if ((selection->is_narrowed && !selection->has_syscall[index]) || belongs_to_a_probe(index))
             continue;
         plan->flags = PLAN_SELECTED | (call->traits & CALL_FORKS ? PLAN_FORKS : 0) |
                       (call->traits & CALL_SYNCS ? PLAN_SYNCS : 0) |
