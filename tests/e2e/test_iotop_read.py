@@ -1,8 +1,10 @@
 """iotop-bpf --read, on a recording whose contents are known. Nothing here needs root."""
 
+import contextlib
 import csv
 import os
 import shutil
+import sqlite3
 
 import harness
 from iotop_cases import MIB
@@ -87,6 +89,40 @@ class Read(harness.TestCase):
             ("-u", "54321"): [200],
         }.items():
             self.assertEqual(column("pid", *words), pids, words)
+
+    def test_targets_are_spelt_as_for_a_live_run(self):
+        path = shutil.copyfile(FIXTURE_2, self.folder / "named.db")
+        with contextlib.closing(sqlite3.connect(path)) as database, database:
+            database.executemany(
+                "UPDATE processes SET comm = ?, cgroup = ? WHERE pid = ?",
+                [
+                    ("systemd-journal", "/system.slice/_cpu.service", 100),
+                    ("api", "/lxc.payload.shop/init.scope", 200),
+                    ("fio", "/bench", 300),
+                ],
+            )
+        for words, pids in {
+            ("--name", "systemd-journald"): [100],
+            ("--unit", "cpu"): [100],
+            ("--container", "shop"): [200],
+            ("--container", "bench"): [300],
+            ("--cgroup", "/sys/fs/cgroup/unified/bench"): [300],
+            ("--unit", "bench"): [],
+        }.items():
+            total = harness.json_lines(read("--json", *words, path=path).stdout)[-1]
+            self.assertEqual([row["pid"] for row in total["rows"]], pids, words)
+
+    def test_a_choice_that_matches_nothing_is_told(self):
+        for words, advice in {
+            ("--name", "postgers"): "; near names: postgres\n",
+            ("--unit", "postgres"): "; near names: postgresql.service\n",
+            ("--container", "shop"): "; most containers are recorded by ID",
+            ("-p", "400", *FLOOD): "\n",
+            ("-p", "100", "-u", "54321"): "\n",
+            ("-u", "4242"): "\n",
+        }.items():
+            self.assertIn("in this stretch matches" + advice, read(*words).stderr)
+        self.assertNotIn("matches", read("-p", "400").stderr)
 
     def test_it_needs_no_root(self):
         self.folder.chmod(0o755)

@@ -81,7 +81,7 @@ struct view *ledger_view(const struct ledger *ledger, enum view_kind kind)
     return ledger->views[kind];
 }
 
-static bool counts_user(const struct ledger *ledger, uid_t uid)
+bool ledger_counts_user(const struct ledger *ledger, uid_t uid)
 {
     for (size_t i = 0; i < ledger->options.uid_count; i++)
         if (ledger->options.uids[i] == uid)
@@ -213,7 +213,7 @@ void ledger_add_reading(struct ledger *ledger, const struct io_reading *reading)
     struct tally gain = {.exits = reading->flags & READING_IS_LAST &&
                                   reading->owner.tid == reading->owner.pid};
 
-    if (advance(ledger, reading, &gain.counts) && counts_user(ledger, reading->owner.uid))
+    if (advance(ledger, reading, &gain.counts) && ledger_counts_user(ledger, reading->owner.uid))
         apply(ledger, reading, &gain);
 }
 
@@ -221,7 +221,7 @@ void ledger_add_entry(struct ledger *ledger, const struct ledger_entry *entry)
 {
     struct tally gain = {.counts = entry->counts, .exits = entry->has_exited};
 
-    if (!counts_user(ledger, entry->owner.uid))
+    if (!ledger_counts_user(ledger, entry->owner.uid))
         return;
     add_tally(ledger, &ledger->pending, &gain);
     for (int kind = 0; view_has_tasks(kind); kind++) {
@@ -260,7 +260,7 @@ void ledger_add_baseline(struct ledger *ledger, const struct io_snapshot *snapsh
     const struct io_owner *owner = &snapshot->reading.owner;
     struct io_counts ignored;
 
-    if (!advance(ledger, &snapshot->reading, &ignored) || !counts_user(ledger, owner->uid))
+    if (!advance(ledger, &snapshot->reading, &ignored) || !ledger_counts_user(ledger, owner->uid))
         return;
     apply(ledger, &snapshot->reading, &(struct tally){0});
 
@@ -287,7 +287,7 @@ void ledger_add_title(struct ledger *ledger, const struct io_owner *owner, const
 {
     struct process *process = NULL;
 
-    if (!counts_user(ledger, owner->uid))
+    if (!ledger_counts_user(ledger, owner->uid))
         return;
     /* Every view gets its row now, while a short-lived cgroup can still be named. */
     for (int kind = 0; view_has_tasks(kind); kind++) {
@@ -317,7 +317,7 @@ static struct tally *device_tally(struct ledger *ledger, uint32_t device)
 void ledger_add_request(struct ledger *ledger, const struct block_origin *request,
                         uint64_t latency_ns)
 {
-    if (!counts_user(ledger, request->owner.uid))
+    if (!ledger_counts_user(ledger, request->owner.uid))
         return;
     add_latency(ledger, &ledger->pending, latency_ns);
     for (int kind = 0; view_has_tasks(kind); kind++) {
@@ -382,7 +382,7 @@ void ledger_add_file(struct ledger *ledger, const struct file_key *key, enum io_
     struct view *files = ledger->views[BY_FILE], *devices = ledger->views[BY_DEVICE];
     struct tally gain = tally_of_file(type, counts);
 
-    if (!tally_is_active(&gain) || (key && !counts_user(ledger, key->uid)))
+    if (!tally_is_active(&gain) || (key && !ledger_counts_user(ledger, key->uid)))
         return;
     if (files) {
         struct io_row *row =

@@ -62,3 +62,6 @@ void ledger_close_interval(struct ledger *ledger, uint64_t snapshot_ns, uint64_t
 const struct tally *ledger_sum(const struct ledger *ledger, bool is_total);
 /* Last readings that came so late that they could not be told from what was already counted. */
 uint64_t ledger_late_exits(const struct ledger *ledger);
+
+/* Whether the options let this user's I/O in. */
+bool ledger_counts_user(const struct ledger *ledger, uid_t uid);

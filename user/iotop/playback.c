@@ -1,22 +1,20 @@
 #include "iotop/playback.h"
 
 #include <errno.h>
-#include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "core/cgroup.h"
 #include "core/clock.h"
 #include "core/datetime.h"
 #include "core/intern.h"
 #include "core/log.h"
 #include "core/units.h"
+#include "iotop/recorded_targets.h"
 #include "recording/schema.h"
 #include "recording/usage.h"
 #include "recording/when.h"
 
 #define SECOND_NS ((int64_t)NS_PER_SEC)
-#define CGROUP_MOUNT "/sys/fs/cgroup"
 #define MOST_KILLS_TOLD 10
 /* Stepping into a whole recording cuts it into about this many intervals. */
 #define FIRST_STEPS 30
@@ -24,6 +22,7 @@
 struct playback {
     const struct options *options;
     struct recording *recording;
+    struct recorded_targets targets;
     struct accounts accounts;
     struct intern *cgroups;                 /* the ledger knows a path by its number here */
     int64_t first_ns, last_ns;              /* of all that was recorded */
@@ -60,50 +59,6 @@ static int open_accounts(struct playback *playback)
         ledger_open_view(accounts->ledger, BY_DEVICE))
         return log_no_memory();
     return error;
-}
-
-static bool is_below(const char *path, const char *top)
-{
-    if (!strncmp(top, CGROUP_MOUNT, strlen(CGROUP_MOUNT)))
-        top += strlen(CGROUP_MOUNT);
-    top += strspn(top, "/");
-    path += strspn(path, "/");
-
-    size_t length = strlen(top);
-    while (length && top[length - 1] == '/')
-        length--;
-    return !length || (!strncmp(path, top, length) && strchr("/", path[length]));
-}
-
-/* Whether one name in the path is that of the unit, or holds the container's ID. */
-static bool is_within(const char *path, const struct target_options *targets)
-{
-    for (size_t length; *path; path += length + (path[length] == '/')) {
-        length = strcspn(path, "/");
-
-        const char *id = targets->container ? cgroup_container_id(path, length) : NULL;
-        size_t unit_length = targets->unit ? strlen(targets->unit) : 0;
-        if (id && !strncmp(id, targets->container, strlen(targets->container)))
-            return true;
-        if (unit_length && !strncmp(path, targets->unit, unit_length) &&
-            (length == unit_length ||
-             (length == unit_length + strlen(".service") &&
-              !strncmp(path + unit_length, ".service", length - unit_length))))
-            return true;
-    }
-    return false;
-}
-
-static bool is_target(const struct target_options *targets, const struct recording_process *process)
-{
-    if (targets->name)
-        return !fnmatch(targets->name, process->comm, 0);
-    if (targets->cgroup)
-        return is_below(process->cgroup, targets->cgroup);
-    if (targets->unit || targets->container)
-        return is_within(process->cgroup, targets);
-    return !targets->pid_count ||
-           pid_is_listed(targets->pids, targets->pid_count, (pid_t)process->pid);
 }
 
 static int add_process(struct playback *playback, const struct recording_usage_row *row)
@@ -171,7 +126,7 @@ static int close_interval(struct playback *playback, int64_t from_ns, int64_t to
     accounts->total.end_unix_ns = usage.to_ns;
     playback->clock++;
     for (size_t i = 0; !error && i < usage.count; i++)
-        if (is_target(&playback->options->targets, usage.rows[i].process))
+        if (recorded_targets_match(&playback->targets, usage.rows[i].process))
             error = add_process(playback, &usage.rows[i]);
     free(usage.rows);
     if (!error)
@@ -338,6 +293,27 @@ static void tell_of_stretch(const struct playback *playback)
         log_status("and %zu more", kill_count - MOST_KILLS_TOLD);
 }
 
+/* Else a misspelt name would pass for a process that did no I/O. */
+static int check_choice(struct playback *playback)
+{
+    const struct options *options = playback->options;
+    struct recording_query range = range_of(playback->stretch_from_ns, playback->stretch_to_ns);
+    struct recording_usage usage;
+    bool is_found = false;
+
+    if (!target_options_name_any(&options->targets) && !options->uid_count)
+        return 0;
+
+    int error = recording_usage(playback->recording, &range, &usage);
+    for (size_t i = 0; !is_found && i < usage.count; i++)
+        is_found = ledger_counts_user(playback->accounts.ledger, usage.rows[i].process->uid) &&
+                   recorded_targets_match(&playback->targets, usage.rows[i].process);
+    free(usage.rows);
+    if (!error && !is_found)
+        recorded_targets_warn(&playback->targets);
+    return error;
+}
+
 static int find_stretch(struct playback *playback)
 {
     const struct options *options = playback->options;
@@ -382,8 +358,10 @@ struct playback *playback_new(const struct options *options)
         return NULL;
     }
     playback->options = options;
+    recorded_targets_init(&playback->targets, &options->targets);
     playback->recording = recording_open(options->recording);
-    if (!playback->recording || find_stretch(playback) || open_accounts(playback)) {
+    if (!playback->recording || find_stretch(playback) || open_accounts(playback) ||
+        check_choice(playback)) {
         playback_free(playback);
         return NULL;
     }
