@@ -1,7 +1,9 @@
 """Files of every format open; format 1 is migrated whole or not at all; a lost file is replaced."""
 
+import contextlib
 import os
 import shutil
+import sqlite3
 from pathlib import Path
 
 import harness
@@ -70,20 +72,25 @@ class Migration(harness.KernelTestCase):
         self.assertIn("spin_first", "".join(report(self.path)))
         self.assertNotIn("migrat", harness.run(self.record).stderr)
 
+    def test_a_failure_to_start_leaves_the_file_to_its_release(self):
+        for target, status in (["--", "/no/such/program"], 127), (["--name", "no-such-name"], 1):
+            told = stacksample("record", self.path, *target, status=status).stderr
+            self.assertNotIn("migrat", told)
+            self.assertEqual(self.path.read_bytes(), FIXTURE.read_bytes())
+            self.assertEqual(list(self.folder.iterdir()), [self.path])
+
     def interrupt_each_write(self, fault):
         """Returns the versions that the file was left in, and "told" if a failure was explained."""
         strace, before, versions = harness.need_program("strace"), report(self.path), set()
         environment = {**os.environ, "ASAN_OPTIONS": "detect_leaks=0"}
-        # It ends before any tracing, since there is no such command.
-        record = [*self.record[:-1], "/no/such/program"]
-        for write in range(1, 70, 3):
+        for write in 1, 2, 4, 7, 13, 19, 25, 31, 40, 55, 70:
             for leftover in self.folder.iterdir():
                 leftover.unlink()
             shutil.copy(FIXTURE, self.path)
             inject = f"--inject=pwrite64:{fault}:when={write}+"
-            command = [strace, "-o", os.devnull, "-e", "pwrite64", inject, *record]
+            command = [strace, "-o", os.devnull, "-e", "pwrite64", inject, *self.record]
             told = harness.run(command, status=None, env=environment).stderr
-            self.assertEqual(report(self.path), before, write)
+            self.assertEqual(report(self.path, *OLD_TIME), before, write)
             self.assertEqual(sql(self.path, "PRAGMA integrity_check"), [("ok",)])
             new_tables = sql(self.path, "SELECT 1 FROM sqlite_schema WHERE name = 'kills'")
             self.assertEqual(version_of(self.path), 1 + len(new_tables))
@@ -92,8 +99,8 @@ class Migration(harness.KernelTestCase):
                 versions.add("told")
                 self.assertIn("the disk is full; it is still whole, in format 1", told)
                 self.assertEqual(version_of(self.path), 1)
-                harness.run(record, status=127)
-                self.assertEqual((version_of(self.path), report(self.path)), (2, before))
+                harness.run(self.record)
+                self.assertEqual((version_of(self.path), report(self.path, *OLD_TIME)), (2, before))
         return versions
 
     def test_a_kill_leaves_one_format_or_the_other(self):
@@ -103,6 +110,11 @@ class Migration(harness.KernelTestCase):
         self.assertEqual(self.interrupt_each_write("error=ENOSPC"), {1, 2, "told"})
 
 
+def wipe(path):
+    with open(path, "r+b") as file:
+        file.write(bytes(path.stat().st_size))
+
+
 class LostFile(harness.KernelTestCase):
     def test_a_file_that_is_deleted_truncated_or_moved_is_replaced(self):
         busy = self.start([BUSY, "first"])
@@ -110,6 +122,7 @@ class LostFile(harness.KernelTestCase):
             "was deleted": os.unlink,
             "was truncated": lambda path: os.truncate(path, 0),
             "was cut short": lambda path: os.truncate(path, 8192),
+            "or damaged": wipe,
             "was moved away": lambda path: os.rename(path, self.folder / "moved.db"),
         }
         recorders = {}
@@ -130,3 +143,17 @@ class LostFile(harness.KernelTestCase):
             self.assertEqual(sql(path, "PRAGMA integrity_check"), [("ok",)])
             harness.run([harness.tool("iotop-bpf"), "--read", path])
         self.assertTrue(report(self.folder / "moved.db"))
+
+    def test_a_moved_file_gets_the_commits_that_a_reader_kept_in_the_log(self):
+        path, moved = self.folder / "stacks.db", self.folder / "moved.db"
+        busy = self.start([BUSY, "first"])
+        recorder = self.start_tracer([STACKSAMPLE, "record", path, "-p", busy.pid])
+        with contextlib.closing(sqlite3.connect(f"file:{path}?mode=ro", uri=True)) as reader:
+            reader.execute("BEGIN")
+            query = "SELECT count(*) FROM chunks"
+            chunks = reader.execute(query).fetchall()
+            harness.wait_until(lambda: sql(path, query) > chunks, "a commit")
+            count = committed(path)
+            path.rename(moved)
+        harness.wait_until(lambda: "was moved away;" in self.stderr_of(recorder), "the warning")
+        self.assertGreaterEqual(report(moved).total(), count)

@@ -15,6 +15,7 @@
 #include "recording/writer.h"
 
 #define DAMAGED_SUFFIX ".damaged"
+#define READER_WAIT_MS 5000
 
 PRINTF_LIKE(2, 3) static int refuse(char *reason, const char *format, ...)
 {
@@ -139,7 +140,8 @@ static int open_path(struct store *store, const char *path, bool has_stale_log, 
         remove_log(path);
 
     struct database *database = database_open(path, DATABASE_WRITE, reason);
-    if (!database || start_run(store, database, reason)) {
+    bool waits = database && database->version < SCHEMA_VERSION && store->options.defers_migration;
+    if (!database || (!waits && start_run(store, database, reason))) {
         database_close(database);
         return -EIO;
     }
@@ -159,8 +161,44 @@ int store_open_file(struct store *store, char reason[DATABASE_REASON_BYTES])
     if (error || !path)
         return error;
     store->real_path = realpath(path, NULL);
-    store_note_file(store);
-    return store->real_path ? 0 : refuse(reason, "cannot find %s: %s", path, strerror(errno));
+    if (!store->real_path)
+        return refuse(reason, "cannot find %s: %s", path, strerror(errno));
+    if (store->run)
+        store_note_file(store);
+    return 0;
+}
+
+int store_start(struct store *store)
+{
+    char reason[DATABASE_REASON_BYTES];
+
+    store->options.defers_migration = false;
+    if (store->run)
+        return 0;
+
+    int error = start_run(store, store->database, reason);
+    if (error)
+        log_error("%s", reason);
+    else
+        store_note_file(store);
+    return error;
+}
+
+/* SQLite would not notice while it has the pages in its cache. */
+static bool is_spoilt(const struct store *store, const struct stat *status)
+{
+    char reason[DATABASE_REASON_BYTES];
+
+    return status->st_size < store->file_bytes ||
+           database_check_header(store->lock_fd, store->real_path, reason) == -EINVAL;
+}
+
+/* The log stays behind, with any commits that a reader kept out of the file. */
+static bool empty_log(struct database *database)
+{
+    sqlite3_busy_timeout(database->handle, READER_WAIT_MS);
+    return sqlite3_wal_checkpoint_v2(database->handle, NULL, SQLITE_CHECKPOINT_FULL, NULL, NULL) ==
+           SQLITE_OK;
 }
 
 /* What became of the file, or NULL if nothing did. What is left of a damaged one is put aside. */
@@ -175,8 +213,10 @@ static const char *find_loss(struct store *store)
         return "was deleted";
     if (stat(store->real_path, &named) ? errno == ENOENT
                                        : named.st_ino != ours.st_ino || named.st_dev != ours.st_dev)
-        return "was moved away";
-    if (ours.st_size >= store->file_bytes && !store->is_damaged)
+        return is_spoilt(store, &ours) || empty_log(store->database)
+                   ? "was moved away"
+                   : "was moved away without its last commits, which a reader held back";
+    if (!is_spoilt(store, &ours) && !store->is_damaged)
         return NULL;
     if (!ours.st_size) {
         unlink(store->real_path);
@@ -218,7 +258,7 @@ void store_note_file(struct store *store)
 {
     struct stat before, after;
 
-    if (store->loss || fstat(store->lock_fd, &before) || before.st_size < store->file_bytes)
+    if (store->loss || fstat(store->lock_fd, &before) || is_spoilt(store, &before))
         return;
     /* So that the file is up to date without its log, which people forget to copy. */
     sqlite3_wal_checkpoint_v2(store->database->handle, NULL, SQLITE_CHECKPOINT_PASSIVE, NULL, NULL);

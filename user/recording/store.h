@@ -14,11 +14,12 @@ struct store_options {
     unsigned modes, hertz;
     bool user_only, kernel_only;
     bool has_usage, has_requests;
-    const char *host;   /* NULL for this machine's name */
-    uint64_t keep_ns;   /* 0 for no limit */
-    uint64_t max_bytes; /* 0 for no limit */
-    bool is_pushed;     /* marks what is added as still to be sent */
-    bool skips_sync;    /* for a file that can be made again */
+    const char *host;      /* NULL for this machine's name */
+    uint64_t keep_ns;      /* 0 for no limit */
+    uint64_t max_bytes;    /* 0 for no limit */
+    bool is_pushed;        /* marks what is added as still to be sent */
+    bool defers_migration; /* an older file stays as it is until store_start() */
+    bool skips_sync;       /* for a file that can be made again */
 };
 
 struct store;
@@ -28,6 +29,8 @@ struct store;
  * if it returns NULL.
  */
 struct store *store_open(const struct store_options *options);
+/* Does what `defers_migration` put off, before anything is added. Explains a failure on stderr. */
+int store_start(struct store *store);
 void store_close(struct store *store);
 /* Closes the store, and removes the file if store_open() made it. */
 void store_abandon(struct store *store);
@@ -39,7 +42,7 @@ uint64_t store_keep_ns(const struct store *store);
 /* For messages. */
 const char *store_name(const struct store *store);
 
-/* If the file was deleted, moved or cut short, this starts a new one, and warns. */
+/* If the file was deleted, moved, cut short or wiped, this starts a new one, and warns. */
 void store_begin(struct store *store);
 /* Counts the files that it has written. Ids are of one file only. */
 unsigned store_file_number(const struct store *store);

@@ -124,6 +124,8 @@ static int parse_options(struct settings *settings, struct cli *cli)
     settings->store = sampling_store_options(&settings->sampling);
     settings->store.path = cli->operands[0];
     settings->store.has_usage = true;
+    /* If tracing cannot start, the release that wrote the file must still be able to. */
+    settings->store.defers_migration = true;
     settings->store.keep_ns = settings->keep_ns;
     settings->store.max_bytes = settings->max_bytes;
     settings->store.is_pushed = settings->push.url;
@@ -145,7 +147,8 @@ static int run(struct settings *settings)
 
     settings->sampling.options.addons[0] = usage_addon_init(&settings->usage);
     settings->sampling.options.configure = configure;
-    if (!store || (push && push_start(push, store)) || sampling_start(&settings->sampling, store)) {
+    if (!store || sampling_start(&settings->sampling, store) || store_start(store) ||
+        (push && push_start(push, store))) {
         push_free(push);
         store_abandon(store);
         return -EIO;
