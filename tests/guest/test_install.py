@@ -31,9 +31,11 @@ RECORD = f"""
     echo $$ >$cgroup/cgroup.procs
     $inside setpriv --reuid 1000 --regid 1000 --clear-groups \
         /home/user/install_target /dev/null 1000
+    $inside dd if=/dev/zero bs=1M count=4 conv=fsync >/mnt/disk/written
     kill -TERM $recorder
     wait_until test ! -e /proc/$recorder
     stacksample report /var/lib/tracekit/stacks.db --cgroup shop >folded
+    iotop-bpf --read /var/lib/tracekit/stacks.db --json >usage
 """
 
 
@@ -43,7 +45,7 @@ def attempt(use, *more):
 
 class Install(vm.GuestTest):
     cpus = 1  # with more, QEMU can trip on kernel code that another CPU is patching
-    commands = ["flow", "stacksample"]
+    commands = ["flow", "iotop-bpf", "stacksample"]
     workloads = ["install_target"]
     programs = ["/lib/systemd/systemd", "setpriv", "unshare", "nsenter"]
     files = {
@@ -74,3 +76,14 @@ class Install(vm.GuestTest):
         self.assertRegex(result.text("folded"), r";main;install_busy;.*;vfs_read_\[k\]")
         self.assertRegex(result.text("status"), r"NoNewPrivs:\t1\nSeccomp:\t2")
         self.assertRegex(result.text("mounts"), r"(?m)^\S+ / \S+ ro")
+
+    def test_the_unit_records_disk_bytes_while_confined(self):
+        result = self.result("unit")
+        total = result.json_lines("usage")[-1]
+        writer = next(row for row in total["rows"] if row["comm"] == "dd")
+        self.assertAlmostEqual(writer["disk_write_bytes"], 4 << 20, delta=1 << 18)
+        self.assertIn("conv=fsync", writer["cmdline"])
+        (disk,) = total["devices"]
+        self.assertFalse(disk["virtual"])
+        self.assertGreaterEqual(disk["write_bytes"], 4 << 20)
+        self.assertNotIn("warning", result.text("recorder.err"))
