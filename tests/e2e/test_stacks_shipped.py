@@ -1,5 +1,6 @@
 """Native code as it is shipped: musl, 32-bit programs, fibers, and code under uprobes."""
 
+import re
 import subprocess
 
 import harness
@@ -21,6 +22,8 @@ class Builds(StackTest):
             self.assertGreaterEqual(whole, 0.9 * profile.total, profile)
             self.assert_reaches(profile, caller, "in_library", "snprintf", least=3, share=0.95)
             self.assert_whole(profile, share=0.97)
+        profile = self.sample([program, "signal", 60])
+        self.assert_reaches(profile, "main", "signalled", "raise", "in_handler", "in_library", share=0.95)
         profile = self.sample([program, "sleep", 100], options=["--mode", "offcpu"])
         self.assert_reaches(profile, "main", "sleeper", "usleep", least=1)
         self.assertEqual(profile.count("[truncated]", "usleep"), 0, profile)
@@ -33,6 +36,18 @@ class Builds(StackTest):
 
     def test_32_bit(self):
         self.check("gcc", "-m32", "-idirafter", "/usr/include/x86_64-linux-gnu")
+
+    def test_stripped_code_is_split_by_function(self):
+        harness.need_x86("the other builds are for x86")
+        program = self.folder / "program"
+        for flags in (["-static"], ["-m32", "-idirafter", "/usr/include/x86_64-linux-gnu"]):
+            with self.subTest(flags[0]):
+                harness.run([harness.need_program("gcc"), "-O2", *flags, "-o", program, SOURCE])
+                symbols = harness.run([harness.need_program("nm"), program]).stdout
+                start = int(re.search(r"^(\w+) t in_library$", symbols, re.M)[1], 16)
+                harness.run([harness.need_program("strip"), program])
+                profile = self.sample([program, "library", 100])
+                self.assertGreater(profile.count(f"[program+{start:#x}]"), profile.total / 2, profile)
 
 
 class Fibers(StackTest):

@@ -1,5 +1,6 @@
 /* Code as it is shipped: built for musl and for 32-bit x86 too. Usage: CASE MILLISECONDS */
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -39,6 +40,19 @@ static KEEP void *in_thread(void *unused)
     in_library();
     STAY();
     return unused;
+}
+
+static KEEP void in_handler(int number)
+{
+    in_library();
+    sink = number;
+}
+
+static KEEP void signalled(int flags)
+{
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = in_handler, .sa_flags = flags}, NULL);
+    raise(SIGUSR1);
+    STAY();
 }
 
 static KEEP void sleeper(void)
@@ -108,6 +122,10 @@ int main(int argc, char **argv)
         in_library();
     if (!strcmp(argv[1], "thread") && !pthread_create(&thread, NULL, in_thread, NULL))
         pthread_join(thread, NULL);
+    if (!strcmp(argv[1], "signal")) {
+        signalled(0);
+        signalled(SA_SIGINFO);
+    }
     if (!strcmp(argv[1], "sleep"))
         sleeper();
     if (!strcmp(argv[1], "calls"))

@@ -83,7 +83,12 @@ const struct arch arch_x86_64 = {
 /* mov %ebx, %esp; cmpl $0, (%esp) */
 static const uint8_t fiber_exit_code_i386[] = {0x89, 0xdc, 0x83, 0x3c, 0x24, 0x00};
 
-/* Its signal frames have rules, in the vDSO or the C library. */
+static uint16_t signal_context_offset_i386(unsigned number)
+{
+    /* struct sigcontext: four segments, di, si, bp, sp, bx, dx, cx, ax, trap, error, ip. */
+    return 4 * (number == REGISTER_PC ? 14 : 11 - number);
+}
+
 const struct arch arch_i386 = {
     .machine = EM_386,
     .word_bytes = 4,
@@ -93,6 +98,7 @@ const struct arch arch_i386 = {
     .call_pushes_bytes = 4,
     .frame_record_is_at_top = true,
     .code_address_mask = UINT32_MAX,
+    .signal_context_offset = signal_context_offset_i386,
     .fiber_exit_code = fiber_exit_code_i386,
     .fiber_exit_bytes = sizeof(fiber_exit_code_i386),
     .ends_in_call = ends_in_call,

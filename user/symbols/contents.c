@@ -4,14 +4,20 @@
 
 #include "symbols/image.h"
 
+/* Callers know the layouts of 64-bit programs only. */
+static bool is_wide(const struct object *object)
+{
+    return object_image(object)->header.e_ident[EI_CLASS] == ELFCLASS64;
+}
+
 bool object_segment(const struct object *object, size_t index, Elf64_Phdr *header)
 {
-    return image_segment(object_image(object), index, header);
+    return is_wide(object) && image_segment(object_image(object), index, header);
 }
 
 const uint8_t *object_data(const struct object *object, uint64_t address, uint64_t size_bytes)
 {
-    return image_data(object_image(object), address, size_bytes);
+    return is_wide(object) ? image_data(object_image(object), address, size_bytes) : NULL;
 }
 
 bool object_copy_data(const struct object *object, uint64_t address, void *data, size_t size_bytes)

@@ -18,6 +18,6 @@ bool object_copy_data(const struct object *object, uint64_t address, void *data,
 bool object_data_offset(const struct object *object, uint64_t address, uint64_t *offset);
 /* Copies the first value of an exported variable. False if there is none. */
 bool object_read_export(struct object *object, const char *name, void *data, size_t size_bytes);
-/* The function, or the cold part of one, that holds an address, by .eh_frame's index. */
+/* The function, or the cold part of one, that holds an address, by .eh_frame. 32-bit too. */
 bool object_function_extent(const struct object *object, uint64_t address,
                             struct object_extent *extent);

@@ -1,8 +1,12 @@
 #include "symbols/frame_index.h"
 
 #include <dwarf.h>
+#include <stdlib.h>
 
+#include "core/array.h"
 #include "symbols/image.h"
+
+#define MAX_SEGMENTS 64
 
 /* .eh_frame_hdr, in the one encoding that linkers write. Offsets are from its own start. */
 struct frame_index {
@@ -38,8 +42,63 @@ static uint64_t find_frame_index(const struct image *image)
     return 0;
 }
 
+static int compare_starts(const void *a, const void *b)
+{
+    const struct object_extent *left = a, *right = b;
+
+    return (left->start > right->start) - (left->start < right->start);
+}
+
+void frame_index_make(struct image *image)
+{
+    /* Each description costs a search of the segments. */
+    if (image->header.e_phnum > MAX_SEGMENTS)
+        return;
+
+    GElf_Shdr header = {0};
+    struct bytes frames =
+        find_frame_index(image) ? (struct bytes){0} : image_section(image, ".eh_frame", &header);
+    struct frame_description description;
+    size_t capacity = 0;
+
+    for (uint64_t at = 0; at + sizeof(description) <= frames.size_bytes;
+         at += sizeof(description.size_bytes) + description.size_bytes) {
+        memcpy(&description, frames.data + at, sizeof(description));
+
+        uint64_t start = header.sh_addr + at + offsetof(struct frame_description, function) +
+                         description.function;
+        if (!description.size_bytes)
+            break;
+        /* With addresses in any other encoding, the function would lie outside the file. */
+        if (description.size_bytes < sizeof(description) - sizeof(description.size_bytes) ||
+            !description.common_part || !description.function_bytes ||
+            !image_data(image, start, description.function_bytes))
+            continue;
+        if (ARRAY_RESERVE(image->extents, capacity, image->extent_count + 1))
+            break;
+        image->extents[image->extent_count++] =
+            (struct object_extent){start, start + description.function_bytes};
+    }
+    if (image->extent_count)
+        qsort(image->extents, image->extent_count, sizeof(*image->extents), compare_starts);
+}
+
+static bool find_in_own_index(const struct image *image, uint64_t address,
+                              struct object_extent *extent)
+{
+    size_t above = ARRAY_FIRST_ABOVE(image->extents, image->extent_count, start, address);
+
+    if (!above || address >= image->extents[above - 1].end)
+        return false;
+    *extent = image->extents[above - 1];
+    return true;
+}
+
 bool frame_index_find(const struct image *image, uint64_t address, struct object_extent *extent)
 {
+    if (image->extent_count)
+        return find_in_own_index(image, address, extent);
+
     uint64_t base = find_frame_index(image);
     struct frame_index index;
     struct frame_index_entry entry, found = {0};

@@ -10,4 +10,6 @@ struct object_extent {
     uint64_t start, end;
 };
 
+/* For a file that its linker gave no index, as gcc -static does. Call it once, before the other. */
+void frame_index_make(struct image *image);
 bool frame_index_find(const struct image *image, uint64_t address, struct object_extent *extent);

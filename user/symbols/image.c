@@ -326,6 +326,7 @@ void image_free(struct image *image)
         next = image->inflated->next;
         free(image->inflated);
     }
+    free(image->extents);
     free(image->heap_copy);
     free(image);
 }
@@ -359,13 +360,17 @@ struct bytes image_section(const struct image *image, const char *name, GElf_Shd
 
 bool image_segment(const struct image *image, size_t index, Elf64_Phdr *header)
 {
-    struct bytes bytes =
-        image_range(image, image->header.e_phoff + index * sizeof(*header), sizeof(*header));
+    Elf32_Phdr narrow;
+    bool is_wide = image->header.e_ident[EI_CLASS] == ELFCLASS64;
+    size_t size_bytes = is_wide ? sizeof(*header) : sizeof(narrow);
+    struct bytes bytes = image_range(image, image->header.e_phoff + index * size_bytes, size_bytes);
 
-    if (image->header.e_ident[EI_CLASS] != ELFCLASS64 || index >= image->header.e_phnum ||
-        !bytes.data)
+    if (index >= image->header.e_phnum || !bytes.data)
         return false;
-    memcpy(header, bytes.data, sizeof(*header));
+    memcpy(is_wide ? (void *)header : &narrow, bytes.data, size_bytes);
+    if (!is_wide)
+        *header = (Elf64_Phdr){narrow.p_type,  narrow.p_flags,  narrow.p_offset, narrow.p_vaddr,
+                               narrow.p_paddr, narrow.p_filesz, narrow.p_memsz,  narrow.p_align};
     return true;
 }
 

@@ -22,6 +22,8 @@ struct image {
     uint64_t fingerprint;
     void *heap_copy;
     struct inflated_section *inflated;
+    struct object_extent *extents; /* see frame_index_make() */
+    size_t extent_count;
     int fd; /* kept only if there is DWARF; else -1 */
     struct image *next, *previous;
 };
@@ -46,7 +48,7 @@ void image_free(struct image *image);
 struct bytes image_range(const struct image *image, uint64_t offset, uint64_t size_bytes);
 /* The bytes of a section as they are stored, or nothing. `image` and `header` may be NULL. */
 struct bytes image_section(const struct image *image, const char *name, GElf_Shdr *header);
-/* As object_segment() and object_data(). */
+/* As object_segment() and object_data(), and for 32-bit files too. */
 bool image_segment(const struct image *image, size_t index, Elf64_Phdr *header);
 const uint8_t *image_data(const struct image *image, uint64_t address, uint64_t size_bytes);
 bool image_has_dwarf(const struct image *image);

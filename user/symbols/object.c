@@ -66,6 +66,7 @@ static struct object *wrap(struct image *image, const char *path)
     object->search.root_fd = -1;
     object->dwarf = (struct debuginfo_request){.most_bytes = GIB, .search = &object->search};
     read_segments(object);
+    frame_index_make(image);
     gotable_find_in(&object->go, image);
     return object;
 }

@@ -79,9 +79,9 @@ static bool is_new_thread(const struct unwind_walk *walk)
              values[arch->clone_stack] == values[arch->sp]));
 }
 
-static void step_out_of_signal(struct unwind_walk *walk)
+static void step_out_of_signal(struct unwind_walk *walk, uint64_t skipped_bytes)
 {
-    uint64_t sp = walk->now.values[walk->arch->sp];
+    uint64_t sp = walk->now.values[walk->arch->sp] + skipped_bytes;
 
     for (unsigned number = 0; number < REGISTER_COUNT; number++) {
         if (number >= walk->arch->register_count && number != REGISTER_PC)
@@ -261,7 +261,7 @@ static bool step_in_object(struct unwind_walk *walk)
 
     if (kind != RULE_SIGNAL && (!has_rule || object_is_go(code->object)) &&
         is_sigreturn(walk, code, !walk->was_interrupted)) {
-        step_out_of_signal(walk);
+        step_out_of_signal(walk, 0);
         return true;
     }
     if (!walk->was_interrupted && is_fiber_exit(walk, code)) {
@@ -300,6 +300,35 @@ static bool step_out_of_32_bit_syscall(struct unwind_walk *walk)
             stack_copy_read(&walk->input->stack, sp, &fp);
         unwind_move(walk, pc, sp + 4 * pushed + 4, fp);
         return true;
+    }
+    return false;
+}
+
+/* A handler returns to the vDSO too. Its frame is known by the segments and the two copies of sp.
+ */
+static bool step_out_of_32_bit_signal(struct unwind_walk *walk)
+{
+    enum {
+        SP = 28,
+        CS = 60,
+        SP_AGAIN = 68,
+        SS = 72,
+        USER_CS = 0x23,
+        USER_SS = 0x2b
+    };
+    /* To the struct sigcontext, without SA_SIGINFO and with it. */
+    static const uint8_t distances[] = {4, 160};
+    struct stack_copy *stack = &walk->input->stack;
+
+    for (size_t i = 0; i < ARRAY_LEN(distances); i++) {
+        uint64_t at = walk->now.values[walk->arch->sp] + distances[i], sp, again, cs, ss;
+
+        if (stack_copy_read(stack, at + SP, &sp) && stack_copy_read(stack, at + SP_AGAIN, &again) &&
+            stack_copy_read(stack, at + CS, &cs) && stack_copy_read(stack, at + SS, &ss) &&
+            sp == again && (uint16_t)cs == USER_CS && (uint16_t)ss == USER_SS) {
+            step_out_of_signal(walk, distances[i]);
+            return true;
+        }
     }
     return false;
 }
@@ -364,8 +393,10 @@ void unwind_step(struct unwind_walk *walk)
     bool was_interrupted = walk->was_interrupted;
 
     if (!walk->code.object) {
-        if (!(walk->input->is_32_bit && was_interrupted && step_out_of_32_bit_syscall(walk)) &&
-            !step_by_frame_pointer(walk, false))
+        if (walk->input->is_32_bit &&
+            (was_interrupted ? step_out_of_32_bit_syscall(walk) : step_out_of_32_bit_signal(walk)))
+            return;
+        if (!step_by_frame_pointer(walk, false))
             unwind_finish(walk, walk->code.is_generated ? UNWIND_JIT : UNWIND_NO_FILE);
     } else if (step_in_object(walk) && !was_interrupted) {
         walk->pc++;
