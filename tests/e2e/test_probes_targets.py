@@ -7,7 +7,7 @@ from pathlib import Path
 from subprocess import PIPE
 
 import harness
-from flow_trace import FlowTestCase, tell
+from flow_trace import FIXTURES, FlowTestCase, tell
 
 CALLS = harness.workload("probes_calls-gcc-O2")
 
@@ -34,6 +34,17 @@ class Targets(FlowTestCase):
             )
 
         harness.wait_until(is_seen, f"a call of {name}")
+
+    def test_a_program_that_copies_its_code_is_warned_of(self):
+        program = self.folder / "copies"
+        compiler = [harness.need_program("gcc"), "-static", "-D_GNU_SOURCE"]
+        harness.run([*compiler, FIXTURES / "copies.c", "-o", program])
+        target = self.start_target(program)
+        for name, is_copied in ("copied", True), ("_start", False):
+            trace = self.trace("-e", "none", "-f", name, "-d", "0.01", "-p", target.pid)
+            self.assertEqual("runs a copy of the code" in trace.done.stderr, is_copied)
+        trace = self.trace("-e", "none", "-f", "copied", "--", program, status=128 + signal.SIGTRAP)
+        self.assertIn("it copied our probes too", trace.done.stderr)
 
     def test_after_the_main_thread_has_ended(self):
         target = self.start_target(CALLS, "main-thread-exits")

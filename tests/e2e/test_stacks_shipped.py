@@ -23,7 +23,8 @@ class Builds(StackTest):
             self.assert_reaches(profile, caller, "in_library", "snprintf", least=3, share=0.95)
             self.assert_whole(profile, share=0.97)
         profile = self.sample([program, "signal", 60])
-        self.assert_reaches(profile, "main", "signalled", "raise", "in_handler", "in_library", share=0.95)
+        chain = "main", "signalled", "raise", "in_handler", "in_library"
+        self.assert_reaches(profile, *chain, share=0.95)
         profile = self.sample([program, "sleep", 100], options=["--mode", "offcpu"])
         self.assert_reaches(profile, "main", "sleeper", "usleep", least=1)
         self.assertEqual(profile.count("[truncated]", "usleep"), 0, profile)
@@ -47,7 +48,8 @@ class Builds(StackTest):
                 start = int(re.search(r"^(\w+) t in_library$", symbols, re.M)[1], 16)
                 harness.run([harness.need_program("strip"), program])
                 profile = self.sample([program, "library", 100])
-                self.assertGreater(profile.count(f"[program+{start:#x}]"), profile.total / 2, profile)
+                name = f"[program+{start:#x}]"
+                self.assertGreater(profile.count(name), profile.total / 2, profile)
 
 
 class Fibers(StackTest):

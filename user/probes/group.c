@@ -6,6 +6,7 @@
 
 #include "core/array.h"
 #include "core/table.h"
+#include "probes/copied.h"
 
 struct probed_process {
     struct attachment attachment;
@@ -126,6 +127,18 @@ bool probe_group_has_process(struct probe_group *group, pid_t pid)
     bool is_found = table_find(group->processes, &pid);
     pthread_mutex_unlock(&group->lock);
     return is_found;
+}
+
+const struct probe_file *probe_group_find_copied(struct probe_group *group, pid_t pid)
+{
+    const struct probe_file *file = NULL;
+
+    pthread_mutex_lock(&group->lock);
+    for (size_t i = 0; !file && i < group->set_count; i++)
+        if (copied_misses_probes(group->sets[i], pid))
+            file = group->sets[i]->file;
+    pthread_mutex_unlock(&group->lock);
+    return file;
 }
 
 void probe_group_forget(struct probe_group *group, pid_t pid)

@@ -24,6 +24,8 @@ bool probe_group_is_per_process(struct probe_group *group);
  */
 int probe_group_attach(struct probe_group *group, pid_t pid, bool shows_progress);
 bool probe_group_has_process(struct probe_group *group, pid_t pid);
+/* A file whose probes a process will not hit, since it runs a copy of that code; or NULL. */
+const struct probe_file *probe_group_find_copied(struct probe_group *group, pid_t pid);
 /* After a process has ended. */
 void probe_group_forget(struct probe_group *group, pid_t pid);
 /*

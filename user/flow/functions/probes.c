@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 
 #include "core/loader.h"
 #include "core/log.h"
@@ -20,7 +21,7 @@ struct probes {
     struct probe_choice choice;
     struct probe_site *sites; /* the kernel's table */
     struct overhead *overhead;
-    bool is_per_process, has_told_of_forks, has_told_of_upgrade;
+    bool is_per_process, has_told_of_forks, has_told_of_upgrade, has_told_of_trap;
 };
 
 bool probes_are_wanted(const struct flow_options *options)
@@ -115,6 +116,17 @@ static int store_tables(struct probes *probes, const struct probe_costs *costs)
     return error;
 }
 
+static void warn_of_copies(const struct probe_choice *choice)
+{
+    const struct probe_file *file = NULL;
+
+    for (size_t i = 0; !file && i < choice->family.count; i++)
+        if ((file = probe_group_find_copied(choice->group, choice->family.pids[i])))
+            log_warning("process %d runs a copy of the code of %s, as for huge pages; calls there "
+                        "cannot be seen",
+                        choice->family.pids[i], probe_file_path(file));
+}
+
 static int place(struct probes *probes)
 {
     struct probe_choice *choice = &probes->choice;
@@ -127,6 +139,8 @@ static int place(struct probes *probes)
         error = family_find(&choice->family, &choice->options->targets);
     for (size_t i = 0; !error && i < choice->family.count; i++)
         error = probe_group_attach(choice->group, choice->family.pids[i], true);
+    if (!error)
+        warn_of_copies(choice);
     return error;
 }
 
@@ -198,12 +212,27 @@ static void follow_exec(struct probes *probes, pid_t pid)
         follow_new_process(probes, pid);
 }
 
+static void explain_trap(struct probes *probes, const struct record *exit)
+{
+    int status = (int)exit->detail;
+
+    if (probes->has_told_of_trap || !WIFSIGNALED(status) || WTERMSIG(status) != SIGTRAP)
+        return;
+    probes->has_told_of_trap = true;
+    log_warning(
+        "process %u died of SIGTRAP. If it copies its code as it starts, as for huge pages, "
+        "it copied our probes too: do not start it while they are in place",
+        exit->pid);
+}
+
 void probes_take(struct probes *probes, const struct record *record, size_t size_bytes)
 {
     struct probe_group *group = probes->choice.group;
 
     if (record->type == RECORD_EXEC)
         follow_exec(probes, (pid_t)record->pid);
+    if (record->type == RECORD_THREAD_EXIT)
+        explain_trap(probes, record);
     if (!probes->is_per_process)
         return;
     if (record->type == RECORD_FORK && !probes->choice.options->targets.no_children)
