@@ -61,6 +61,13 @@ class Recording(RequestsTestCase):
         self.assertIn("WRONGPASS", stored)
         self.assertNotIn(SECRET, stored)
 
+    def test_the_stacks_of_sleepers_are_not_counted_as_samples(self):
+        path = self.folder / "recording"
+        stderr = servers.recorded_requests(path, "--mode", "cpu", "-F", "10")
+        report = [harness.tool("stacksample"), "report", path, "--format", "folded"]
+        stored = sum(int(line.split()[-1]) for line in harness.run(report).stdout.splitlines())
+        self.assertRegex(stderr, rf": {stored} samples?, ")
+
     def test_min_needs_requests(self):
         argv = [harness.tool("stacksample"), "record", self.folder / "recording", "--min", "1s"]
         self.assertIn("--min needs --requests", harness.run([*argv, "--", "true"], 2).stderr)

@@ -114,6 +114,7 @@ struct addon_message {
     struct queue_entry header;
     const struct stack_addon *addon;
     uint64_t serial, data_bytes;
+    int64_t origin_ns;
     char data[];
 };
 

@@ -333,6 +333,7 @@ static void take_addon(struct namer *namer, const struct addon_message *message)
     struct sample_process described =
         is_known ? describe(process->description) : (struct sample_process){0};
 
+    namer->origin_ns = message->origin_ns;
     message->addon->receive(message->addon->context, message->data, message->data_bytes,
                             is_known ? &described : NULL);
 }
@@ -352,6 +353,7 @@ static bool take(struct namer *namer, const struct queue_entry *message)
         sink->record(sink->context, &record->record, record->record_bytes);
         break;
     case MESSAGE_ROUND:
+        namer->origin_ns = time->origin_ns;
         sink->round(sink->context, time->mono_ns);
         break;
     case MESSAGE_LOST:

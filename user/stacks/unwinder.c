@@ -332,6 +332,7 @@ int unwinder_send(struct unwinder *unwinder, const struct stack_addon *addon,
     if (!message)
         return -ENOMEM;
     message->addon = addon;
+    message->origin_ns = unwinder->origin_ns;
     message->serial = process ? process->serial : 0;
     message->data_bytes = size_bytes;
     memcpy(message->data, data, size_bytes);

@@ -14,8 +14,6 @@ struct request_sampler {
     struct recorder *recorder;
     struct request_engine *engine;
     struct stack_pipeline *pipeline;
-    struct wallclock *clock; /* the pipeline knows the time only from its stacks */
-    uint64_t refreshed_ns;
 
     struct table *processes; /* PID -> struct sample_process, which owns its texts */
     struct request_sums *sums;
@@ -23,15 +21,6 @@ struct request_sampler {
     uint64_t now_ns, warned_ns;
     struct out warned; /* what was last said to be missing */
 };
-
-static int64_t unix_time_ns(struct request_sampler *requests, uint64_t mono_ns)
-{
-    if (mono_ns > requests->refreshed_ns) {
-        requests->refreshed_ns = clock_kernel_ns();
-        wallclock_refresh(requests->clock);
-    }
-    return wallclock_unix_ns(requests->clock, mono_ns);
-}
 
 static void free_texts(const struct sample_process *process)
 {
@@ -78,7 +67,7 @@ static void store_sums(struct request_sampler *requests)
 static void take_answered(void *context, const struct request *request)
 {
     struct request_sampler *requests = context;
-    int64_t unix_ns = unix_time_ns(requests, request->mono_ns);
+    int64_t unix_ns = stack_pipeline_unix_ns(requests->pipeline, request->mono_ns);
 
     if (unix_ns / (int64_t)NS_PER_SEC != requests->summed_ns / (int64_t)NS_PER_SEC)
         store_sums(requests);
@@ -96,7 +85,7 @@ static void take_slow(void *context, const struct request *slow)
     struct sample_process unknown = {slow->pid, UINT64_MAX - slow->pid, "?", "", ""};
     struct request request = *slow;
 
-    request.unix_ns = unix_time_ns(requests, request.mono_ns);
+    request.unix_ns = stack_pipeline_unix_ns(requests->pipeline, request.mono_ns);
     recorder_take_request(requests->recorder, &request, process ? process : &unknown);
 }
 
@@ -185,7 +174,6 @@ struct request_sampler *request_sampler_new(const struct target_options *targets
         .addon = {requests, .attach = attach, .take_record = forward, .each_second = send_second,
                   .receive = receive},
         .recorder = recorder,
-        .clock = wallclock_new(),
         .engine = request_engine_new(&(struct request_engine_options){.targets = targets,
                                                                       .explains = true,
                                                                       .least_ns = least_ns,
@@ -194,7 +182,7 @@ struct request_sampler *request_sampler_new(const struct target_options *targets
                                                                       .slow = take_slow}),
         .processes = table_new(sizeof(uint32_t), sizeof(struct sample_process)),
         .warned = OUT_MEMORY};
-    if (requests->clock && requests->engine && requests->processes)
+    if (requests->engine && requests->processes)
         return requests;
     request_sampler_free(requests);
     return NULL;
@@ -209,8 +197,6 @@ void request_sampler_free(struct request_sampler *requests)
     table_free(requests->processes);
     request_sums_free(requests->sums);
     request_engine_free(requests->engine);
-    if (requests->clock)
-        wallclock_free(requests->clock);
     out_free(&requests->warned);
     free(requests);
 }

@@ -23,7 +23,7 @@ struct sampler {
     struct wait_sampler waits;
     struct memory_watcher *memory;
     struct held_blocks *blocks;
-    uint64_t unstored_count;
+    uint64_t sample_count, unstored_count;
     bool is_running;
 };
 
@@ -110,6 +110,9 @@ static void on_stack(void *context, struct named_stack *stack)
         is_done = emit_wait(sampler, stack);
     else if (stack->purpose == STACK_FOR_ALLOCATION)
         is_done = !held_blocks_add(sampler->blocks, stack);
+    else /* a waker's or a sleeper's, which only explains a request */
+        return;
+    sampler->sample_count += is_done;
     if (!is_done) {
         sampler->unstored_count++;
         on_lost(sampler, stack->cpu, 1, stack->mono_ns);
@@ -277,7 +280,7 @@ static void print_counts(const struct sampler *sampler)
     const struct wait_state *waits = sampler->waits.state;
     struct stack_counts counts = stack_pipeline_counts(sampler->pipeline);
     struct tracer_counts traced = tracer_counts(sampler->tracer);
-    uint64_t samples = counts.stacks - sampler->unstored_count;
+    uint64_t samples = sampler->sample_count;
     uint64_t unanswered = min_u64(waits->unanswered, traced.merge.lost);
     uint64_t skipped = traced.skipped + counts.skipped + waits->skipped;
     struct out line = OUT_MEMORY;
