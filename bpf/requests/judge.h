@@ -75,10 +75,22 @@ JUDGE_INLINE int judge_is_redis(const __u8 *head)
             (judge_word(head + 3) & mask) == rest || (judge_word(head + 4) & mask) == rest);
 }
 
+/* Of a packet of MySQL's, with its header. */
+JUDGE_INLINE __u32 judge_packet_bytes(const __u8 *head)
+{
+    return 4 + FOUR(0, head[2], head[1], head[0]);
+}
+
+/* Protocol 10, and the server's version. */
+JUDGE_INLINE int judge_is_mysql_greeting(const __u8 *head)
+{
+    return !head[2] && !head[3] && head[4] == 10 && judge_is_digit(head[5]);
+}
+
 /* A length of three bytes, a sequence number of 0, and a command. */
 JUDGE_INLINE int judge_is_mysql(const __u8 *head, __u32 size_bytes)
 {
-    __u32 packet_bytes = 4 + FOUR(0, head[2], head[1], head[0]);
+    __u32 packet_bytes = judge_packet_bytes(head);
 
     if (head[3])
         return 0;
@@ -101,8 +113,26 @@ JUDGE_INLINE int judge_is_postgres(const __u8 *head, __u32 size_bytes)
 {
     if (size_bytes < 6 || head[1] || judge_word(head + 1) < 5)
         return 0;
+    /* One whole packet of MySQL's that is no command, and whose length reads as a letter. */
+    if (!head[2] && size_bytes == judge_packet_bytes(head) &&
+        (head[3] || judge_is_mysql_greeting(head)))
+        return 0;
     return (head[0] == 'Q' || head[0] == 'P' || head[0] == 'B') &&
            (!head[5] || judge_is_text(head[5]));
+}
+
+/*
+ * PostgreSQL's lengths of 22 and 23 read as MySQL's prepare and execute. But its message is shorter
+ * than that packet, or has a NUL where that has SQL or the low byte of a statement's number.
+ */
+JUDGE_INLINE int judge_prefers_postgres(const __u8 *head, __u32 size_bytes)
+{
+    if (size_bytes < judge_packet_bytes(head) || !head[5])
+        return 1;
+    for (int i = 8; head[4] == 0x16 && i < JUDGED_BYTES; i++)
+        if (!head[i])
+            return 1;
+    return 0;
 }
 
 /* The preface, or a frame of headers that opens a stream. */
@@ -121,8 +151,7 @@ JUDGE_INLINE int judge_is_preamble(const __u8 *head)
     /* PostgreSQL's start-up message, or its requests for encryption and cancelling. */
     if (first < 10000 && (second >> 8 == FOUR(0, 0, 3, 0) || second >> 16 == 1234))
         return 1;
-    /* MySQL's greeting: protocol 10, and the server's version. */
-    if (!head[2] && !head[3] && head[4] == 10 && judge_is_digit(head[5]))
+    if (judge_is_mysql_greeting(head))
         return 1;
     return first == FOUR('H', 'T', 'T', 'P') && second >> 8 == FOUR(0, '/', '1', '.');
 }
@@ -135,10 +164,13 @@ JUDGE_INLINE enum socket_verdict judge_bytes(const struct judged *judged)
         return VERDICT_HTTP;
     if (judge_is_redis(head))
         return VERDICT_REDIS;
-    if (judge_is_mysql(head, judged->size_bytes))
-        return VERDICT_MYSQL;
-    if (judge_is_postgres(head, judged->size_bytes))
+
+    int is_mysql = judge_is_mysql(head, judged->size_bytes);
+    if (judge_is_postgres(head, judged->size_bytes) &&
+        (!is_mysql || judge_prefers_postgres(head, judged->size_bytes)))
         return VERDICT_POSTGRES;
+    if (is_mysql)
+        return VERDICT_MYSQL;
     if ((head[0] & 0xfc) == 0x14 && head[1] == 3 && head[2] <= 4 && judged->size_bytes >= 5)
         return VERDICT_TLS;
     if (judge_is_http2(head, judged->size_bytes))

@@ -27,8 +27,10 @@ struct user_message {
 
 static __always_inline u32 socket_call_kind(struct task_struct *task, unsigned long number)
 {
-    if (number >= REQUEST_SYSCALLS || arch_in_compat_syscall(&task->thread_info))
+    if (number >= REQUEST_SYSCALLS)
         return REQUEST_CALL_NONE;
+    if (arch_in_compat_syscall(&task->thread_info))
+        return REQUEST_CALL_32_BIT;
     return request_config.syscalls[bounded(number, REQUEST_SYSCALLS - 1)];
 }
 
@@ -125,6 +127,22 @@ __noinline int take_new_socket(u32 fd)
     return 0;
 }
 
+__noinline int announce_unseen(u32 verdict)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct request_thread *thread = request_thread_of(task);
+
+    if (!thread || thread->unseen_verdict == verdict)
+        return 0;
+
+    struct connection_record *record = reserve_verdict(thread, verdict);
+    if (record) {
+        thread->unseen_verdict = verdict;
+        ring_submit(record);
+    }
+    return 0;
+}
+
 /* An event loop that sleeps here has nothing to do, and so holds no request up. */
 static __always_inline void begin_poll(struct request_thread *thread)
 {
@@ -153,6 +171,8 @@ static __always_inline void on_socket_call_entry(struct task_struct *task, struc
 
         if (thread)
             begin_poll(thread);
+    } else if (kind >= REQUEST_CALL_IO_URING) {
+        announce_unseen(kind == REQUEST_CALL_IO_URING ? VERDICT_IO_URING : VERDICT_32_BIT);
     } else if (kind == REQUEST_CALL_CLOSE) {
         arch_syscall_args(regs, false, args);
 

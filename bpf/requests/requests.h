@@ -22,9 +22,12 @@ enum socket_verdict {
     VERDICT_HTTP2,
     VERDICT_TLS,
     VERDICT_UNKNOWN,
-    VERDICT_NONE,      /* not yet; or, as `counted_as`, nothing */
-    VERDICT_PREAMBLE,  /* a login or a response: a request that we can read is likely to follow */
-    VERDICT_IRRELEVANT /* not a stream, or already read elsewhere */
+    VERDICT_NONE,       /* not yet; or, as `counted_as`, nothing */
+    VERDICT_PREAMBLE,   /* a login or a response: a request that we can read is likely to follow */
+    VERDICT_IRRELEVANT, /* not a stream, or already read elsewhere */
+    /* Of a thread, whose connections are not seen at all. In the order of enum unseen_kind. */
+    VERDICT_IO_URING,
+    VERDICT_32_BIT,
 };
 
 enum request_syscall {
@@ -45,6 +48,8 @@ enum request_syscall {
     REQUEST_CALL_SPLICE,
     REQUEST_CALL_CLOSE,
     REQUEST_CALL_POLL,
+    REQUEST_CALL_IO_URING,
+    REQUEST_CALL_32_BIT,
 };
 
 /* The cookies of the probes on OpenSSL. */

@@ -23,6 +23,7 @@ struct request_thread {
     u32 walked_bytes, sent_bytes, budget_bytes;
     u32 fd;
     u8 is_write, is_tls, has_lost, is_polling, has_probes;
+    u8 unseen_verdict; /* the last that was sent of it */
 
     u32 tls_fd; /* the last socket on which it moved TLS, plus one */
     u64 tls_session, tls_buffer, tls_count_address;

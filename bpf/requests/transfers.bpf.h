@@ -42,22 +42,34 @@ static __always_inline void adopt_socket(struct connection_record *record, u64 n
     }
 }
 
+static __always_inline struct connection_record *reserve_verdict(struct request_thread *thread,
+                                                                 u32 verdict)
+{
+    struct connection_record *record =
+        reserve_for(thread, RECORD_CONNECTION, sizeof(*record), RING_NOTE);
+
+    if (!record)
+        return NULL;
+    __builtin_memset(&record->connection, 0, sizeof(*record) - sizeof(record->header));
+    record->verdict = verdict;
+    record->counted_as = record->socket_counted_as = VERDICT_NONE;
+    bpf_core_read(record->comm, sizeof(record->comm),
+                  &bpf_get_current_task_btf()->group_leader->comm);
+    return record;
+}
+
 __noinline int announce_connection(struct request_thread *thread, struct socket_state *state,
                                    u32 verdict)
 {
     if (!thread || !state)
         return 0;
 
-    struct connection_record *record =
-        reserve_for(thread, RECORD_CONNECTION, sizeof(*record), RING_NOTE);
+    struct connection_record *record = reserve_verdict(thread, verdict);
     if (!record)
         return 0;
-    __builtin_memset(&record->connection, 0, sizeof(*record) - sizeof(record->header));
     record->connection = thread->facts.connection;
     record->opened_for = state->opened_for;
-    record->verdict = verdict;
     record->counted_as = state->counted_as;
-    record->socket_counted_as = VERDICT_NONE;
     record->is_client = state->is_client;
     record->is_tls = thread->is_tls;
     record->is_fresh = state->is_fresh;
@@ -68,8 +80,6 @@ __noinline int announce_connection(struct request_thread *thread, struct socket_
         __builtin_memcpy(record->held, state->held, sizeof(record->held));
         state->is_announced = true;
     }
-    bpf_core_read(record->comm, sizeof(record->comm),
-                  &bpf_get_current_task_btf()->group_leader->comm);
 
     struct file *file = file_at(thread->fd);
     u64 number = socket_number(file);

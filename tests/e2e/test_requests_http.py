@@ -120,6 +120,15 @@ class Nginx(RequestsTestCase):
         self.assert_whole(trace, http2=1, unknown=1)
         self.assertIn("cannot read 1 connection: HTTP/2 (1 in nginx)", trace.stderr)
 
+    def test_a_request_before_the_first_that_is_recognised_is_counted(self):
+        with self.tracing(self.nginx.pid) as trace:
+            stream = self.connect()
+            for method in b"UNLOCK", b"GET":
+                stream.sendall(method + b" /ok HTTP/1.1\r\nHost: a\r\n\r\n")
+                read_responses(stream, 1)
+        self.assertEqual((trace.counts(), trace.summary["unpaired"]), ({"GET /ok": 1}, 1))
+        self.assertIn("1 or more requests are left out", trace.stderr)
+
     def test_losses_are_counted_and_nothing_is_mispaired(self):
         statuses = {"GET /ok": 200, "GET /down": 503, "GET /none": 404}
         paths = ["/ok", "/down", "/none"] * 50

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "bpf/requests/judge.h"
 #include "core/out.h"
 #include "requests/protocols/protocol.h"
 #include "requests/protocols/sql.h"
@@ -96,6 +97,20 @@ static void http_pairs_in_order(void **state)
            0, "GET /a -> 200\nHEAD /b -> 200\nGET h/c -> 503!\nPOST /d -> 404\nGET /e -> 200\n");
 }
 
+static void http_hides_what_may_be_a_password_or_a_query(void **state)
+{
+    (void)state;
+    expect(
+        REQUEST_HTTP,
+        TURNS(ASK(GET("http://h?to=a@secret") GET("http://u:se?cret@h/") GET("http://u:se/cret@h/")
+                      GET("http://u:secret@[::1]:80/a") "OPTIONS * HTTP/1.1\r\n\r\nCONNECT h:443 "
+                                                        "HTTP/1.1\r\n\r\n"),
+              REPLY(EMPTY("200") EMPTY("400") EMPTY("400") EMPTY("200") EMPTY("200") EMPTY("403"))),
+        0,
+        "GET h -> 200\nGET (malformed URL) -> 400\nGET (malformed URL) -> 400\n"
+        "GET [::1]:80/a -> 200\nOPTIONS * -> 200\nCONNECT h:443 -> 403\n");
+}
+
 static void http_skips_unseen_bodies(void **state)
 {
     (void)state;
@@ -133,6 +148,13 @@ static void redis_pairs_in_order(void **state)
     expect(REQUEST_REDIS,
            TURNS(ASK("*2\r\n$9\r\nSUBSCRIBE\r\n$1\r\na\r\n"), REPLY("*1\r\n+subscribe\r\n")),
            -ENOTSUP, "SUBSCRIBE -> OK\n");
+    expect(REQUEST_REDIS, TURNS(ASK("EVAL\r\n"), REPLY("-TOKEN7 is bad\r\n")), 0,
+           "EVAL -> ERROR!\n");
+    /* The first is answered by a push, and the second not at all. */
+    expect(REQUEST_REDIS, TURNS(ASK("UNSUBSCRIBE\r\nGET a\r\n"), REPLY(">1\r\n+a\r\n-ERR\r\n")),
+           -ENOTSUP, "");
+    expect(REQUEST_REDIS, TURNS(ASK("REPLCONF ACK 5\r\n"), REPLY("*1\r\n$4\r\nPING\r\n")), -ENOTSUP,
+           "");
 }
 
 #define READY "Z\0\0\0\5I"
@@ -178,6 +200,8 @@ static void text_is_shown_but_for_passwords(void **state)
     (void)state;
     talk(REQUEST_REDIS, TURNS(ASK("AUTH secret\r\nGET key\r\n"), REPLY("+OK\r\n+OK\r\n")), 5, 64);
     assert_string_equal(out_string(&answers), "AUTH -> OK\nGET -> OK [GET key]\n");
+    talk(REQUEST_REDIS, TURNS(ASK("secret\r\n"), REPLY("-ERR unknown command\r\n")), 5, 64);
+    assert_string_equal(out_string(&answers), "(unknown command) -> ERR!\n");
     talk(REQUEST_HTTP, TURNS(ASK(GET("/a?b=cdefgh")), REPLY(EMPTY("200"))), 5, 6);
     assert_string_equal(out_string(&answers), "GET /a -> 200 [/a?b=c]\n");
 }
@@ -197,6 +221,8 @@ static void sql_loses_its_literals(void **state)
         {REQUEST_POSTGRES, "SELECT 'never closed", "SELECT ?..."},
         {REQUEST_MYSQL, "SELECT \"a\", `b`, 0xff, x'00' # c", "SELECT ?, `b`, ?, ?"},
         {REQUEST_MYSQL, "SELECT /*!50000 'a*/secret' */ 1", "SELECT ?"},
+        {REQUEST_MYSQL, "/*Mary's*/ SELECT 'a*/secret', /*M! 'b*/secret' */ 1", "SELECT ?, ?"},
+        {REQUEST_MYSQL, "CREATE FUNCTION f() AS $$ return `secret` $$", "CREATE FUNCTION f() AS ?"},
         {REQUEST_MYSQL, "SELECT * FROM t WHERE a IN (1, 2,3) AND b IN ('x')",
          "SELECT * FROM t WHERE a IN (?) AND b IN (?)"},
     };
@@ -206,12 +232,45 @@ static void sql_loses_its_literals(void **state)
         sql_make_label(label, cases[i].dialect, cases[i].sql, strlen(cases[i].sql), false);
         assert_string_equal(label, cases[i].label);
     }
+    sql_make_label(label, REQUEST_MYSQL, "COPY\0secret", 11, false);
+    assert_string_equal(label, "COPY...");
+}
+
+/* `start` is the 12 bytes after the first four. */
+static unsigned judge(uint32_t first, const char *start, uint32_t size_bytes)
+{
+    struct judged judged = {{first >> 24, first >> 16, first >> 8, first}, size_bytes};
+
+    memcpy(judged.head + 4, start, JUDGED_BYTES - 4);
+    return judge_bytes(&judged);
+}
+
+static void databases_are_told_apart_at_every_length(void **state)
+{
+    (void)state;
+    for (uint32_t length = 16; length < 256; length++) {
+        char query[] = " copy t from", parse[] = " S_1\0SELECT ", bind[] = " \0\0\0\0\0\1\0\0\0\5s";
+        uint32_t packet = length << 24;
+
+        query[0] = parse[0] = bind[0] = (char)length;
+        assert_int_equal(judge('Q' << 24, query, length + 1), VERDICT_POSTGRES);
+        for (uint32_t size_bytes = length + 1; size_bytes < 300; size_bytes++) {
+            assert_int_equal(judge('P' << 24, parse, size_bytes), VERDICT_POSTGRES);
+            assert_int_equal(judge('B' << 24, bind, size_bytes), VERDICT_POSTGRES);
+        }
+        assert_int_equal(judge(packet, "\3SELECT a, b", length + 4), VERDICT_MYSQL);
+        assert_int_equal(judge(packet, "\26SELECT a, b", length + 4), VERDICT_MYSQL);
+        assert_int_equal(judge(packet, "\27A\0\0\0\0\1\0\0\0\0\1", length + 4), VERDICT_MYSQL);
+        assert_int_equal(judge(packet, "\n8.0.36-some", length + 4), VERDICT_PREAMBLE);
+        assert_int_equal(judge(packet | 3, "the password", length + 4), VERDICT_UNKNOWN);
+    }
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(http_pairs_in_order),
+        cmocka_unit_test(http_hides_what_may_be_a_password_or_a_query),
         cmocka_unit_test(http_skips_unseen_bodies),
         cmocka_unit_test(http_gives_up),
         cmocka_unit_test(redis_pairs_in_order),
@@ -219,6 +278,7 @@ int main(void)
         cmocka_unit_test(mysql_pairs_in_order),
         cmocka_unit_test(text_is_shown_but_for_passwords),
         cmocka_unit_test(sql_loses_its_literals),
+        cmocka_unit_test(databases_are_told_apart_at_every_length),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

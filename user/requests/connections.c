@@ -92,6 +92,7 @@ struct traced_connection *connections_add(struct request_tracker *tracker,
     connection->protocol = record->verdict;
     connection->role = record->is_client ? REQUEST_CLIENT : REQUEST_SERVER;
     connection->is_tls = record->is_tls;
+    memcpy(connection->comm, record->comm, sizeof(connection->comm));
     memcpy(connection->peer, peer, peer_bytes);
     TAILQ_INSERT_TAIL(&tracker->by_age, connection, by_age);
     connections_touch(tracker, connection, record->header.pid);

@@ -27,6 +27,7 @@ struct traced_connection {
     uint8_t turns;  /* from a response to a request, up to a limit */
     bool is_tls, last_was_request;
     bool overlaps; /* it sends requests while others are open */
+    char comm[16];
     char peer[];
 };
 

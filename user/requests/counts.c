@@ -5,6 +5,7 @@
 #include "core/log.h"
 
 const char *const unread_kind_names[] = {"http2", "tls", "unknown", "stream", NULL};
+const char *const unseen_kind_names[] = {"io_uring", "32_bit", NULL};
 const char *const drop_cause_names[] = {"lost",        "mismatch", "too_large",
                                         "joined_late", "no_room",  NULL};
 
@@ -33,6 +34,20 @@ void request_counts_note_unread(struct request_counts *counts, enum unread_kind 
     if (found && comm[0]) {
         memcpy(found->comm, comm, sizeof(found->comm) - 1);
         found->connections += (uint64_t)change;
+    }
+}
+
+void request_counts_note_unseen(struct request_counts *counts, enum unseen_kind kind,
+                                const char *comm)
+{
+    for (size_t i = 0; i < UNREAD_MAX_NAMES; i++) {
+        char *name = counts->unseen[kind][i];
+        size_t most_bytes = sizeof(counts->unseen[kind][i]) - 1;
+
+        if (!name[0])
+            memcpy(name, comm, strnlen(comm, most_bytes));
+        if (!strncmp(name, comm, most_bytes))
+            return;
     }
 }
 
@@ -87,6 +102,17 @@ static void put_unread(const struct request_counts *counts, enum unread_kind kin
         out_char(out, ')');
 }
 
+static void put_unseen(const struct request_counts *counts, enum unseen_kind kind, struct out *out)
+{
+    static const char *const starts[UNSEEN_KIND_COUNT] = {
+        [UNSEEN_IO_URING] = "cannot see any requests that go through io_uring, which is used by ",
+        [UNSEEN_32_BIT] = "cannot see the requests of 32-bit programs: ",
+    };
+
+    for (size_t i = 0; i < UNREAD_MAX_NAMES && counts->unseen[kind][i][0]; i++)
+        out_printf(out, "%s%s", i ? ", " : starts[kind], counts->unseen[kind][i]);
+}
+
 static void put_late(const struct request_counts *counts, struct out *out)
 {
     if (counts->late_probes)
@@ -108,6 +134,10 @@ void request_counts_put_warnings(const struct request_counts *counts, struct out
     end_sentence(out);
     for (int kind = 0; kind < UNREAD_KIND_COUNT; kind++) {
         put_unread(counts, kind, out);
+        end_sentence(out);
+    }
+    for (int kind = 0; kind < UNSEEN_KIND_COUNT; kind++) {
+        put_unseen(counts, kind, out);
         end_sentence(out);
     }
     put_late(counts, out);

@@ -27,7 +27,10 @@ static const struct request_config socket_calls = {{
     [SYS_mmap] = REQUEST_CALL_MMAP,
     [SYS_close] = REQUEST_CALL_CLOSE,
     [SYS_epoll_pwait] = REQUEST_CALL_POLL,
-    [441] = REQUEST_CALL_POLL, /* epoll_pwait2, which older headers lack */
+    /* Older headers lack these. */
+    [425] = REQUEST_CALL_IO_URING, /* io_uring_setup */
+    [426] = REQUEST_CALL_IO_URING, /* io_uring_enter */
+    [441] = REQUEST_CALL_POLL,     /* epoll_pwait2 */
     [SYS_ppoll] = REQUEST_CALL_POLL,
     [SYS_pselect6] = REQUEST_CALL_POLL,
 #ifdef SYS_epoll_wait

@@ -74,8 +74,17 @@ static void take_verdict(struct request_tracker *tracker, const struct connectio
     count_verdict(tracker, record, record->counted_as, -1);
     count_verdict(tracker, record, record->socket_counted_as, -1);
     count_verdict(tracker, record, record->verdict, 1);
+    if (record->verdict == VERDICT_IO_URING || record->verdict == VERDICT_32_BIT)
+        request_counts_note_unseen(&tracker->counts, record->verdict - VERDICT_IO_URING,
+                                   record->comm);
     if (record->verdict >= REQUEST_PROTOCOL_COUNT)
         return;
+    /* These have no login, so a request went by unread, as one does behind a PROXY line. */
+    if (record->is_fresh && record->counted_as == VERDICT_UNKNOWN &&
+        (record->verdict == VERDICT_HTTP || record->verdict == VERDICT_REDIS)) {
+        tracker->counts.unpaired++;
+        tracker->counts.drops[DROP_MISMATCH]++;
+    }
 
     struct traced_connection *connection = connections_add(tracker, record);
     if (!connection)
@@ -148,11 +157,9 @@ static void seek(struct request_tracker *tracker, struct traced_connection *conn
 
 static void ignore(struct request_tracker *tracker, struct traced_connection *connection)
 {
-    static const char no_name[16];
-
     exchange_free(connection);
     connection->state = PAIRING_IGNORES;
-    request_counts_note_unread(&tracker->counts, UNREAD_STREAM, no_name, 1);
+    request_counts_note_unread(&tracker->counts, UNREAD_STREAM, connection->comm, 1);
     if (tracker->options.ignore)
         tracker->options.ignore(tracker->options.context, connection->number);
 }

@@ -173,5 +173,16 @@ void write_request_counts_json(struct out *out, const struct request_counts *cou
     for (int kind = 0; kind < UNREAD_KIND_COUNT; kind++)
         write_unread(&json, unread_kind_names[kind], &counts->unread[kind]);
     json_close(&json);
+    json_open(&json, "unseen");
+    for (int kind = 0; kind < UNSEEN_KIND_COUNT; kind++) {
+        json_open_array(&json, unseen_kind_names[kind]);
+        for (size_t i = 0; i < UNREAD_MAX_NAMES && counts->unseen[kind][i][0]; i++) {
+            json_open(&json, NULL);
+            json_string(&json, "comm", counts->unseen[kind][i]);
+            json_close(&json);
+        }
+        json_close_array(&json);
+    }
+    json_close(&json);
     json_close_line(&json);
 }

@@ -156,6 +156,17 @@ static void add_unread(struct request_counts *counts, enum unread_kind kind,
     counts->unread[kind].connections = connections;
 }
 
+static void add_unseen(struct request_counts *counts, enum unseen_kind kind,
+                       const struct json_object *object)
+{
+    for (size_t i = 0; i < field_count(object, unseen_kind_names[kind]); i++) {
+        char comm[16];
+
+        field_copy(field_element(object, unseen_kind_names[kind], i), "comm", comm, sizeof(comm));
+        request_counts_note_unseen(counts, kind, comm);
+    }
+}
+
 /* Traces may have been joined. */
 static void add_counts(struct request_counts *counts, const struct json_object *line)
 {
@@ -168,6 +179,8 @@ static void add_counts(struct request_counts *counts, const struct json_object *
     for (int kind = 0; kind < UNREAD_KIND_COUNT; kind++)
         add_unread(counts, kind,
                    field_object(field_object(line, "unread"), unread_kind_names[kind]));
+    for (int kind = 0; kind < UNSEEN_KIND_COUNT; kind++)
+        add_unseen(counts, kind, field_object(line, "unseen"));
 }
 
 int saved_requests_take(struct saved_requests *saved, const struct json_object *line)

@@ -7,6 +7,7 @@
 
 #define LAST_CHUNK UINT64_C(0x0d0a300d0a0d0a) /* "\r\n0\r\n\r\n" */
 #define LAST_CHUNK_MASK UINT64_C(0xffffffffffffff)
+#define MALFORMED_URL "(malformed URL)"
 #define HAS_NO_BODY 1 /* from on_headers_complete */
 
 /* The parser never looks at a body, so this stands in for one that was not captured. */
@@ -24,19 +25,33 @@ static struct dialogue_side *side_of(const http_parser *parser)
     return parser == &dialogue->requests.http.parser ? &dialogue->requests : &dialogue->responses;
 }
 
-/* The path, without its query, its parameters or a proxy's "http://user:password@". */
+/* After a proxy's "http://user:password@". NULL if the password cannot be told from the rest. */
+static const char *find_host(const char *url, size_t size_bytes, bool is_connect)
+{
+    struct http_parser_url parts;
+
+    http_parser_url_init(&parts);
+    if (http_parser_parse_url(url, size_bytes, is_connect, &parts) ||
+        !(parts.field_set & 1 << UF_HOST))
+        return NULL;
+
+    const char *host = url + parts.field_data[UF_HOST].off;
+    return host - (host > url && host[-1] == '[');
+}
+
+/* The host, if any, and the path, without its query or its parameters. */
 static void label_request(struct dialogue *dialogue, struct open_request *request)
 {
     const struct kept_bytes *kept = &dialogue->requests.kept;
     const char *url = kept->data ? kept->data : "", *end = url + kept->size_bytes;
-    const char *scheme = *url == '/' ? NULL : memmem(url, kept->size_bytes, "://", 3);
     char method[32];
 
-    if (scheme)
-        url = scheme + 3;
-    for (const char *at = url; at < end && *at != '/'; at++)
-        if (*at == '@')
-            url = at + 1;
+    if (url < end && *url != '/' && *url != '*')
+        url = find_host(url, kept->size_bytes, request->kind == HTTP_CONNECT);
+    if (!url) {
+        url = MALFORMED_URL;
+        end = url + strlen(url);
+    }
 
     const char *path_end = url;
     while (path_end < end && *path_end != '?' && *path_end != '#' && *path_end != ';')

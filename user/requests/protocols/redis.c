@@ -2,6 +2,7 @@
 #include "requests/protocols/protocol.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 #include <strings.h>
 
 #define UNKNOWN_LABEL "(unknown command)"
@@ -55,6 +56,9 @@ static int end_command(struct dialogue *dialogue)
 {
     static const char *const streaming[] = {"SUBSCRIBE", "PSUBSCRIBE", "SSUBSCRIBE", "MONITOR",
                                             "SYNC",      "PSYNC",      NULL};
+    /* These get no reply, or several. We may have missed the command that began the stream. */
+    static const char *const within_streams[] = {"UNSUBSCRIBE", "PUNSUBSCRIBE", "SUNSUBSCRIBE",
+                                                 NULL};
     static const char *const with_passwords[] = {"AUTH",   "HELLO",    "MIGRATE", "ACL",
                                                  "CONFIG", "SENTINEL", NULL};
     const struct kept_bytes *kept = &dialogue->requests.kept;
@@ -65,7 +69,9 @@ static int end_command(struct dialogue *dialogue)
         return 0;
 
     size_t length = read_name(kept, name);
-    if (name[0] == 'C' && starts_with(kept, "CLIENT REPLY "))
+    if (is_among(name, within_streams) || (name[0] == 'C' && starts_with(kept, "CLIENT REPLY ")) ||
+        (name[0] == 'R' &&
+         (starts_with(kept, "REPLCONF ACK ") || starts_with(kept, "REPLCONF GETACK "))))
         return -ENOTSUP;
 
     struct open_request *request = dialogue_open(dialogue);
@@ -76,6 +82,16 @@ static int end_command(struct dialogue *dialogue)
     if (dialogue->commons->text_bytes && length && !is_among(name, with_passwords))
         open_request_text(dialogue, request, kept->data, kept->size_bytes);
     return 0;
+}
+
+/* A script's error is any text, so only a first word that is all capitals is taken for a code. */
+static size_t error_code_bytes(const struct kept_bytes *kept)
+{
+    size_t length = 0;
+
+    while (length < kept->size_bytes && kept->data[length] >= 'A' && kept->data[length] <= 'Z')
+        length++;
+    return length == kept->size_bytes || kept->data[length] == ' ' ? length : 0;
 }
 
 static int end_reply(struct dialogue *dialogue)
@@ -90,11 +106,15 @@ static int end_reply(struct dialogue *dialogue)
     if (!request)
         return -EPROTO;
     if (type == '-' || type == '!') {
-        open_request_fail(request, kept->data, kept->size_bytes);
+        open_request_fail(request, kept->data, error_code_bytes(kept));
         starts_stream = false;
         /* What was taken for a command may be a password, typed in the wrong place. */
-        if (starts_with(kept, UNKNOWN_REPLY))
+        if (starts_with(kept, UNKNOWN_REPLY)) {
             open_request_label(request, UNKNOWN_LABEL, "", 0);
+            free(request->text);
+            request->text = NULL;
+            request->text_bytes = 0;
+        }
     }
     dialogue_answer(dialogue);
     return starts_stream ? -ENOTSUP : 0;

@@ -117,7 +117,7 @@ static bool skip_comment(struct sql_scan *scan)
         return false;
 
     /* MySQL runs what is in some comments, so a string there may hide the end. */
-    bool is_code = scan->is_mysql && (peek(scan, 2) == '!' || peek(scan, 2) == 'M');
+    bool is_code = scan->is_mysql && peek(scan, 2 + (peek(scan, 2) == 'M')) == '!';
     scan->at += 2;
     for (size_t depth = 1; depth && scan->at < scan->end;) {
         if (*scan->at == '*' && peek(scan, 1) == '/') {
@@ -154,7 +154,7 @@ static bool skip_literal(struct sql_scan *scan)
     } else if (is_digit(c) || (c == '.' && is_digit(next)) || is_sign(scan)) {
         skip_number(scan);
     } else {
-        return c == '$' && !scan->is_mysql && skip_dollar_string(scan);
+        return c == '$' && skip_dollar_string(scan);
     }
     return true;
 }
@@ -198,7 +198,10 @@ size_t sql_make_label(char label[REQUEST_LABEL_BYTES], enum request_protocol dia
                             0};
 
     while (scan.at < scan.end) {
-        if ((unsigned char)*scan.at <= ' ') {
+        /* No SQL has one here, so what follows is something else. */
+        if (!*scan.at) {
+            give_up(&scan);
+        } else if ((unsigned char)*scan.at <= ' ') {
             scan.at++;
             scan.owes_space = true;
         } else if (skip_comment(&scan)) {
