@@ -1,9 +1,12 @@
 """The full screen, driven in tmux and read back."""
 
+import contextlib
 import os
 import re
 import shlex
+import shutil
 import signal
+import sqlite3
 import time
 
 import harness
@@ -128,6 +131,20 @@ class Screen(iotop_support.TestCase):
         self.see("05:15:00 to 05:20:00(.|\n)*fio", "T")
         self.see("05:00:00 to 05:05:00", "w", "t", absent="fio")
         self.see("Nothing earlier was recorded", "T")
+
+    def test_an_open_screen_does_not_hold_a_recorder_back_and_sees_what_it_adds(self):
+        path = shutil.copyfile(FIXTURE_2, self.folder / "live.db")
+        connection = sqlite3.connect(path, isolation_level=None, timeout=0)
+        recorder = self.enterContext(contextlib.closing(connection))
+        recorder.execute("PRAGMA journal_mode = WAL")
+        arguments = "--read", path, "--from", "06:00:00"
+        self.open(*arguments, environment="LC_ALL=C.UTF-8 TZ=UTC", delay=())
+        self.see("06:00:00 to 06:00:10")
+        for later in "06:00:10 to 06:00:20", "06:00:20 to 06:00:30":
+            recorder.execute("UPDATE spans SET to_ns = to_ns + 10000000000")
+            is_held_back, _, _ = recorder.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+            self.assertFalse(is_held_back)
+            self.see(later, "t")
 
     def test_it_follows_a_resize(self):
         self.watch(*self.pair())

@@ -203,6 +203,7 @@ static int browse(struct run *run)
     struct pollfd events[] = {{STDIN_FILENO, POLLIN, 0}, {stop_catch_signals(), POLLIN, 0}};
     int error = playback_next(run->playback);
 
+    playback_rest(run->playback);
     if (error < 0 || !(run->screen = screen_new(NULL, run->playback, &run->options)))
         return -1;
     for (error = 0; !error && !stop_is_requested();) {

@@ -239,11 +239,13 @@ static int resize(struct playback *playback, bool is_longer)
         return 0;
     playback->step_ns = length_ns;
 
-    int64_t from_ns = round_down(recorded_from(playback, playback->from_ns), length_ns);
+    /* What is shown may have been dropped from the file since. */
+    int64_t from_ns =
+        round_down(earlier(recorded_from(playback, playback->from_ns), playback->to_ns), length_ns);
     return show(playback, from_ns, from_ns + length_ns);
 }
 
-int playback_move(struct playback *playback, enum playback_move move)
+static int go(struct playback *playback, enum playback_move move)
 {
     if (move == PLAYBACK_LATER || move == PLAYBACK_EARLIER)
         return step(playback, move == PLAYBACK_LATER);
@@ -251,6 +253,20 @@ int playback_move(struct playback *playback, enum playback_move move)
         return resize(playback, move == PLAYBACK_LONGER);
     playback->step_ns = playback->stretch_to_ns - playback->stretch_from_ns;
     return show(playback, playback->stretch_from_ns, playback->stretch_to_ns);
+}
+
+int playback_move(struct playback *playback, enum playback_move move)
+{
+    int error = recording_refresh(playback->recording);
+    int outcome = error ? error : go(playback, move);
+
+    playback_rest(playback);
+    return outcome;
+}
+
+void playback_rest(struct playback *playback)
+{
+    recording_release(playback->recording);
 }
 
 struct date_text {

@@ -15,6 +15,8 @@ struct accounts *playback_accounts(struct playback *playback);
 
 /* Closes the stretch's next interval that was recorded. Returns 1, or 0 if there is none. */
 int playback_next(struct playback *playback);
+/* Lets go of the file until the next move. A recorder's log grows for as long as it is held. */
+void playback_rest(struct playback *playback);
 
 enum playback_move {
     PLAYBACK_LATER,
@@ -26,6 +28,6 @@ enum playback_move {
 
 /*
  * For the screen: starts the accounts afresh with another interval, which may lie outside the
- * stretch. Returns 1, or 0 if there is nowhere to go.
+ * stretch, or have been recorded since. Returns 1, or 0 if there is nowhere to go.
  */
 int playback_move(struct playback *playback, enum playback_move move);
