@@ -240,17 +240,52 @@ size_t symtab_memory_bytes(const struct symtab *symtab)
     return symtab ? symtab->count * sizeof(*symtab->entries) : 0;
 }
 
+static bool read_word(struct bytes words, uint64_t index, uint32_t *word)
+{
+    return index < words.size_bytes / sizeof(*word) &&
+           memcpy(word, words.data + index * sizeof(*word), sizeof(*word));
+}
+
+/* Narrows a search for a defined symbol to its chain in .gnu.hash, if the file has one. */
+static void narrow_by_hash(const struct symtab_source *source, const char *name, size_t *first,
+                           size_t *end)
+{
+    struct bytes words = image_section(source->image, ".gnu.hash", NULL);
+    uint32_t bucket_count, unhashed_count, filter_count, start, link;
+    uint64_t hash = elf_gnu_hash(name);
+
+    if (!read_word(words, 0, &bucket_count) || !read_word(words, 1, &unhashed_count) ||
+        !read_word(words, 2, &filter_count) || !bucket_count)
+        return;
+
+    uint64_t buckets = 4 + (uint64_t)filter_count * (source->is_wide ? 2 : 1);
+    if (!read_word(words, buckets + hash % bucket_count, &start))
+        return;
+    *first = *end = start;
+    if (!start || start < unhashed_count)
+        return;
+    /* The lowest bit marks a chain's last symbol. */
+    while (read_word(words, buckets + bucket_count + (*end)++ - unhashed_count, &link) &&
+           !(link & 1))
+        continue;
+}
+
 static bool find_dynamic(const struct image *image, const char *name, bool is_defined,
                          Elf64_Sym *symbol)
 {
     struct symtab_source source;
+    size_t first = 1, end = SIZE_MAX;
 
     if (!find_source(image, SHT_DYNSYM, &source))
         return false;
-    for (size_t i = 1; read_symbol(&source, i, symbol); i++) {
-        const char *its_name = bytes_string(source.names, symbol->st_name);
+    if (is_defined)
+        narrow_by_hash(&source, name, &first, &end);
+    for (size_t i = first; i < end && read_symbol(&source, i, symbol); i++) {
+        const char *its_name = (symbol->st_shndx != SHN_UNDEF) == is_defined
+                                   ? bytes_string(source.names, symbol->st_name)
+                                   : NULL;
 
-        if (its_name && (symbol->st_shndx != SHN_UNDEF) == is_defined && !strcmp(its_name, name))
+        if (its_name && !strcmp(its_name, name))
             return true;
     }
     return false;
