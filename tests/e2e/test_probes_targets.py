@@ -46,6 +46,11 @@ class Targets(FlowTestCase):
         trace = self.trace("-e", "none", "-f", "copied", "--", program, status=128 + signal.SIGTRAP)
         self.assertIn("it copied our probes too", trace.done.stderr)
 
+    def test_a_command_that_ends_at_once_is_no_new_process(self):
+        trace = self.trace("-e", "none", "-f", "libc:exit", "--", "true")
+        self.assertTrue(trace.of("enter", name="exit"))
+        self.assertNotIn("warning", trace.done.stderr)
+
     def test_after_the_main_thread_has_ended(self):
         target = self.start_target(CALLS, "main-thread-exits")
         self.wait_for_zombie(target)

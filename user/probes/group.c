@@ -124,7 +124,7 @@ bool probe_group_has_process(struct probe_group *group, pid_t pid)
 {
     pthread_mutex_lock(&group->lock);
 
-    bool is_found = table_find(group->processes, &pid);
+    bool is_found = group->is_detached || table_find(group->processes, &pid);
     pthread_mutex_unlock(&group->lock);
     return is_found;
 }

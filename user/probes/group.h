@@ -23,6 +23,7 @@ bool probe_group_is_per_process(struct probe_group *group);
  * ended is no failure. Returns 0 or a negative errno.
  */
 int probe_group_attach(struct probe_group *group, pid_t pid, bool shows_progress);
+/* Always true after probe_group_detach(), which forgets them all. */
 bool probe_group_has_process(struct probe_group *group, pid_t pid);
 /* A file whose probes a process will not hit, since it runs a copy of that code; or NULL. */
 const struct probe_file *probe_group_find_copied(struct probe_group *group, pid_t pid);
