@@ -114,12 +114,14 @@ class StaticProbes(FlowTestCase):
             with self.subTest(compiler, flags=flags):
                 argv = [harness.need_program(compiler), *flags, FIXTURES / "operands.c"]
                 harness.run([*argv, "-o", program])
-                probes = ["--usdt", "forms:twice(long)", "--usdt", "forms:*"]
+                # With optimisation, the function's first instruction is a static probe.
+                probes = ["--usdt", "forms:twice(long)", "--usdt", "forms:*", "-f", "fire"]
                 trace = self.trace("-e", "none", *probes, "--", program)
                 self.assertEqual(
                     [event["args"] for event in trace.of("usdt")],
                     ["-7, 12, 22, -3, 200", "-1", "5000000000", "1"],
                 )
+                self.assertEqual(trace.one("usdt", name="forms:memory")["depth"], 1)
 
     def test_no_match_lists_what_there_is(self):
         done = harness.run([FLOW, "--usdt", "shop:nothing", "--", CALLS, "returns"], status=1)

@@ -77,6 +77,24 @@ struct probe_set *probe_group_add_set(struct probe_group *group, const struct pr
     return set;
 }
 
+static void share_semaphores(const struct probe_set *from, struct probe_set *to)
+{
+    for (size_t i = 0; i < from->count; i++)
+        for (size_t j = 0; from->probes[i].semaphore_offset && j < to->count; j++)
+            if (to->probes[j].offset == from->probes[i].offset)
+                to->probes[j].semaphore_offset = from->probes[i].semaphore_offset;
+}
+
+void probe_group_share_semaphores(struct probe_group *group)
+{
+    pthread_mutex_lock(&group->lock);
+    for (size_t i = 0; i < group->set_count; i++)
+        for (size_t j = 0; j < group->set_count; j++)
+            if (i != j && group->sets[i]->file == group->sets[j]->file)
+                share_semaphores(group->sets[i], group->sets[j]);
+    pthread_mutex_unlock(&group->lock);
+}
+
 bool probe_group_is_per_process(struct probe_group *group)
 {
     bool is_found = false;

@@ -15,6 +15,11 @@ void probe_group_free(struct probe_group *group);
 /* An empty set, to be filled before the next attach. It lasts as long as the group. */
 struct probe_set *probe_group_add_set(struct probe_group *group, const struct probe_file *file,
                                       struct bpf_program *program);
+/*
+ * Once the sets are filled. The kernel wants all probes on an instruction to name the same
+ * semaphore, and a function's probe may be on the nop of a static one.
+ */
+void probe_group_share_semaphores(struct probe_group *group);
 /* Whether some set has to be put in each process. */
 bool probe_group_is_per_process(struct probe_group *group);
 

@@ -238,7 +238,10 @@ int probe_choice_make(struct probe_choice *choice)
         prepare(choice, choice->bpf->progs.static_probe);
     if (!error && options->pattern_count)
         error = choose_functions(choice);
-    return error ? error : configure(choice);
+    if (error)
+        return error;
+    probe_group_share_semaphores(choice->group);
+    return configure(choice);
 }
 
 void probe_choice_clear(struct probe_choice *choice)

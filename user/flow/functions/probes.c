@@ -150,6 +150,9 @@ static int explain_failure(int error)
         log_error("interrupted while placing the probes");
     else if (error == -INSTRUCTION_REFUSED)
         log_error("the kernel refuses to probe one of these functions; use a narrower pattern");
+    else if (error == -EINVAL)
+        log_error("the kernel refuses one of these probes; another tracer may have a probe of "
+                  "another kind on that instruction");
     else if (error == -EACCES)
         log_error("cannot place the probes: %s; that needs root, or CAP_SYS_ADMIN",
                   strerror(-error));
