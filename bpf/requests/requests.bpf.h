@@ -71,6 +71,11 @@ static __always_inline void locate_bytes(struct request_thread *thread,
     default:
         break;
     }
+    /* There is nothing to gather from one iovec, so a copy is saved. */
+    if (thread->vectors && thread->vector_count == 1) {
+        thread->buffer = read_user_u64(thread->vectors);
+        thread->vectors = 0;
+    }
 }
 
 static __always_inline u8 first_verdict(struct file *file)
