@@ -4,10 +4,48 @@
 #include "bpf/core/arch.bpf.h"
 #include "bpf/requests/transfers.bpf.h"
 
+#define NO_DESCRIPTOR 0xffffffffU
+
 /* Sessions share the map of sockets. No inode number has the top bit. */
 static __always_inline u64 session_number(u64 address, u32 pid)
 {
     return (address * 0x9e3779b97f4a7c15ULL + pid) | 1ULL << 63;
+}
+
+/*
+ * Whether the last socket to move TLS is this session's. A program that encrypts in memory, as
+ * Node.js does, writes only after SSL_write has returned, so it may well be another's.
+ */
+__noinline int is_sessions_socket(const struct request_thread *thread)
+{
+    if (!thread)
+        return false;
+    if (thread->tls_fd_session == thread->facts.connection)
+        return true;
+
+    u64 number = socket_number(file_at(thread->fd));
+    const struct socket_state *socket = bpf_map_lookup_elem(&request_sockets, &number);
+    return socket && socket->counted_as == VERDICT_TLS && (socket->is_fresh || !thread->is_write);
+}
+
+__noinline int find_sessions_socket(struct request_thread *thread, struct socket_state *state)
+{
+    if (!thread || !state)
+        return 0;
+    if (!is_sessions_socket(thread)) {
+        thread->fd = NO_DESCRIPTOR;
+        return 0;
+    }
+
+    struct connection_record *record =
+        state->is_announced ? reserve_verdict(thread, VERDICT_SOCKET_FOUND) : NULL;
+    if (record) {
+        record->connection = thread->facts.connection;
+        add_socket_facts(record, thread, state);
+        state->has_socket = true;
+        ring_submit(record);
+    }
+    return 0;
 }
 
 static __always_inline void openssl_returns(struct request_thread *thread, u32 function,
@@ -34,6 +72,8 @@ static __always_inline void openssl_returns(struct request_thread *thread, u32 f
     thread->fd = thread->tls_fd - 1;
     thread->is_write = function >= OPENSSL_WRITE;
     thread->is_tls = true;
+    if (state && !state->has_socket)
+        find_sessions_socket(thread, state);
     update_clocks(thread);
     take_transfer(thread, state);
 }

@@ -28,6 +28,7 @@ enum socket_verdict {
     /* Of a thread, whose connections are not seen at all. In the order of enum unseen_kind. */
     VERDICT_IO_URING,
     VERDICT_32_BIT,
+    VERDICT_SOCKET_FOUND, /* of a TLS session that was announced with no peer */
 };
 
 enum request_syscall {
@@ -77,6 +78,7 @@ struct socket_state {
     __u8 verdict, counted_as;
     __u8 held_bytes, turns;
     __u8 last_was_write : 1, has_spoken : 1, is_client : 1, is_fresh : 1, is_announced : 1;
+    __u8 has_socket : 1; /* of a TLS session */
 };
 
 /* A thread's running sums. The rest of its time was on a CPU. */

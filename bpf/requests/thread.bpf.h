@@ -25,7 +25,8 @@ struct request_thread {
     u8 is_write, is_tls, has_lost, is_polling, has_probes;
     u8 unseen_verdict; /* the last that was sent of it */
 
-    u32 tls_fd; /* the last socket on which it moved TLS, plus one */
+    u32 tls_fd;         /* the last socket on which it moved TLS, plus one */
+    u64 tls_fd_session; /* the one whose function it was in then, or 0 */
     u64 tls_session, tls_buffer, tls_count_address;
 };
 

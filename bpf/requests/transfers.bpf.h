@@ -30,7 +30,8 @@ __noinline int judge_head(const struct judged *judged)
 }
 
 /* A session takes its peer from the socket beneath it, which then no longer counts as unread. */
-static __always_inline void adopt_socket(struct connection_record *record, u64 number)
+static __always_inline void adopt_socket(struct connection_record *record,
+                                         struct socket_state *session, u64 number)
 {
     struct socket_state *socket = bpf_map_lookup_elem(&request_sockets, &number);
 
@@ -39,7 +40,21 @@ static __always_inline void adopt_socket(struct connection_record *record, u64 n
         record->is_fresh |= socket->is_fresh;
         record->opened_for = socket->opened_for;
         socket->counted_as = VERDICT_NONE;
+        session->has_socket = true;
     }
+}
+
+static __always_inline void add_socket_facts(struct connection_record *record,
+                                             const struct request_thread *thread,
+                                             struct socket_state *state)
+{
+    struct file *file = file_at(thread->fd);
+    u64 number = socket_number(file);
+
+    if (number)
+        describe_peer(record, sock_of(file));
+    if (thread->is_tls)
+        adopt_socket(record, state, number);
 }
 
 static __always_inline struct connection_record *reserve_verdict(struct request_thread *thread,
@@ -80,13 +95,7 @@ __noinline int announce_connection(struct request_thread *thread, struct socket_
         __builtin_memcpy(record->held, state->held, sizeof(record->held));
         state->is_announced = true;
     }
-
-    struct file *file = file_at(thread->fd);
-    u64 number = socket_number(file);
-    if (number)
-        describe_peer(record, sock_of(file));
-    if (thread->is_tls)
-        adopt_socket(record, number);
+    add_socket_facts(record, thread, state);
     /* The process may need probes. */
     record->header.wakes_consumer |= verdict == VERDICT_TLS && !thread->has_probes;
     state->counted_as = is_readable(verdict) ? VERDICT_NONE : verdict;
@@ -209,8 +218,10 @@ __noinline int take_transfer(struct request_thread *thread, struct socket_state 
     struct transfer_facts *facts = &thread->facts;
     if (is_undecided(state->verdict) && facts->size_bytes)
         judge_transfer(thread, state);
-    if (state->verdict == VERDICT_TLS && !thread->is_tls)
+    if (state->verdict == VERDICT_TLS && !thread->is_tls) {
         thread->tls_fd = thread->fd + 1;
+        thread->tls_fd_session = thread->tls_session;
+    }
     if (!is_readable(state->verdict))
         return 0;
     facts->is_request = state->is_client == thread->is_write;

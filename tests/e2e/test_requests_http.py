@@ -110,6 +110,19 @@ class Nginx(RequestsTestCase):
         )
         self.assertEqual(trace.requests[0]["peer"], f"unix:{self.nginx.folder}/socket")
 
+    def test_tls_in_memory_has_the_right_peer(self):
+        """Node.js writes to a socket only after SSL_write has returned."""
+        servers.make_certificate(self.folder)
+        argv = harness.need_program("node"), servers.WORKLOADS / "relay.js", self.nginx.tls_port
+        relay = self.enterContext(servers.with_tls(self.folder, *argv))
+        connection = self.enterContext(servers.connect(relay.tls_port, is_tls=True))
+        servers.get(connection, "/before")
+        with self.tracing(relay.pid) as trace:
+            servers.get(connection, "/first", "/second")
+        peers = [call["peer"] for request in trace.requests for call in request["calls"]]
+        self.assertEqual(peers, [f"127.0.0.1:{self.nginx.tls_port}"] * 2)
+        self.assert_whole(trace)
+
     def test_what_cannot_be_read_is_named(self):
         url = f"https://127.0.0.1:{self.nginx.tls_port}/ok"
         with self.tracing(self.nginx.pid) as trace:

@@ -38,7 +38,7 @@ class Unseen(RequestsTestCase):
         )
         with self.tracing(master.pid) as trace:
             commands = "SET a 1\nWAIT 1 0\n" * 3
-            subprocess.run(master.client(), input=commands, text=True, capture_output=True, check=True)
+            subprocess.check_output(master.client(), input=commands, text=True)
         self.assert_whole(trace, stream=1)
         self.assertEqual(trace.counts()["WAIT"], 3)
         self.assertNotIn("REPLCONF", trace.counts())

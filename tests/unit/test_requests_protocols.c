@@ -202,6 +202,8 @@ static void text_is_shown_but_for_passwords(void **state)
     assert_string_equal(out_string(&answers), "AUTH -> OK\nGET -> OK [GET key]\n");
     talk(REQUEST_REDIS, TURNS(ASK("secret\r\n"), REPLY("-ERR unknown command\r\n")), 5, 64);
     assert_string_equal(out_string(&answers), "(unknown command) -> ERR!\n");
+    talk(REQUEST_HTTP, TURNS(ASK(GET("/a?Password=b")), REPLY(EMPTY("200"))), 5, 64);
+    assert_string_equal(out_string(&answers), "GET /a -> 200\n");
     talk(REQUEST_HTTP, TURNS(ASK(GET("/a?b=cdefgh")), REPLY(EMPTY("200"))), 5, 6);
     assert_string_equal(out_string(&answers), "GET /a -> 200 [/a?b=c]\n");
 }

@@ -81,9 +81,10 @@ struct traced_connection *connections_add(struct request_tracker *tracker,
     if (old)
         connections_remove(tracker, old);
 
-    struct traced_connection *connection = add_to(tracker->connections, &record->connection,
-                                                  offsetof(struct traced_connection, peer) +
-                                                      max_u64(peer_bytes + 1, sizeof(uint64_t)));
+    size_t room_bytes = record->is_tls && !peer_bytes ? PEER_TEXT_BYTES + 1 : peer_bytes + 1;
+    struct traced_connection *connection =
+        add_to(tracker->connections, &record->connection,
+               offsetof(struct traced_connection, peer) + max_u64(room_bytes, sizeof(uint64_t)));
     if (!connection)
         return NULL;
     connection->number = record->connection;
@@ -97,6 +98,14 @@ struct traced_connection *connections_add(struct request_tracker *tracker,
     TAILQ_INSERT_TAIL(&tracker->by_age, connection, by_age);
     connections_touch(tracker, connection, record->header.pid);
     return connection;
+}
+
+void connections_set_peer(struct request_tracker *tracker, const struct connection_record *record)
+{
+    struct traced_connection *connection = connections_find(tracker, record->connection);
+
+    if (connection && connection->is_tls && !connection->peer[0])
+        *put_peer(connection->peer, record) = '\0';
 }
 
 void connections_touch(struct request_tracker *tracker, struct traced_connection *connection,

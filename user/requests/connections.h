@@ -61,6 +61,8 @@ struct traced_connection *connections_find(const struct request_tracker *tracker
 /* Replaces any of that number. It may push the oldest out. */
 struct traced_connection *connections_add(struct request_tracker *tracker,
                                           const struct connection_record *record);
+/* Of a TLS session that was added with none. */
+void connections_set_peer(struct request_tracker *tracker, const struct connection_record *record);
 /* Notes that a process has used it. */
 void connections_touch(struct request_tracker *tracker, struct traced_connection *connection,
                        uint32_t pid);

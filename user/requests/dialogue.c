@@ -1,6 +1,7 @@
 #include "requests/dialogue.h"
 
 #include <stdlib.h>
+#include <strings.h>
 
 #include "core/array.h"
 
@@ -120,12 +121,21 @@ void open_request_label(struct open_request *request, const char *prefix, const 
     request->label = label;
 }
 
+static bool mentions(const char *text, size_t size_bytes, const char *word)
+{
+    for (size_t at = 0, length = strlen(word); at + length <= size_bytes; at++)
+        if (!strncasecmp(text + at, word, length))
+            return true;
+    return false;
+}
+
 void open_request_text(const struct dialogue *dialogue, struct open_request *request,
                        const char *text, size_t size_bytes)
 {
-    size_bytes = min_u64(size_bytes, dialogue->commons->text_bytes);
-    if (!size_bytes)
+    if (!size_bytes || !dialogue->commons->text_bytes || mentions(text, size_bytes, "passw") ||
+        mentions(text, size_bytes, "identified"))
         return;
+    size_bytes = min_u64(size_bytes, dialogue->commons->text_bytes);
     free(request->text);
     request->text = malloc(size_bytes);
     request->text_bytes = request->text ? size_bytes : 0;

@@ -123,7 +123,7 @@ void dialogue_answer(struct dialogue *dialogue);
 /* The label is `prefix` and then `text`, cut to fit. Without memory it is left out. */
 void open_request_label(struct open_request *request, const char *prefix, const char *text,
                         size_t size_bytes);
-/* Keeps as much of the request's own text as is wanted. */
+/* Keeps as much of the request's own text as is wanted, unless it may hold a password. */
 void open_request_text(const struct dialogue *dialogue, struct open_request *request,
                        const char *text, size_t size_bytes);
 /* The status is the capitals and digits that `code` starts with, or else "ERROR". */

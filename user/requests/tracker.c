@@ -74,6 +74,8 @@ static void take_verdict(struct request_tracker *tracker, const struct connectio
     count_verdict(tracker, record, record->counted_as, -1);
     count_verdict(tracker, record, record->socket_counted_as, -1);
     count_verdict(tracker, record, record->verdict, 1);
+    if (record->verdict == VERDICT_SOCKET_FOUND)
+        connections_set_peer(tracker, record);
     if (record->verdict == VERDICT_IO_URING || record->verdict == VERDICT_32_BIT)
         request_counts_note_unseen(&tracker->counts, record->verdict - VERDICT_IO_URING,
                                    record->comm);

@@ -218,14 +218,6 @@ size_t sql_make_label(char label[REQUEST_LABEL_BYTES], enum request_protocol dia
     return strlen(label);
 }
 
-static bool mentions(const char *sql, size_t size_bytes, const char *word)
-{
-    for (size_t at = 0, length = strlen(word); at + length <= size_bytes; at++)
-        if (!strncasecmp(sql + at, word, length))
-            return true;
-    return false;
-}
-
 void sql_describe(const struct dialogue *dialogue, struct open_request *request, const char *sql,
                   size_t size_bytes, bool is_cut)
 {
@@ -233,9 +225,7 @@ void sql_describe(const struct dialogue *dialogue, struct open_request *request,
     size_t length = sql_make_label(label, dialogue->protocol, sql, size_bytes, is_cut);
 
     open_request_label(request, length ? "" : "(empty)", label, length);
-    if (dialogue->commons->text_bytes && !mentions(sql, size_bytes, "password") &&
-        !mentions(sql, size_bytes, "identified"))
-        open_request_text(dialogue, request, sql, size_bytes);
+    open_request_text(dialogue, request, sql, size_bytes);
 }
 
 void sql_mark_prepare(struct open_request *request)
