@@ -22,6 +22,18 @@ static const struct cli_option common_options[] = {
     {0},
 };
 
+/* Scripts may use these, which later options would have made ambiguous. The first that fits wins.
+ */
+static const struct abbreviation {
+    const char *text, *name;
+} kept_abbreviations[] = {
+    {"c", "cmdfirst"},    {"c", "cgroup"},    {"co", "comm"},        {"com", "comm"},
+    {"f", "fullcmdline"}, {"l", "lang"},      {"l", "listen"},       {"li", "listen"},
+    {"m", "mode"},        {"m", "min"},       {"n", "no-children"},  {"p", "pid"},
+    {"r", "run-as"},      {"re", "reverse"},  {"st", "string-size"}, {"t", "time"},
+    {"u", "user"},        {"u", "user-only"},
+};
+
 static bool is_short(int id)
 {
     return id < 128;
@@ -37,6 +49,18 @@ static void add_options(struct cli *cli, const struct cli_option *option, size_t
 
             end[0] = (char)option->id;
             end[1] = option->argument ? ':' : '\0';
+        }
+    }
+}
+
+static void add_abbreviations(struct cli *cli, size_t count)
+{
+    for (size_t i = 0, end = count; i < ARRAY_LEN(kept_abbreviations); i++) {
+        for (size_t at = 0; at < count && end < CLI_MAX_OPTIONS; at++) {
+            if (!strcmp(cli->long_options[at].name, kept_abbreviations[i].name)) {
+                cli->long_options[end] = cli->long_options[at];
+                cli->long_options[end++].name = kept_abbreviations[i].text;
+            }
         }
     }
 }
@@ -64,6 +88,7 @@ void cli_init(struct cli *cli, const struct cli_command *spec, int argc, char **
         .spec = spec, .argc = argc, .argv = argv, .operands = argv, .short_options = "-:"};
     add_options(cli, spec->options, &count);
     add_options(cli, common_options, &count);
+    add_abbreviations(cli, count);
     optind = 0;
     opterr = 0;
 
