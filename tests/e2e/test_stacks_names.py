@@ -94,6 +94,17 @@ class DebugFiles(StackTest):
         profile = self.sample(["unshare", "-m", "sh", "-ec", script])
         self.assert_reaches(profile, "main", "inner_inline_[i]", "hot")
 
+    def test_small_debug_file_after_large_ones(self):
+        """Each copy of the C library brings its own DWARF, until the budget for it is spent."""
+        program, _ = self.split()
+        (libc,) = (w for w in harness.run(["ldd", CASES]).stdout.split() if "/libc.so" in w)
+        script = ""
+        for number in range(3):
+            script += f"LD_PRELOAD={self.copy(libc, f'libc{number}.so')} {CASES} plain 30\n"
+        profile = self.sample(["sh", "-ec", f"{script} exec {program} inlined 80"])
+        self.assertRegex(profile.log, r"no inlined frames for \S*libc")
+        self.assert_reaches(profile, "main", "inlined", "inner_inline_[i]", "hot", share=0.3)
+
     def test_mini_debug_info(self):
         program, symbols = self.folder / "program", self.folder / "symbols"
         objcopy("--only-keep-debug", CASES, symbols)

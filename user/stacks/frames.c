@@ -13,8 +13,9 @@
 #include "stacks/resident.h"
 #include "symbols/contents.h"
 
-/* For the symbols and DWARF of all binaries. Symbols are read even past it; DWARF is not. */
+/* For the symbols and DWARF of all binaries. Symbols and small DWARF are read even past it. */
 #define NAMES_BUDGET_BYTES (22 * MIB)
+#define SMALL_DWARF_BYTES (512 * KIB)
 #define DWARF_MOST_BYTES (16 * MIB)
 /* Whoever asks for lines would rather spend the memory. */
 #define DWARF_FOR_LINES_MOST_BYTES (512 * MIB)
@@ -229,6 +230,14 @@ static struct frame_text placed(enum frame_kind kind, struct source_line line)
         .kind = kind, .file = line.line ? line.file : NULL, .line = line.line};
 }
 
+static uint64_t dwarf_room_bytes(const struct frames *frames)
+{
+    uint64_t left_bytes = NAMES_BUDGET_BYTES - min_u64(NAMES_BUDGET_BYTES, frames->names_bytes);
+
+    return frames->wants_lines ? DWARF_FOR_LINES_MOST_BYTES
+                               : max_u64(SMALL_DWARF_BYTES, min_u64(DWARF_MOST_BYTES, left_bytes));
+}
+
 /* The function and the calls that were inlined in it. `lacks` says whether a debug file may help.
  */
 static size_t look_up_function(struct frames *frames, const struct raw_frame *raw,
@@ -242,11 +251,7 @@ static size_t look_up_function(struct frames *frames, const struct raw_frame *ra
     *lacks = !object_find_function(object, raw->address, &symbol);
     if (*lacks)
         return 0;
-    object_limit_dwarf(object, frames->wants_lines
-                                   ? DWARF_FOR_LINES_MOST_BYTES
-                                   : min_u64(DWARF_MOST_BYTES,
-                                             NAMES_BUDGET_BYTES -
-                                                 min_u64(NAMES_BUDGET_BYTES, frames->names_bytes)));
+    object_limit_dwarf(object, dwarf_room_bytes(frames));
 
     size_t count = frames->wants_lines
                        ? object_inlined_at(object, raw->address, names, lines, MAX_INLINED)
