@@ -38,16 +38,16 @@ class Run:
         self.waiting = list(self.files)
         self.lock = threading.Lock()
 
-    def next_file(self, takes_guests):
+    def next_file(self, prefers_guests):
         with self.lock:
             guests = [file for file in self.waiting if file.name.startswith("guest/")]
             others = [file for file in self.waiting if file not in guests]
-            for file in guests + others if takes_guests else others:
+            for file in guests + others if prefers_guests else others + guests:
                 self.waiting.remove(file)
                 return file
 
-    def work(self, takes_guests):
-        while file := self.next_file(takes_guests):
+    def work(self, prefers_guests):
+        while file := self.next_file(prefers_guests):
             try:
                 file.run(self.options.timeout)
             except Exception as error:  # or the file would go missing from the count
@@ -59,7 +59,7 @@ class Run:
                 show(file)
 
     def run_all(self):
-        # A guest's four CPUs fill a small host, so only the first worker boots guests.
+        # Guests take longest, so one worker starts on them.
         workers = [
             threading.Thread(target=self.work, args=(index == 0,), daemon=True)
             for index in range(self.options.jobs)
