@@ -1,5 +1,6 @@
 /* The input is a JIT's map file, which arrives in two pieces; and a line of /proc/PID/maps. */
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 

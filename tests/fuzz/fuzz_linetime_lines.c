@@ -17,7 +17,7 @@ static void take(void *context, const struct step *step)
     out_bytes(&sinks->joined, step->text, step->size_bytes);
     out_str(&sinks->joined, step->has_newline ? "\n" : "");
     layout_text(&sinks->layout, &sinks->shown, step, NULL);
-    layout_json(&sinks->layout, &sinks->shown, step, NULL);
+    layout_json(&sinks->layout, &sinks->shown, "line", step, NULL);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -14,7 +14,10 @@ CASES = {
     "flow": (f"flow -e write,block -- {COPY}", r"block write vda"),
     "flow_count": (f"flow -c -- {COPY}", r"(?m)^(?=.*\bwrite\b).*\b20\b"),
     "flow_why": (f"flow --min 300ms --why -- {NAP}", r"in .*nap.*\n.*woken by .*timer"),
-    "flow_stack": ("flow -k -Z -P '/nowhere' -- cat /nowhere || true", r"ENOENT.*\n +in .*\[cat\+.* > open"),
+    "flow_stack": (
+        "flow -k -Z -P '/nowhere' -- cat /nowhere || true",
+        r"ENOENT.*\n +in .*\[cat\+.* > open",
+    ),
     "flow_functions": (f"flow -e none -f libc.so.6:write --args -- {COPY}", r"<- \w*write"),
     "flow_perl": (f"flow -e none --lang perl -- {NAP}", r"<- nap"),
     "flow_requests": (

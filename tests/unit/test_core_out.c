@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "core/digits.h"
-#include "core/out.h"
+#include "core/out_file.h"
 
 static void check_number(uint64_t value)
 {

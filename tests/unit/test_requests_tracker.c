@@ -184,7 +184,7 @@ static void labels_are_bounded(void **state)
 {
     (void)state;
     struct request_sums *sums = request_sums_new(10);
-    char label[16];
+    char label[32];
     size_t count;
 
     for (int i = 0; i < 100; i++) {

@@ -319,6 +319,9 @@ static void a_fibers_stack_is_whole(void **state)
     ucontext_t home, fiber;
 
     (void)state;
+#ifdef __SANITIZE_ADDRESS__
+    skip(); /* ASan reports any use of swapcontext. */
+#endif
     prepare(true, NULL);
     getcontext(&fiber);
     fiber.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof(stack)};

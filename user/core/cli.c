@@ -8,7 +8,7 @@
 #include <stdlib.h>
 
 #include "core/log.h"
-#include "core/out.h"
+#include "core/out_file.h"
 #include "core/units.h"
 
 #define OPTION_VERBOSE 255

@@ -1,7 +1,6 @@
 #include "core/out.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -9,7 +8,6 @@
 #include <unistd.h>
 
 #include "core/digits.h"
-#include "core/log.h"
 
 /* Large enough to make writes cheap, small enough to stay in the CPU's cache. */
 #define FILE_BUFFER_BYTES (256 * KIB)
@@ -18,23 +16,6 @@
 void out_init_fd(struct out *out, int fd, const char *name)
 {
     *out = (struct out){.fd = fd, .name = name};
-}
-
-int out_open(struct out *out, const char *path)
-{
-    if (!path || !strcmp(path, "-")) {
-        out_init_fd(out, STDOUT_FILENO, "standard output");
-        return 0;
-    }
-    out_init_fd(out, open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0666), path);
-    if (out->fd < 0) {
-        int error = -errno;
-
-        log_error("cannot create %s: %s; choose another path", path, strerror(-error));
-        return error;
-    }
-    out->owns_fd = true;
-    return 0;
 }
 
 static void write_all(struct out *out, const char *data, size_t size_bytes)
@@ -68,22 +49,6 @@ void out_free(struct out *out)
     free(out->data);
     out->data = NULL;
     out->size_bytes = out->capacity_bytes = 0;
-}
-
-int out_close(struct out *out)
-{
-    out_flush(out);
-    out_free(out);
-    if (out->owns_fd && close(out->fd) && !out->error)
-        out->error = -errno;
-    out->owns_fd = false;
-    if (!out->error || out->error == -EPIPE)
-        return 0;
-
-    bool is_full = out->error == -ENOSPC || out->error == -EDQUOT || out->error == -EFBIG;
-    log_error("cannot write %s: %s%s", out->name, strerror(-out->error),
-              is_full ? "; free some space or write elsewhere" : "");
-    return out->error;
 }
 
 bool out_make_room(struct out *out, size_t size_bytes)

@@ -23,11 +23,7 @@ struct out {
 #define OUT_MEMORY ((struct out){.fd = -1, .name = "memory"})
 
 void out_init_fd(struct out *out, int fd, const char *name);
-/* NULL and "-" mean stdout. Says why on stderr if it fails. */
-int out_open(struct out *out, const char *path);
 int out_flush(struct out *out);
-/* Flushes and frees. A failure is explained on stderr and returned; a closed pipe is neither. */
-int out_close(struct out *out);
 /* Frees without flushing. */
 void out_free(struct out *out);
 /* What a memory buffer holds, with a NUL after it. Lasts until the next write. */

@@ -368,7 +368,7 @@ static int follow_restarts(struct targets *targets)
 {
     const char *name = name_of_cgroup(targets->options);
     char path[PATH_MAX];
-    uint64_t id;
+    uint64_t id = 0;
 
     if (!targets->awaits_restart && cgroup_is_populated(targets->watched_fd))
         return 0;

@@ -5,6 +5,7 @@
 
 #include "calls/relatives.h"
 #include "core/log.h"
+#include "core/out_file.h"
 
 #define MOST_DEFAULT_THREADS 5
 

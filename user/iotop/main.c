@@ -5,6 +5,7 @@
 
 #include "core/clock.h"
 #include "core/log.h"
+#include "core/out_file.h"
 #include "core/stop.h"
 #include "iotop/formats.h"
 #include "iotop/metrics.h"

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "core/out_file.h"
 #include "linetime/run.h"
 
 #define DEFAULT_SLOW_NS (100 * NS_PER_MS)

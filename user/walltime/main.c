@@ -9,6 +9,7 @@
 #include "core/clock.h"
 #include "core/digits.h"
 #include "core/log.h"
+#include "core/out_file.h"
 #include "walltime/annotate.h"
 #include "walltime/bench.h"
 #include "walltime/convert.h"

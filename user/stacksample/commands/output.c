@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "core/log.h"
+#include "core/out_file.h"
 #include "export/folded.h"
 #include "export/perf_script.h"
 #include "export/pprof.h"

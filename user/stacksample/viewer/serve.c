@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "core/cli.h"
+#include "core/out_file.h"
 #include "net/listen.h"
 #include "core/log.h"
 #include "core/stop.h"
