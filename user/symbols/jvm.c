@@ -13,7 +13,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/pidfd.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -21,6 +20,7 @@
 #include <unistd.h>
 
 #include "core/file.h"
+#include "core/pidfd.h"
 #include "symbols/foreign.h"
 #include "symbols/hotspot.h"
 
@@ -43,7 +43,7 @@ struct jvm *jvm_new(pid_t pid, pid_t own_pid, uid_t uid, int tmp_fd)
 
     if (!jvm)
         return NULL;
-    *jvm = (struct jvm){.pid = pid, .uid = uid, .pid_fd = pidfd_open(pid, 0), .tmp_fd = tmp_fd};
+    *jvm = (struct jvm){.pid = pid, .uid = uid, .pid_fd = pid_fd_open(pid), .tmp_fd = tmp_fd};
     snprintf(jvm->socket_name, sizeof(jvm->socket_name), ".java_pid%d", own_pid);
     snprintf(jvm->trigger_name, sizeof(jvm->trigger_name), ".attach_pid%d", own_pid);
     return jvm;
@@ -136,7 +136,7 @@ static int send_signal(struct jvm *jvm)
     close(fd);
     if (error || has_socket(jvm))
         return error;
-    jvm->was_signalled = !pidfd_send_signal(jvm->pid_fd, SIGQUIT, NULL, 0);
+    jvm->was_signalled = !pid_fd_signal(jvm->pid_fd, SIGQUIT);
     if (!jvm->was_signalled)
         return -errno;
     for (int waited_ms = 0;
