@@ -71,7 +71,7 @@ class CleanRoot(harness.KernelTestCase):
         self.assertEqual([row["write_bytes"] for row in total[-1]["rows"]], [409600])
 
         folded = self.inside(f"{runner} stacksample -- {SPIN}")
-        self.assertRegex(folded, r"(?m)^perl;.*;main;perl_run;Perl_runops_standard.* \d+$")
+        self.assertRegex(folded, r"(?m)^perl;.*;main;perl_run;<main> \(-e\).* \d+$")
 
     def check_clone(self):
         git = harness.need_program("git")
