@@ -2,6 +2,8 @@
 
 #include <stdbool.h>
 
+#define SHORT_TEXT_BYTES 64
+
 enum language {
     TEXT = 1 << 0,
     QUOTED = 1 << 1,
@@ -134,6 +136,21 @@ static void escape(struct out *out, const char *text, size_t size_bytes, enum la
 static void escape_in_quotes(struct out *out, const char *text, size_t size_bytes,
                              enum language language)
 {
+    /* Most strings are short and have nothing to escape, so one pass copies them. */
+    char *at = size_bytes <= SHORT_TEXT_BYTES ? out_reserve(out, size_bytes + 2) : NULL;
+
+    if (at) {
+        unsigned found = 0;
+
+        *at++ = '"';
+        for (size_t i = 0; i < size_bytes; i++)
+            found |= special[(unsigned char)(*at++ = text[i])];
+        *at++ = '"';
+        if (!(found & language)) {
+            out_commit(out, at);
+            return;
+        }
+    }
     out_char(out, '"');
     escape(out, text, size_bytes, language);
     out_char(out, '"');

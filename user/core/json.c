@@ -2,8 +2,6 @@
 
 #include <math.h>
 
-#include "core/escape.h"
-
 /* Up to here a double holds every whole number. */
 #define EXACT_LIMIT 9e15
 
@@ -45,20 +43,6 @@ void json_double(struct json *json, const char *key, double value, unsigned deci
         decimals--;
     out_char(json->out, '.');
     out_u64_padded(json->out, fraction, decimals, '0');
-}
-
-void json_text(struct json *json, const char *key, const char *text, size_t size_bytes)
-{
-    json_key(json, key);
-    (json->is_in_html ? escape_json_in_html : escape_json)(json->out, text, size_bytes);
-}
-
-void json_string(struct json *json, const char *key, const char *text)
-{
-    if (text)
-        json_text(json, key, text, strlen(text));
-    else
-        json_null(json, key);
 }
 
 void json_escaped_key(struct json *json, const char *key)

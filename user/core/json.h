@@ -15,7 +15,11 @@
 
 #include "core/datetime.h"
 #include "core/digits.h"
+#include "core/escape.h"
 #include "core/out.h"
+
+/* So that a literal key costs a store or two, and no strlen(). */
+#define JSON_INLINE static inline __attribute__((always_inline))
 
 struct json {
     struct out *out;
@@ -25,10 +29,9 @@ struct json {
 
 /*
  * Begins a value of at most `value_bytes`, and returns where it goes: pass its end to out_commit().
- * NULL after a failure. Inlined, so that a literal key costs a store or two.
+ * NULL after a failure.
  */
-static inline __attribute__((always_inline)) char *json_reserve(struct json *json, const char *key,
-                                                                size_t value_bytes)
+JSON_INLINE char *json_reserve(struct json *json, const char *key, size_t value_bytes)
 {
     char *at = out_reserve(json->out, sizeof(",\"\":") + (key ? strlen(key) : 0) + value_bytes);
 
@@ -41,7 +44,7 @@ static inline __attribute__((always_inline)) char *json_reserve(struct json *jso
 }
 
 /* Begins a value that the caller then writes to `json->out`. */
-static inline void json_key(struct json *json, const char *key)
+JSON_INLINE void json_key(struct json *json, const char *key)
 {
     char *at = json_reserve(json, key, 0);
 
@@ -50,44 +53,44 @@ static inline void json_key(struct json *json, const char *key)
 }
 
 /* A value that is JSON already; or, with no key, whole members. */
-static inline void json_raw(struct json *json, const char *key, const char *text, size_t size_bytes)
+JSON_INLINE void json_raw(struct json *json, const char *key, const char *text, size_t size_bytes)
 {
     json_key(json, key);
     out_bytes(json->out, text, size_bytes);
 }
 
-static inline void json_open(struct json *json, const char *key)
+JSON_INLINE void json_open(struct json *json, const char *key)
 {
     json_raw(json, key, "{", 1);
     json->needs_comma = false;
 }
 
-static inline void json_close(struct json *json)
+JSON_INLINE void json_close(struct json *json)
 {
     out_char(json->out, '}');
     json->needs_comma = true;
 }
 
 /* Ends an object of JSON Lines. */
-static inline void json_close_line(struct json *json)
+JSON_INLINE void json_close_line(struct json *json)
 {
     out_bytes(json->out, "}\n", 2);
     json->needs_comma = false;
 }
 
-static inline void json_open_array(struct json *json, const char *key)
+JSON_INLINE void json_open_array(struct json *json, const char *key)
 {
     json_raw(json, key, "[", 1);
     json->needs_comma = false;
 }
 
-static inline void json_close_array(struct json *json)
+JSON_INLINE void json_close_array(struct json *json)
 {
     out_char(json->out, ']');
     json->needs_comma = true;
 }
 
-static inline void json_u64(struct json *json, const char *key, uint64_t value)
+JSON_INLINE void json_u64(struct json *json, const char *key, uint64_t value)
 {
     char *at = json_reserve(json, key, DIGITS_MAX);
 
@@ -95,7 +98,7 @@ static inline void json_u64(struct json *json, const char *key, uint64_t value)
         out_commit(json->out, put_u64(at, value));
 }
 
-static inline void json_i64(struct json *json, const char *key, int64_t value)
+JSON_INLINE void json_i64(struct json *json, const char *key, int64_t value)
 {
     char *at = json_reserve(json, key, DIGITS_MAX);
 
@@ -104,8 +107,8 @@ static inline void json_i64(struct json *json, const char *key, int64_t value)
 }
 
 /* In RFC 3339. */
-static inline void json_time(struct json *json, const char *key, struct datetime *cache,
-                             int64_t unix_ns)
+JSON_INLINE void json_time(struct json *json, const char *key, struct datetime *cache,
+                           int64_t unix_ns)
 {
     char *at = json_reserve(json, key, DATETIME_TEXT_BYTES + 2);
 
@@ -117,9 +120,21 @@ void json_null(struct json *json, const char *key);
 void json_bool(struct json *json, const char *key, bool value);
 /* With at most `decimals` of them, up to 9, and no trailing zeroes. null if it is not finite. */
 void json_double(struct json *json, const char *key, double value, unsigned decimals);
-/* Any bytes. */
-void json_text(struct json *json, const char *key, const char *text, size_t size_bytes);
-/* NULL gives null. */
-void json_string(struct json *json, const char *key, const char *text);
 /* An untrusted key, for the value that follows with a `key` of NULL. */
 void json_escaped_key(struct json *json, const char *key);
+
+/* Any bytes. */
+JSON_INLINE void json_text(struct json *json, const char *key, const char *text, size_t size_bytes)
+{
+    json_key(json, key);
+    (json->is_in_html ? escape_json_in_html : escape_json)(json->out, text, size_bytes);
+}
+
+/* NULL gives null. */
+JSON_INLINE void json_string(struct json *json, const char *key, const char *text)
+{
+    if (text)
+        json_text(json, key, text, strlen(text));
+    else
+        json_null(json, key);
+}

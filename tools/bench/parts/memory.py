@@ -48,6 +48,8 @@ def under_memleak(bench: Bench, pairs: Workload, headers: Path) -> float:
             memleak.wait_until(lambda: "allocations from stack" in output.read_text(), "see a leak")
             result = Path(str(pairs.argv[1]))
             target.wait_until(lambda: result.exists() and "\n" in result.read_text(), "finish")
+            # Killed, it leaves its probes in for a while, and the kernel refuses ours beside them.
+            memleak.stop()
     return pairs.take_result()["pair_s"]
 
 

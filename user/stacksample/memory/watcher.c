@@ -295,7 +295,11 @@ static int place_first_probes(struct memory_watcher *watcher, const struct launc
     if (error)
         return error;
     error = set_all_probes(watcher);
-    return error ? loader_explain("probe the allocator", error) : 0;
+    if (error != -EINVAL)
+        return error ? loader_explain("probe the allocator", error) : 0;
+    log_error("the kernel refused a probe on the allocator, as it does beside one of another "
+              "tracer such as bcc's memleak; stop that tracer, or see dmesg");
+    return error;
 }
 
 static int attach(void *context, struct tracer *tracer, struct stack_pipeline *pipeline)
