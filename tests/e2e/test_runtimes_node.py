@@ -62,7 +62,13 @@ class Node(JitCases, StackTest):
             if names and "[truncated]" not in stack:
                 self.assertIn(" ".join(names), allowed, stack)
         self.assertGreater(profile.count("made (<eval>)", "young (chain.js)"), 5, profile)
-        self.assert_whole(profile, share=0.8)
+        # How many are moved before they are read depends on the machine's speed. Each must say so.
+        self.assert_whole(profile, share=0)
+        marked = profile.count("[truncated]")
+        self.assertEqual(marked, profile.truncated, profile)
+        self.assertGreater(profile.samples - marked, 20, profile)
+        if marked > 1 + 0.01 * profile.samples:
+            self.assertIn("in unreadable JavaScript frames", profile.log)
 
     def test_names_of_any_script_and_size(self):
         profile = self.run_case("names", milliseconds=200)

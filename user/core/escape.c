@@ -137,11 +137,12 @@ static void escape_in_quotes(struct out *out, const char *text, size_t size_byte
                              enum language language)
 {
     /* Most strings are short and have nothing to escape, so one pass copies them. */
-    char *at = size_bytes <= SHORT_TEXT_BYTES ? out_reserve(out, size_bytes + 2) : NULL;
-
-    if (at) {
+    if (size_bytes <= SHORT_TEXT_BYTES) {
+        char *at = out_reserve(out, size_bytes + 2);
         unsigned found = 0;
 
+        if (!at)
+            return;
         *at++ = '"';
         for (size_t i = 0; i < size_bytes; i++)
             found |= special[(unsigned char)(*at++ = text[i])];
