@@ -3,6 +3,7 @@
 import collections
 import re
 import subprocess
+import time
 
 import harness
 from stacks_support import let_run
@@ -96,7 +97,8 @@ class JitCases:
     def asleep(self):
         process = self.launch("sleep")[0]
         harness.wait_until(lambda: self.is_asleep(process), "the workload to sleep")
-        return self.profile(process, "--mode", "offcpu", until=lambda: None)
+        # A wait that is shorter than one sampling period is only sampled by chance.
+        return self.profile(process, "--mode", "offcpu", until=lambda: time.sleep(0.05))
 
     def is_asleep(self, process):
         states = harness.run(["ps", "-L", "-o", "state=", "-p", process.pid]).stdout
