@@ -8,6 +8,7 @@
 
 #include "flow/holdback.h"
 #include "flow/tree.h"
+#include "flow/tree_model.h"
 
 #define STACK 0x7000000
 
@@ -21,7 +22,7 @@ static struct call_pool pool;
 static struct tree *tree;
 static struct holdback *holdback;
 static struct out words;
-static uint32_t sequences[4];
+static uint32_t sequences[2 + RECENT_THREADS];
 
 static void note(void *context, const struct event *event)
 {
@@ -112,6 +113,17 @@ static void an_exit_never_pairs_with_the_entry_before_a_gap(void **state)
     leave(40, 1, SYS_read, 30);
     enter(50, 1, SYS_write);
     assert_words("+read0 -read0? +write0");
+}
+
+static void threads_that_share_a_place_in_the_cache_stay_apart(void **state)
+{
+    (void)state;
+    begin(0);
+    enter(10, 1, SYS_read);
+    enter(20, 1 + RECENT_THREADS, SYS_write);
+    leave(30, 1, SYS_read, 10);
+    leave(40, 1 + RECENT_THREADS, SYS_write, 20);
+    assert_words("+read0 +write0 -read0 -write0");
 }
 
 static void a_lost_return_is_not_called_unwound(void **state)
@@ -227,6 +239,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(an_exit_never_pairs_with_the_entry_before_a_gap, end),
+        cmocka_unit_test_teardown(threads_that_share_a_place_in_the_cache_stay_apart, end),
         cmocka_unit_test_teardown(a_lost_return_is_not_called_unwound, end),
         cmocka_unit_test_teardown(a_stack_at_a_higher_address_unwinds_nothing, end),
         cmocka_unit_test_teardown(a_jump_to_the_first_instruction_is_no_call, end),

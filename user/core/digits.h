@@ -24,9 +24,18 @@ static inline char *put_digits(char *at, uint64_t value, unsigned count)
 {
     char *end = at + count, *next = end;
 
-    for (; count >= 2; count -= 2, value /= 100) {
-        next -= 2;
-        memcpy(next, &digit_pairs[value % 100 * 2], 2);
+    /* Four at a time, since each division has to wait for the one before. */
+    for (; count >= 4; count -= 4, value /= 10000) {
+        uint32_t four = (uint32_t)(value % 10000);
+
+        next -= 4;
+        memcpy(next, &digit_pairs[(size_t)(four / 100) * 2], 2);
+        memcpy(next + 2, &digit_pairs[(size_t)(four % 100) * 2], 2);
+    }
+    if (count >= 2) {
+        memcpy(next - 2, &digit_pairs[(size_t)((uint32_t)value % 100) * 2], 2);
+        value = (uint32_t)value / 100;
+        count -= 2;
     }
     if (count)
         *at = (char)('0' + value);

@@ -21,6 +21,7 @@
 #define SCAN_AHEAD_BYTES 1024
 #define RECORDS_AHEAD 2
 #define CACHE_LINE_BYTES 64
+#define NO_RECORD_NS UINT64_MAX
 
 struct pending {
     uint64_t mono_ns;
@@ -34,11 +35,12 @@ struct merge_source {
     uint64_t horizon_ns;
     struct pending *queue; /* sorted; [next, count) are still to be delivered */
     size_t next, count, capacity;
+    size_t leaf; /* its place in this round's tournament */
 };
 
-/* The stamp is a copy, so that the heap alone decides nearly every comparison. */
+/* The stamp is a copy, so that it alone decides nearly every comparison. */
 struct merge_head {
-    uint64_t mono_ns;
+    uint64_t mono_ns; /* NO_RECORD_NS once the source has nothing more to deliver */
     struct merge_source *source;
 };
 
@@ -50,8 +52,7 @@ struct merge {
     struct merge_sink sink;
     struct merge_source *sources;
     size_t source_count;
-    struct merge_head *heap; /* the sources with a record to deliver, earliest first */
-    size_t heap_count;
+    struct merge_head *tournament; /* place N has the earlier of places 2N and 2N + 1 */
     const struct ring_state *states;
     struct merge_loss *losses;
     size_t cpu_count;
@@ -70,9 +71,9 @@ struct merge *merge_new(const struct ring *rings, size_t ring_count,
     if (!merge)
         return NULL;
     merge->sources = calloc(ring_count, sizeof(*merge->sources));
-    merge->heap = calloc(ring_count, sizeof(*merge->heap));
+    merge->tournament = calloc(2 * ring_count, sizeof(*merge->tournament));
     merge->losses = calloc(cpu_count, sizeof(*merge->losses));
-    if (!merge->sources || !merge->heap || !merge->losses) {
+    if (!merge->sources || !merge->tournament || !merge->losses) {
         merge_free(merge);
         return NULL;
     }
@@ -93,7 +94,7 @@ void merge_free(struct merge *merge)
     for (size_t i = 0; i < merge->source_count; i++)
         free(merge->sources[i].queue);
     free(merge->sources);
-    free(merge->heap);
+    free(merge->tournament);
     free(merge->losses);
     free(merge);
 }
@@ -246,51 +247,62 @@ static bool is_ready(const struct merge *merge, const struct merge_source *sourc
     return source->next < source->count && source->queue[source->next].mono_ns < merge->horizon_ns;
 }
 
-static struct merge_head head_of(struct merge_source *source)
+static struct merge_head head_of(const struct merge *merge, struct merge_source *source)
 {
-    return (struct merge_head){source->queue[source->next].mono_ns, source};
+    return (struct merge_head){
+        is_ready(merge, source) ? source->queue[source->next].mono_ns : NO_RECORD_NS, source};
 }
 
-static inline bool goes_first(const struct merge_head *a, const struct merge_head *b)
+static inline struct merge_head earlier_of(struct merge_head a, struct merge_head b)
 {
-    if (__builtin_expect(a->mono_ns != b->mono_ns, true))
-        return a->mono_ns < b->mono_ns;
-    return precedes(a->source, &a->source->queue[a->source->next], b->source,
-                    &b->source->queue[b->source->next]);
+    if (__builtin_expect(a.mono_ns == b.mono_ns, false))
+        return a.mono_ns == NO_RECORD_NS || precedes(a.source, &a.source->queue[a.source->next],
+                                                     b.source, &b.source->queue[b.source->next])
+                   ? a
+                   : b;
+
+    /* Which is earlier cannot be predicted, so it is masked and not branched on. */
+    uintptr_t takes_b = -(uintptr_t)(b.mono_ns < a.mono_ns), source = (uintptr_t)a.source;
+    source ^= (source ^ (uintptr_t)b.source) & takes_b;
+    return (struct merge_head){min_u64(a.mono_ns, b.mono_ns), (struct merge_source *)source};
 }
 
-static void sift_down(struct merge *merge, size_t at)
+/* Of the sources that have a record to deliver. Returns the winner. */
+static struct merge_head begin_tournament(struct merge *merge)
 {
-    struct merge_head *heap = merge->heap, moved = heap[at];
+    struct merge_head *places = merge->tournament;
+    size_t count = 0;
 
-    for (size_t child; (child = 2 * at + 1) < merge->heap_count; at = child) {
-        /* Which child is earlier cannot be predicted, so it is added and not branched on. */
-        if (child + 1 < merge->heap_count)
-            child += goes_first(&heap[child + 1], &heap[child]);
-        if (!goes_first(&heap[child], &moved))
-            break;
-        heap[at] = heap[child];
+    for (size_t i = 0; i < merge->source_count; i++)
+        count += is_ready(merge, &merge->sources[i]);
+    for (size_t i = 0, leaf = count; i < merge->source_count; i++) {
+        if (is_ready(merge, &merge->sources[i])) {
+            merge->sources[i].leaf = leaf;
+            places[leaf++] = head_of(merge, &merge->sources[i]);
+        }
     }
-    heap[at] = moved;
+    for (size_t at = count; at-- > 1;)
+        places[at] = earlier_of(places[2 * at], places[2 * at + 1]);
+    return count ? places[1] : (struct merge_head){NO_RECORD_NS, NULL};
+}
+
+/* Unlike in a heap, the places to read do not depend on the comparisons, so the reads overlap. */
+static struct merge_head play_again(struct merge *merge, struct merge_source *source)
+{
+    struct merge_head *places = merge->tournament, winner = head_of(merge, source);
+
+    for (size_t at = source->leaf; at > 1; at /= 2) {
+        places[at] = winner;
+        winner = earlier_of(winner, places[at ^ 1]);
+    }
+    return winner;
 }
 
 static void deliver_to_horizon(struct merge *merge)
 {
-    merge->heap_count = 0;
-    for (size_t i = 0; i < merge->source_count; i++)
-        if (is_ready(merge, &merge->sources[i]))
-            merge->heap[merge->heap_count++] = head_of(&merge->sources[i]);
-    for (size_t i = merge->heap_count / 2; i--;)
-        sift_down(merge, i);
-
-    while (merge->heap_count) {
-        struct merge_source *source = merge->heap[0].source;
-
-        deliver(merge, source);
-        merge->heap[0] =
-            is_ready(merge, source) ? head_of(source) : merge->heap[--merge->heap_count];
-        sift_down(merge, 0);
-    }
+    for (struct merge_head first = begin_tournament(merge); first.mono_ns != NO_RECORD_NS;
+         first = play_again(merge, first.source))
+        deliver(merge, first.source);
     report_gaps_before(merge, merge->horizon_ns);
     for (size_t i = 0; i < merge->source_count; i++)
         release(&merge->sources[i]);

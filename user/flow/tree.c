@@ -64,6 +64,12 @@ void tree_free(struct tree *tree)
     free(tree);
 }
 
+static void unlist_thread(struct tree *tree, const struct thread *thread)
+{
+    table_remove(tree->threads, &thread->tid);
+    tree->recent[thread->tid % RECENT_THREADS] = NULL;
+}
+
 static void drop_thread(struct tree *tree, struct thread *thread, const struct record *at,
                         bool is_unwound)
 {
@@ -71,8 +77,7 @@ static void drop_thread(struct tree *tree, struct thread *thread, const struct r
     close_functions(tree, thread, at, is_unwound);
     descriptors_clear(&thread->descriptors);
     thread_waits_free(thread->waits);
-    table_remove(tree->threads, &thread->tid);
-    tree->latest = NULL;
+    unlist_thread(tree, thread);
     free(thread);
 }
 
@@ -128,7 +133,7 @@ static void rename_thread(struct tree *tree, const struct record *exec)
     struct thread *thread = tree_find_thread(tree, exec->detail);
     if (!thread)
         return;
-    table_remove(tree->threads, &thread->tid);
+    unlist_thread(tree, thread);
     thread->tid = exec->tid;
     if (thread->syscall)
         thread->syscall->tid = exec->tid;

@@ -89,12 +89,14 @@ void tree_abandon(struct tree *tree, struct call *call, const struct record *at)
 
 struct thread *tree_find_thread(struct tree *tree, uint32_t tid)
 {
-    if (!tree->latest || tree->latest->tid != tid) {
+    struct thread **recent = &tree->recent[tid % RECENT_THREADS];
+
+    if (!*recent || (*recent)->tid != tid) {
         struct thread **found = table_find(tree->threads, &tid);
 
-        tree->latest = found ? *found : NULL;
+        *recent = found ? *found : NULL;
     }
-    return tree->latest;
+    return *recent;
 }
 
 void tree_forget_syscall(struct tree *tree, struct thread *thread)

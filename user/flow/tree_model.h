@@ -28,6 +28,7 @@ struct ended_process {
 };
 
 #define RECENT_EXITS 64
+#define RECENT_THREADS 1024
 
 struct catalog;
 
@@ -40,8 +41,8 @@ struct tree {
     struct explainer explainer; /* zeroes without -k and --why */
     size_t record_bytes;        /* of the record that is being taken */
 
-    struct table *threads; /* tid -> struct thread * */
-    struct thread *latest;
+    struct table *threads;                 /* tid -> struct thread * */
+    struct thread *recent[RECENT_THREADS]; /* by tid modulo the count; may be NULL */
     struct thread *syncing;
     struct table *goroutines; /* struct goroutine_key -> its innermost call, a reference */
     struct table *requests;   /* id -> struct call *, a reference */

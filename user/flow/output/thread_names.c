@@ -9,11 +9,13 @@ static bool is_about_exec(const struct event *event)
 
 bool thread_names_look_up(struct thread_names *names, const struct event *event)
 {
+    struct shown_name *recent = &names->recent[event->tid % RECENT_NAMES];
+
     if (!names->shown && !(names->shown = table_new(sizeof(event->tid), sizeof(event->comm))))
         return false;
     if (event->type == EVENT_THREAD_EXIT || event->type == EVENT_PROCESS_EXIT) {
         table_remove(names->shown, &event->tid);
-        names->latest_tid = 0;
+        recent->tid = 0;
         return false;
     }
 
@@ -25,8 +27,8 @@ bool thread_names_look_up(struct thread_names *names, const struct event *event)
 
     bool is_news = memcmp(shown, event->comm, sizeof(event->comm)) != 0;
     memcpy(shown, event->comm, sizeof(event->comm));
-    memcpy(names->latest, event->comm, sizeof(event->comm));
-    names->latest_tid = event->tid;
+    memcpy(recent->name, event->comm, sizeof(event->comm));
+    recent->tid = event->tid;
     return is_news && !is_about_exec(event);
 }
 
