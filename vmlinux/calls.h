@@ -4,6 +4,7 @@
 #include "vmlinux/types.h"
 
 struct qstr___hashed {
+    u32 hash, len;
     u64 hash_len;
 } KERNEL_TYPE;
 

@@ -62,6 +62,10 @@ struct file {
     void *private_data;
 } KERNEL_TYPE;
 
+struct kiocb {
+    struct file *ki_filp;
+} KERNEL_TYPE;
+
 struct fdtable {
     unsigned int max_fds;
     struct file **fd;

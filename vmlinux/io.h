@@ -48,10 +48,6 @@ struct file___io {
     unsigned int f_flags, f_mode;
 } KERNEL_TYPE;
 
-struct kiocb {
-    struct file *ki_filp;
-} KERNEL_TYPE;
-
 struct tty_file_private {
     struct file *file;
 } KERNEL_TYPE;

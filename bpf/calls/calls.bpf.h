@@ -3,6 +3,7 @@
 
 #include "bpf/calls/capture.bpf.h"
 #include "bpf/calls/frames.bpf.h"
+#include "bpf/core/files.bpf.h"
 #include "bpf/core/ring.bpf.h"
 #include "bpf/core/syscall_hooks.bpf.h"
 
@@ -115,7 +116,6 @@ static __always_inline struct traced_thread *thread_of(struct task_struct *curre
         if (sent) {                                                                                \
             sign_as(sent, start, last_ns);                                                         \
             __builtin_memcpy(sent + 1, start + 1, fixed_bytes - sizeof(*sent));                    \
-            scratch->sent_address = (u64)sent;                                                     \
             if (room_bytes)                                                                        \
                 bpf_probe_read_kernel((void *)sent + fixed_bytes, room_bytes, scratch->items);     \
             ring_submit(sent);                                                                     \
@@ -147,32 +147,53 @@ static __always_inline bool send_with_items(const struct record *start, u32 fixe
     return is_sent;
 }
 
-static __always_inline struct file *file_of(struct task_struct *task, u32 fd)
+/* Of a typed pointer the verifier lets only the distance to another one be a number. */
+static __always_inline u64 address_of(void *pointer, struct task_struct *task, const bool is_typed)
 {
-    struct fdtable *table = task->files->fdt;
-    struct file *file = NULL;
+    u64 number = (u64)pointer;
 
-    if (fd < table->max_fds)
-        bpf_probe_read_kernel(&file, sizeof(void *), table->fd + fd);
-    return file;
+    if (is_typed)
+        asm volatile("%0 -= %1" : "+r"(number) : "r"(task));
+    return number;
+}
+
+static __always_inline u32 find_signature(struct task_struct *task, u32 fd, u64 salt,
+                                          const bool is_typed)
+{
+    const u64 odd = 0x9e3779b97f4a7c15ULL;
+    struct file *file = find_file(task, fd, is_typed);
+    void *path[2] = {0};
+    u64 sum = salt;
+
+    if (file) {
+        if (is_typed) {
+            path[0] = file->f_path.mnt;
+            path[1] = file->f_path.dentry;
+        } else {
+            bpf_core_read(path, sizeof(path), &file->f_path);
+        }
+
+        struct dentry___hashed *dentry = path[1];
+        u64 name = is_typed ? (u64)dentry->d_name.len << 32 | dentry->d_name.hash
+                            : BPF_CORE_READ(dentry, d_name.hash_len);
+        /* Pipes and sockets have empty names, and differ only in their inodes. */
+        if (!(name >> 32) || !(u32)name) {
+            struct inode *inode = FIELD(is_typed, file, f_inode);
+
+            name ^= FIELD(is_typed, inode, i_ino) * odd;
+        }
+        for (int i = 0; i < 2; i++)
+            sum = sum * odd + address_of(path[i], task, is_typed);
+        sum = sum * odd + name;
+    }
+    return (sum * odd + fd) * odd >> 32 | 1;
 }
 
 /* Changes when the descriptor is reopened or its file renamed. Addresses alone are soon reused. */
-static __always_inline u32 signature_of(struct file *file, u32 fd, u64 salt)
+static __always_inline u32 signature_of(struct task_struct *task, u32 fd,
+                                        const struct traced_thread *thread)
 {
-    const u64 odd = 0x9e3779b97f4a7c15ULL;
-    u64 path[2] = {0};
-
-    if (!file)
-        return (salt * odd + fd) * odd >> 32 | 1;
-    bpf_core_read(path, sizeof(path), &file->f_path);
-
-    struct dentry___hashed *dentry = (struct dentry___hashed *)path[1];
-    u64 name = BPF_CORE_READ(dentry, d_name.hash_len);
-    /* Pipes and sockets have empty names, and differ only in their inodes. */
-    if (!(name >> 32) || !(u32)name)
-        name ^= BPF_CORE_READ(file, f_inode, i_ino) * odd;
-    return ((((salt * odd + path[0]) * odd + path[1]) * odd + name) * odd + fd) * odd >> 32 | 1;
+    return IN_CHEAPEST_FORM(find_signature, task, fd, thread->names_salt);
 }
 
 /* Carries out one step, given as its op, argument and size from the low byte up. */
@@ -194,13 +215,13 @@ __noinline int run_step(u32 id, u32 step, u32 is_compat, struct traced_thread *t
     if ((int)value < 0)
         return 0;
 
-    struct file *file = file_of(task, value);
     if (op == CAPTURE_DISK)
-        return capture_disk(id, (u64)file);
+        return capture_disk(id, (u64)file_of(task, value));
 
-    u32 signature = signature_of(file, value, thread->names_salt);
+    /* First, so that a change in between shows as a change the next time. */
+    u32 signature = signature_of(task, value, thread);
     u32 *named = &thread->named_files[value % NAMED_FILES];
-    if (*named != signature && !capture_file(id, arg, value, (u64)file))
+    if (*named != signature && !capture_file(id, arg, value, (u64)file_of(task, value)))
         return 0;
     *named = op == CAPTURE_FILE ? signature : 0;
     return 0;

@@ -43,7 +43,6 @@ struct scratch {
         struct dentry *dentry;
     } root;
     u64 path_bytes;
-    u64 sent_address;           /* of the latest record, in its ring */
     struct fs_struct *other_fs; /* where the task is not the running one */
     u8 items[ITEMS_START_BYTES + CAPTURE_ITEM_BYTES + 1024];
 };

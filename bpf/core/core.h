@@ -76,10 +76,14 @@ struct cgroup_path {
     __u32 is_whole; /* or else its end, as seen from a cgroup namespace */
 };
 
+/* The number of no helper. A call of it is harmless as long as it is never reached. */
+#define CAST_PLACEHOLDER 0xca57
+
 struct core_config {
     struct name_glob name;
     struct cgroup_path cgroup_path;
     __u32 ring_bytes;
+    __u32 kiocb_type_id; /* 0 if the kernel cannot cast pointers, as before 6.2 */
     __u8 target_mode;
     __u8 follows_children;
     __u8 in_root_pid_namespace;

@@ -79,14 +79,64 @@ __noinline long send_arguments(u32 id, u32 type, struct traced_thread *thread)
  * A ring is too large for the caches, so each record would wait for memory as it is submitted.
  * Reading ahead takes those misses side by side. In a tight loop the CPU does that by itself.
  */
-static __always_inline void warm_ring(struct scratch *scratch, struct traced_thread *thread)
+static __always_inline void warm_ring(const void *record, struct traced_thread *thread)
 {
     if (++thread->results_since_warmed < WARMED_CALLS)
         return;
-    if (thread->last_ns - thread->warmed_ns > WARMED_CALLS * TIGHT_LOOP_NS)
-        bpf_probe_read_kernel(scratch->items, WARMED_BYTES, (void *)scratch->sent_address + 256);
+
+    struct scratch *scratch = scratch_of(SCRATCH_EXIT);
+    if (scratch && thread->last_ns - thread->warmed_ns > WARMED_CALLS * TIGHT_LOOP_NS)
+        bpf_probe_read_kernel(scratch->items, WARMED_BYTES, record + 256);
     thread->results_since_warmed = 0;
     thread->warmed_ns = thread->last_ns;
+}
+
+/* Most calls have no items, and go straight to the ring: a call of a BPF function is dear. */
+static __always_inline bool send_bare_entry(struct task_struct *task, struct pt_regs *regs,
+                                            struct traced_thread *thread, u32 index)
+{
+    const volatile struct capture_step *steps = plan_of(index)->on_entry;
+    u64 args[CALL_ARGS];
+
+    if (calls_config.wants_stack_point || explain_config.paths.starts)
+        return false;
+    arch_syscall_args(regs, index >= CALL_NUMBERS, args);
+    if (steps[0].op &&
+        (steps[0].op != CAPTURE_FILE || steps[0].arg || steps[1].op ||
+         thread->named_files[args[0] % NAMED_FILES] != signature_of(task, args[0], thread)))
+        return false;
+    thread->is_deferred = thread->has_faulted = false;
+    thread->sequence++;
+
+    struct call_entry *entry = ring_reserve(RECORD_CALL_ENTRY, sizeof(*entry), RING_EVENT);
+    if (!entry) {
+        thread->entered_ns = bpf_ktime_get_ns();
+        return true;
+    }
+    sign(&entry->header, thread, index);
+    __builtin_memcpy(entry->args, args, sizeof(args));
+    entry->point = (struct stack_point){0};
+    entry->item_bytes = entry->entered_cpu = entry->entered_ns = 0;
+    entry->number = thread->number;
+    ring_submit(entry);
+    thread->entered_ns = thread->last_ns;
+    return true;
+}
+
+static __always_inline void send_bare_exit(long result, struct traced_thread *thread)
+{
+    struct call_exit *exit = ring_reserve(RECORD_CALL_EXIT, sizeof(*exit), RING_EVENT);
+
+    thread->sequence++;
+    if (!exit)
+        return;
+    sign(&exit->header, thread, thread->index);
+    exit->result = result;
+    exit->entered_ns = thread->entered_ns;
+    exit->item_bytes = 0;
+    exit->number = thread->number;
+    warm_ring(exit, thread);
+    ring_submit(exit);
 }
 
 __noinline int send_result(long result, struct traced_thread *thread)
@@ -99,9 +149,8 @@ __noinline int send_result(long result, struct traced_thread *thread)
 
     struct call_exit exit = {header_for(thread, RECORD_CALL_EXIT, thread->index), result,
                              thread->entered_ns, scratch->used_bytes, thread->number};
-    if (send_with_items(&exit.header, sizeof(exit), scratch, RING_EVENT, &thread->last_ns))
-        warm_ring(scratch, thread);
-    else if (scratch->used_bytes)
+    if (!send_with_items(&exit.header, sizeof(exit), scratch, RING_EVENT, &thread->last_ns) &&
+        scratch->used_bytes)
         forget_names(thread);
     return 0;
 }
@@ -147,6 +196,9 @@ static __always_inline void enter_syscall(struct task_struct *task, struct pt_re
             defer_entry(thread);
             return;
         }
+    } else if (!explains && !calls_config.deferral.is_on && !(flags & PLAN_SYNCS) &&
+               send_bare_entry(task, regs, thread, index)) {
+        return;
     }
 
     struct scratch *scratch = scratch_of(SCRATCH_ENTRY);
@@ -219,6 +271,30 @@ __noinline int send_arguments_on_exit(struct traced_thread *thread)
     return 0;
 }
 
+static __always_inline void send_full_exit(struct task_struct *task, struct pt_regs *regs,
+                                           long result, struct traced_thread *thread,
+                                           bool owes_arguments, bool explains)
+{
+    const volatile struct call_plan *plan = plan_of(thread->index);
+    struct scratch *scratch = scratch_of(SCRATCH_EXIT);
+
+    if (!scratch)
+        return;
+    arch_syscall_args(regs, thread->index >= CALL_NUMBERS, scratch->values);
+    if (owes_arguments && !((plan->flags & PLAN_EXECS) && !result)) {
+        send_arguments_on_exit(thread);
+        if (explains)
+            explain_note_paths(task, SCRATCH_EXIT);
+    }
+    scratch->used_bytes = 0;
+    scratch->values[CALL_RESULT] = result;
+    if (result >= 0 && plan->on_exit[0].op)
+        run_plan(SCRATCH_EXIT, false, thread);
+    if (explains)
+        explain_syscall_exit(task, thread, result);
+    send_result(result, thread);
+}
+
 static __always_inline void exit_syscall(struct task_struct *task, struct pt_regs *regs,
                                          long result, bool explains)
 {
@@ -236,27 +312,13 @@ static __always_inline void exit_syscall(struct task_struct *task, struct pt_reg
     if (is_deferred && settle_deferred(thread, (u64)result >= (u64)-4095))
         return;
 
-    struct scratch *scratch = scratch_of(SCRATCH_EXIT);
-    if (!scratch)
-        return;
-
-    const volatile struct call_plan *plan = plan_of(index);
     bool owes_arguments = is_deferred || thread->has_faulted;
-    if (owes_arguments || plan->on_exit[0].op)
-        arch_syscall_args(regs, index >= CALL_NUMBERS, scratch->values);
     follow_name(task, thread);
-    if (owes_arguments && !((plan->flags & PLAN_EXECS) && !result)) {
-        send_arguments_on_exit(thread);
-        if (explains)
-            explain_note_paths(task, SCRATCH_EXIT);
-    }
-    scratch->used_bytes = 0;
-    scratch->values[CALL_RESULT] = result;
-    if (result >= 0 && plan->on_exit[0].op)
-        run_plan(SCRATCH_EXIT, false, thread);
-    if (explains)
-        explain_syscall_exit(task, thread, result);
-    send_result(result, thread);
+    if (explains || calls_config.deferral.is_on || owes_arguments ||
+        (result >= 0 && plan_of(index)->on_exit[0].op))
+        send_full_exit(task, regs, result, thread, owes_arguments, explains);
+    else
+        send_bare_exit(result, thread);
     thread->entered_ns = 0;
     if (thread->is_syncing) {
         thread->is_syncing = false;

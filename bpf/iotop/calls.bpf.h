@@ -3,37 +3,11 @@
 
 #include "bpf/iotop/files.bpf.h"
 #include "bpf/iotop/titles.bpf.h"
+#include "bpf/core/files.bpf.h"
 #include "bpf/core/syscall_hooks.bpf.h"
 
 /* One call carries at most this many messages or AIO requests, squared. */
 #define BATCH_STEP 64
-
-/* User space turns this call into one of the kernel's bpf_rdonly_cast, which came in 6.2. */
-static void *(*const rdonly_cast)(u64 address, u32 type_id) = (void *)CAST_PLACEHOLDER;
-
-/* A pointer whose type the verifier knows is read with a plain load, which is far cheaper. */
-#define FIELD(is_typed, pointer, field)                                                            \
-    ((is_typed) ? (pointer)->field : BPF_CORE_READ(pointer, field))
-
-static __always_inline struct file *find_file(struct task_struct *task, u32 fd, const bool is_typed)
-{
-    struct fdtable *table = task->files->fdt;
-    u64 slot = (u64)table->fd + fd * sizeof(struct file *);
-    struct file *file = NULL;
-
-    if (fd >= table->max_fds)
-        return NULL;
-    /* Only a struct can be cast to, and this one starts with a pointer to a file. */
-    if (is_typed)
-        return ((struct kiocb *)rdonly_cast(slot, config.kiocb_type_id))->ki_filp;
-    bpf_probe_read_kernel(&file, sizeof(file), (void *)slot);
-    return file;
-}
-
-static __always_inline struct file *file_of(struct task_struct *task, u32 fd)
-{
-    return find_file(task, fd, false);
-}
 
 /* Terminals have a dozen major numbers, but each one's private data points back at its file. */
 static __always_inline bool is_terminal(struct file *file, const bool is_typed)
@@ -365,10 +339,7 @@ static __always_inline void leave_call(struct task_struct *task, struct pt_regs 
         leave_rare_call(kind, result);
     } else if (kind && result >= 0) {
         arch_syscall_args(regs, is_compat, args);
-        if (config.kiocb_type_id)
-            count_plain_call(task, args[0], direction, result, true);
-        else
-            count_plain_call(task, args[0], direction, result, false);
+        IN_CHEAPEST_FORM(count_plain_call, task, args[0], direction, result);
     }
 }
 

@@ -102,14 +102,10 @@ enum io_call_kind {
 
 #define CALL_NUMBER_LIMIT 512
 
-/* The number of no helper. A call of it is harmless as long as it is never reached. */
-#define CAST_PLACEHOLDER 0xca57
-
 struct iotop_config {
     __u8 call_kinds[2][CALL_NUMBER_LIMIT]; /* native, then 32-bit */
     __u8 page_shift;
     __u8 has_titles, has_files, has_paths;
-    __u32 kiocb_type_id; /* 0 if the kernel cannot cast pointers */
     __u8 uring_passes_cqe;
 };
 

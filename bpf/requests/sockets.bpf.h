@@ -1,6 +1,7 @@
 /* Finds the socket behind a descriptor, and remembers what is known of it. */
 #pragma once
 
+#include "bpf/core/files.bpf.h"
 #include "bpf/requests/thread.bpf.h"
 #include "vmlinux/sockets.h"
 
@@ -25,26 +26,28 @@ enum socket_side {
 
 static __always_inline struct file *file_at(u32 fd)
 {
-    struct fdtable *table = bpf_get_current_task_btf()->files->fdt;
-    struct file *file = NULL;
+    return file_of(bpf_get_current_task_btf(), fd);
+}
 
-    if (fd < table->max_fds)
-        bpf_probe_read_kernel(&file, sizeof(void *), table->fd + fd);
-    return file;
+static __always_inline u64 find_socket_number(u32 fd, const bool is_typed)
+{
+    struct file *file = find_file(bpf_get_current_task_btf(), fd, is_typed);
+    struct inode *inode = file ? FIELD(is_typed, file, f_inode) : NULL;
+
+    if (!inode || (FIELD(is_typed, inode, i_mode) & S_IFMT) != S_IFSOCK)
+        return 0;
+    return FIELD(is_typed, inode, i_ino);
 }
 
 /* 0 unless it is a socket. */
-static __always_inline u64 socket_number(struct file *file)
+static __always_inline u64 socket_number(u32 fd)
 {
-    struct inode *inode = file ? BPF_CORE_READ(file, f_inode) : NULL;
-
-    if (!inode || (BPF_CORE_READ(inode, i_mode) & S_IFMT) != S_IFSOCK)
-        return 0;
-    return BPF_CORE_READ(inode, i_ino);
+    return find_socket_number(fd, false);
 }
 
-static __always_inline struct sock *sock_of(struct file *file)
+static __always_inline struct sock *sock_of(u32 fd)
 {
+    struct file *file = file_at(fd);
     struct socket *socket = BPF_CORE_READ(file, private_data);
 
     return BPF_CORE_READ(socket, sk);
@@ -81,12 +84,10 @@ static __always_inline struct unix_address *unix_name(struct sock *sock, bool of
 /* An accepted socket inherits its listener's backlog, or its name. */
 __noinline int side_of_socket(u32 fd)
 {
-    struct file *file = file_at(fd);
-
-    if (!socket_number(file))
+    if (!socket_number(fd))
         return SIDE_UNKNOWN;
 
-    struct sock *sock = sock_of(file);
+    struct sock *sock = sock_of(fd);
     if (BPF_CORE_READ(sock, __sk_common.skc_family) != SOCKET_FAMILY_UNIX)
         return BPF_CORE_READ((struct sock___stream *)sock, sk_max_ack_backlog) ? SIDE_ACCEPTED
                                                                                : SIDE_CONNECTED;

@@ -48,11 +48,10 @@ static __always_inline void add_socket_facts(struct connection_record *record,
                                              const struct request_thread *thread,
                                              struct socket_state *state)
 {
-    struct file *file = file_at(thread->fd);
-    u64 number = socket_number(file);
+    u64 number = socket_number(thread->fd);
 
     if (number)
-        describe_peer(record, sock_of(file));
+        describe_peer(record, sock_of(thread->fd));
     if (thread->is_tls)
         adopt_socket(record, state, number);
 }

@@ -5,6 +5,7 @@ import re
 import signal
 from pathlib import Path
 from subprocess import PIPE
+from unittest import mock
 
 import harness
 from flow_trace import FIXTURES, FLOW, FlowTestCase, tell
@@ -89,9 +90,19 @@ class Decoding(FlowTestCase):
         self.assertEqual(trace.one("exit", name="openat", path="/etc/passwd")["ret"], 4)
 
     def test_a_descriptor_that_is_reused_gets_each_new_name(self):
-        trace = self.trace("-e", "pwrite64", "--", CALLS, "reopen", 500)
-        paths = [call["path"] for call in trace.of("enter")]
-        self.assertEqual(paths, [str(self.folder / f"file{i}") for i in range(500)])
+        for hidden in "", "bpf_rdonly_cast":
+            with self.subTest(hidden), mock.patch.dict(os.environ, TRACEKIT_WITHOUT=hidden):
+                trace = self.trace("-e", "pwrite64", "--", CALLS, "reopen", 500)
+                paths = [call["path"] for call in trace.of("enter")]
+                self.assertEqual(paths, [str(self.folder / f"file{i}") for i in range(500)])
+
+    def test_a_file_that_is_renamed_between_two_writes_gets_its_new_name(self):
+        script = "exec >old; echo; echo; mv old new; echo; echo"
+        for hidden in "", "bpf_rdonly_cast":
+            with self.subTest(hidden), mock.patch.dict(os.environ, TRACEKIT_WITHOUT=hidden):
+                trace = self.trace("-e", "write", "--", "sh", "-c", script)
+                names = [Path(call["path"]).name for call in trace.of("enter")]
+                self.assertEqual(names, ["old", "old", "new", "new"])
 
     def test_long_and_hostile_paths(self):
         deep = self.folder.joinpath(*["d" * 200] * 15)

@@ -36,6 +36,12 @@ CASES = {
     ),
     "faults": (f"stacksample --mode faults -- {GROW} || true", r"main::grow"),
     "memory": (f"stacksample --mode memory -- {GROW} || true", r"main::grow"),
+    "first_try": (
+        "for tool in flow 'flow --requests --why' iotop-bpf stacksample; do\n"
+        "    $tool --verbose -- true 2>&1 | grep -o 'trying again\\|: tracing$'\n"
+        "done",
+        r"\A(: tracing\n){4}\Z",
+    ),
     "record": (
         f"stacksample record --requests /tmp/db -- {COPY}; iotop-bpf --read /tmp/db -b",
         r"\bdd\b",

@@ -1,6 +1,7 @@
 #include "core/cpus.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <stdlib.h>
 
 #include "core/file.h"
@@ -34,4 +35,12 @@ bool *cpus_online(size_t *count)
         return NULL;
     }
     return is_online;
+}
+
+size_t cpus_allowed_count(void)
+{
+    cpu_set_t cpus;
+
+    /* It fails where there are more CPUs than the set holds. */
+    return sched_getaffinity(0, sizeof(cpus), &cpus) ? CPU_SETSIZE : (size_t)CPU_COUNT(&cpus);
 }

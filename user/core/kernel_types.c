@@ -1,6 +1,5 @@
 #include "core/kernel_types.h"
 
-#include <bpf/bpf.h>
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
@@ -18,22 +17,14 @@
 #include "core/out.h"
 
 #define HOOK_NAME_BYTES 128
-
-static const struct section {
-    const char *pattern, *type_prefix;
-    enum bpf_attach_type attach_type;
-    __u32 flags;
-} sections[] = {
-    {"tp_btf+", "btf_trace_", BPF_TRACE_RAW_TP, 0},
-    {"iter+", "bpf_iter_", BPF_TRACE_ITER, 0},
-    {"iter.s+", "bpf_iter_", BPF_TRACE_ITER, BPF_F_SLEEPABLE},
-};
+#define CAST_FUNCTION "bpf_rdonly_cast"
+#define CAST_STRUCT "kiocb"
 
 /* libbpf's section handlers are global, so this is too. */
 static struct {
     struct btf *all;
     struct intern *names; /* of the types and hooks that the object needs */
-    __u32 *hook_ids;      /* by the number of the name */
+    __u32 *ids;           /* by the number of the name */
     int subset_fd;
     char subset_path[32];
 } kernel = {.subset_fd = -1};
@@ -87,12 +78,12 @@ void kernel_types_forget(void)
 {
     btf__free(kernel.all);
     intern_free(kernel.names);
-    free(kernel.hook_ids);
+    free(kernel.ids);
     if (kernel.subset_fd >= 0)
         close(kernel.subset_fd);
     kernel.all = NULL;
     kernel.names = NULL;
-    kernel.hook_ids = NULL;
+    kernel.ids = NULL;
     kernel.subset_fd = -1;
 }
 
@@ -111,58 +102,41 @@ bool kernel_types_are_cut(void)
 /* The name of the type that stands for the program's hook, or false if it has no such hook. */
 static bool name_hook(const struct bpf_program *program, char name[HOOK_NAME_BYTES])
 {
-    const char *hook = strchr(bpf_program__section_name(program), '/');
-
-    for (size_t i = 0; hook && i < ARRAY_LEN(sections); i++) {
-        if (sections[i].attach_type == bpf_program__expected_attach_type(program)) {
-            snprintf(name, HOOK_NAME_BYTES, "%s%s", sections[i].type_prefix, hook + 1);
-            return true;
-        }
-    }
-    return false;
+    if (bpf_program__type(program) != BPF_PROG_TYPE_TRACING)
+        return false;
+    snprintf(name, HOOK_NAME_BYTES, "%s%s",
+             bpf_program__expected_attach_type(program) == BPF_TRACE_ITER ? "bpf_iter_"
+                                                                          : "btf_trace_",
+             strchr(bpf_program__section_name(program), '/') + 1);
+    return true;
 }
 
-static int set_hook_id(struct bpf_program *program, struct bpf_prog_load_opts *options,
-                       long section)
+static __u32 id_of(const char *name)
 {
-    char name[HOOK_NAME_BYTES] = "";
-
-    name_hook(program, name);
-    options->prog_flags |= sections[section].flags;
-    options->attach_prog_fd = 0;
-    options->attach_btf_id = kernel.hook_ids[intern_find(kernel.names, name, strlen(name))];
-    return 0;
+    return kernel.ids[intern_find(kernel.names, name, strlen(name))];
 }
 
-static int attach_tracepoint(const struct bpf_program *program, long section,
-                             struct bpf_link **link)
+unsigned kernel_types_hook_id(const struct bpf_program *program)
 {
-    (void)section;
-    *link = bpf_program__attach_trace(program);
-    return *link ? 0 : -errno;
+    char name[HOOK_NAME_BYTES];
+
+    return name_hook(program, name) ? id_of(name) : 0;
 }
 
-const struct bpf_object_open_opts *kernel_types_open_options(void)
+struct kernel_cast kernel_types_cast(void)
 {
-    static struct bpf_object_open_opts options = {.sz = sizeof(options)};
-    static bool is_registered;
+    struct kernel_cast cast = {id_of(CAST_FUNCTION), id_of(CAST_STRUCT)};
 
-    for (size_t i = 0; !is_registered && i < ARRAY_LEN(sections); i++) {
-        LIBBPF_OPTS(libbpf_prog_handler_opts, handler, .cookie = (long)i,
-                    .prog_prepare_load_fn = set_hook_id,
-                    .prog_attach_fn =
-                        sections[i].attach_type == BPF_TRACE_RAW_TP ? attach_tracepoint : NULL);
+    return cast.function_id && cast.kiocb_id ? cast : (struct kernel_cast){0};
+}
 
-        libbpf_register_prog_handler(sections[i].pattern, BPF_PROG_TYPE_TRACING,
-                                     sections[i].attach_type, &handler);
-    }
-    is_registered = true;
+const char *kernel_types_subset_path(void)
+{
     /* libbpf reads the file only at the load, by when it has been written. */
     if (kernel.subset_fd < 0)
         kernel.subset_fd = memfd_create("kernel-types", MFD_CLOEXEC);
     snprintf(kernel.subset_path, sizeof(kernel.subset_path), "/proc/self/fd/%d", kernel.subset_fd);
-    options.btf_custom_path = kernel_types_are_cut() ? kernel.subset_path : NULL;
-    return &options;
+    return kernel_types_are_cut() ? kernel.subset_path : NULL;
 }
 
 static bool can_be_relocated(const struct btf_type *type)
@@ -193,7 +167,7 @@ static int collect_names(struct bpf_object *object)
         /* With a target of any kind, libbpf does not read the kernel's types for itself. */
         bpf_program__set_attach_target(program, INT_MAX, NULL);
     }
-    return 0;
+    return intern_string(kernel.names, CAST_FUNCTION) ? 0 : -ENOMEM;
 }
 
 static int find_named(struct btf_subset *subset)
@@ -205,14 +179,15 @@ static int find_named(struct btf_subset *subset)
             continue;
 
         const char *name = btf__name_by_offset(kernel.all, type->name_off);
-        if (btf_is_func(type) && strncmp(name, "bpf_iter_", strlen("bpf_iter_")) != 0)
+        if (btf_is_func(type) && (name[0] != 'b' || name[1] != 'p'))
             continue;
 
         uint32_t number = intern_find(kernel.names, name, strlen(name));
         if (!number || is_hidden(name))
             continue;
-        if (btf_is_func(type) || btf_is_typedef(type))
-            kernel.hook_ids[number] = id;
+        /* A struct may have the name of an iterator's function. */
+        if (btf_is_func(type) || btf_is_typedef(type) || !strcmp(name, CAST_STRUCT))
+            kernel.ids[number] = id;
         if (subset && !btf_is_func(type) && !btf_subset_add(subset, id))
             return -ENOMEM;
     }
@@ -228,9 +203,9 @@ int kernel_types_prepare(struct bpf_object *object)
     kernel.names = intern_new();
     if (!kernel.names || collect_names(object))
         return -ENOMEM;
-    kernel.hook_ids = calloc(intern_count(kernel.names) + 1, sizeof(*kernel.hook_ids));
+    kernel.ids = calloc(intern_count(kernel.names) + 1, sizeof(*kernel.ids));
 
-    struct btf_subset *subset = kernel.hook_ids ? btf_subset_new(kernel.all) : NULL;
+    struct btf_subset *subset = kernel.ids ? btf_subset_new(kernel.all) : NULL;
     int error = subset ? find_named(kernel_types_are_cut() && !is_chosen("empty") ? subset : NULL)
                        : -ENOMEM;
     struct out file;
@@ -248,8 +223,7 @@ const char *kernel_types_missing_hook(struct bpf_object *object)
     char name[HOOK_NAME_BYTES];
 
     bpf_object__for_each_program (program, object)
-        if (bpf_program__autoload(program) && name_hook(program, name) &&
-            !kernel.hook_ids[intern_find(kernel.names, name, strlen(name))])
+        if (bpf_program__autoload(program) && name_hook(program, name) && !id_of(name))
             return strchr(bpf_program__section_name(program), '/') + 1;
     return NULL;
 }

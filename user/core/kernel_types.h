@@ -14,7 +14,7 @@
 #define KERNEL_TYPES_CHOICE "TRACEKIT_BTF"
 
 struct bpf_object;
-struct bpf_object_open_opts;
+struct bpf_program;
 struct btf;
 
 /* NULL sets errno. It lasts until kernel_types_forget(). */
@@ -25,9 +25,19 @@ void kernel_types_forget(void);
 /* Whether libbpf gets the small BTF. */
 bool kernel_types_are_cut(void);
 
-/* Every BPF object is opened with these. Its programs cannot use bpf_core_type_id_kernel(). */
-const struct bpf_object_open_opts *kernel_types_open_options(void);
+/* For btf_custom_path. */
+const char *kernel_types_subset_path(void);
 /* Between the open and the load. Returns 0 or a negative errno. */
 int kernel_types_prepare(struct bpf_object *object);
-/* After that: a tracepoint or iterator that the load needs and the kernel lacks, or NULL. */
+
+/* The rest come after that. A tracepoint or iterator that the load needs and the kernel lacks, or
+ * NULL. */
 const char *kernel_types_missing_hook(struct bpf_object *object);
+/* For attach_btf_id; 0 if the program has no such hook. */
+unsigned kernel_types_hook_id(const struct bpf_program *program);
+
+/* What bpf/core/files.bpf.h needs. Zeroes where the kernel cannot cast. */
+struct kernel_cast {
+    unsigned function_id, kiocb_id;
+};
+struct kernel_cast kernel_types_cast(void);

@@ -13,10 +13,12 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "bpf/core/core.h"
 #include "core/file.h"
 #include "core/kernel_types.h"
 #include "core/log.h"
 #include "core/shortage.h"
+#include "core/verification.h"
 
 #define ITERATOR_READ_BYTES (32 * KIB)
 #define SPARE_DESCRIPTORS 3
@@ -150,7 +152,7 @@ static void preallocate_where_needed(struct bpf_object *object)
     }
 }
 
-int loader_load(struct bpf_object_skeleton *skeleton)
+int loader_load(struct bpf_object_skeleton *skeleton, struct core_config *config)
 {
     struct bpf_object *object = *skeleton->obj;
     int error = kernel_types_prepare(object);
@@ -163,10 +165,11 @@ int loader_load(struct bpf_object_skeleton *skeleton)
         log_error("this kernel lacks the BPF hook '%s', which these options need", hook);
         return -ENOENT;
     }
+    config->kiocb_type_id = kernel_types_cast().kiocb_id;
     preallocate_where_needed(object);
     error = check_descriptors(object);
     if (!error)
-        error = bpf_object__load_skeleton(skeleton);
+        error = verification_finish(bpf_object__load_skeleton(skeleton));
     if (error && error != -EPERM && error != -EMFILE && error != -ENOMEM && !memory_is_short() &&
         kernel_types_are_cut())
         start_anew_with_whole_types();

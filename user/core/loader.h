@@ -9,6 +9,7 @@
 struct bpf_link;
 struct bpf_object;
 struct bpf_object_skeleton;
+struct core_config;
 
 /* Checks privileges and BTF, and keeps libbpf quiet unless --verbose. Explains a failure. */
 int loader_prepare(void);
@@ -19,7 +20,7 @@ int loader_explain(const char *action, int error);
  * Explains a failure. If the small BTF of kernel_types.h may be its cause, the program starts anew
  * with the whole one, since libbpf loads an object only once. So nothing lasting comes before this.
  */
-int loader_load(struct bpf_object_skeleton *skeleton);
+int loader_load(struct bpf_object_skeleton *skeleton, struct core_config *config);
 
 /* Runs an iterator once, and appends what it writes to `output`, which may be NULL. */
 int loader_run_iterator(struct bpf_link *link, struct out *output);

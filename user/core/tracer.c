@@ -11,6 +11,7 @@
 
 #include "core/array.h"
 #include "core/clock.h"
+#include "core/kernel_types.h"
 #include "core/loader.h"
 #include "core/log.h"
 #include "core/ringset.h"
@@ -175,7 +176,7 @@ int tracer_load(struct tracer *tracer, struct bpf_object_skeleton *skeleton,
         targets_ignore_readers(tracer->targets);
     targets_configure(tracer->targets, tracer->object, config);
 
-    error = loader_load(skeleton);
+    error = loader_load(skeleton, config);
     if (error)
         return error;
     kernel_types_forget();

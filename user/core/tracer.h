@@ -17,9 +17,9 @@
  */
 #pragma once
 
-#include "core/kernel_types.h"
 #include "core/launch.h"
 #include "core/merge.h"
+#include "core/sections.h"
 #include "core/target_options.h"
 #include "core/wallclock.h"
 
@@ -41,6 +41,7 @@ struct tracer_counts {
 };
 
 struct bpf_link;
+struct bpf_object;
 struct bpf_object_skeleton;
 struct tracer;
 
@@ -49,7 +50,7 @@ struct tracer *tracer_new(const struct tracer_options *options, int *exit_status
 /* Detaches everything. Call it before the skeleton is destroyed. */
 void tracer_free(struct tracer *tracer);
 
-#define TRACER_OPEN(name) name##_bpf__open_opts(kernel_types_open_options())
+#define TRACER_OPEN(name) name##_bpf__open_opts(sections_open_options())
 #define TRACER_LOAD(tracer, opened)                                                                \
     tracer_load(tracer, (opened)->skeleton, &(opened)->rodata->core_config,                        \
                 &(opened)->bss->core_state)

@@ -1,9 +1,9 @@
 #include "flow/report.h"
 
 #include <inttypes.h>
-#include <sched.h>
 
 #include "calls/relatives.h"
+#include "core/cpus.h"
 #include "core/log.h"
 #include "core/out_file.h"
 
@@ -24,14 +24,8 @@ static struct writer *new_writer(const struct flow_options *options,
 /* The targets keep most of the machine. More than five only wait for the one that merges. */
 static size_t count_threads(const struct flow_options *options)
 {
-    cpu_set_t cpus;
-
-    if (options->thread_count)
-        return options->thread_count;
-    /* It fails where there are more CPUs than the set holds. */
-    return sched_getaffinity(0, sizeof(cpus), &cpus)
-               ? MOST_DEFAULT_THREADS
-               : min_u64(1 + (size_t)CPU_COUNT(&cpus) / 4, MOST_DEFAULT_THREADS);
+    return options->thread_count ? options->thread_count
+                                 : min_u64(1 + cpus_allowed_count() / 4, MOST_DEFAULT_THREADS);
 }
 
 int flow_output_open(struct flow_output *output, const struct flow_options *options,

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "core/clock.h"
+#include "core/kernel_types.h"
 #include "core/log.h"
 #include "io/usage_book.h"
 #include "process/cgroup_names.h"

@@ -19,8 +19,6 @@ enum kernel_feature {
     TRACE_URING_OVERFLOW,
     TRACE_DIRTY_FOLIO,
     TRACE_PROCESS_EXIT,
-    FUNCTION_CAST,
-    STRUCT_KIOCB,
     KERNEL_FEATURE_COUNT,
 };
 
@@ -32,26 +30,17 @@ struct kernel_features {
 /* In one pass, since each search of the kernel's types takes most of a millisecond. */
 static void find_features(struct kernel_features *kernel)
 {
-    static const struct {
-        const char *name;
-        unsigned kind;
-    } wanted[KERNEL_FEATURE_COUNT] = {
-        {"btf_trace_io_uring_complete", BTF_KIND_TYPEDEF},
-        {"btf_trace_io_uring_submit_req", BTF_KIND_TYPEDEF},
-        {"btf_trace_io_uring_submit_sqe", BTF_KIND_TYPEDEF},
-        {"btf_trace_io_uring_cqe_overflow", BTF_KIND_TYPEDEF},
-        {"btf_trace_writeback_dirty_folio", BTF_KIND_TYPEDEF},
-        {"btf_trace_sched_process_exit", BTF_KIND_TYPEDEF},
-        {"bpf_rdonly_cast", BTF_KIND_FUNC},
-        {"kiocb", BTF_KIND_STRUCT},
+    static const char *const wanted[KERNEL_FEATURE_COUNT] = {
+        "btf_trace_io_uring_complete",     "btf_trace_io_uring_submit_req",
+        "btf_trace_io_uring_submit_sqe",   "btf_trace_io_uring_cqe_overflow",
+        "btf_trace_writeback_dirty_folio", "btf_trace_sched_process_exit",
     };
 
     for (__u32 id = 1, count = btf__type_cnt(kernel->types); id < count; id++) {
         const struct btf_type *type = btf__type_by_id(kernel->types, id);
 
-        for (size_t i = 0; i < ARRAY_LEN(wanted); i++)
-            if (btf_kind(type) == wanted[i].kind && !kernel->ids[i] &&
-                !strcmp(btf__name_by_offset(kernel->types, type->name_off), wanted[i].name))
+        for (size_t i = 0; btf_is_typedef(type) && i < ARRAY_LEN(wanted); i++)
+            if (!strcmp(btf__name_by_offset(kernel->types, type->name_off), wanted[i]))
                 kernel->ids[i] = (int)id;
     }
 }
@@ -122,33 +111,6 @@ static void choose_titles(struct iotop_bpf *skeleton, const struct kernel_featur
     }
 }
 
-/*
- * Not left to libbpf as a weak symbol: 5.15 refuses one even in dead code, and libbpf 1.1 goes on
- * to search the modules for it, which needs CAP_SYS_ADMIN.
- */
-static void link_cast(struct bpf_program *program, int function_id)
-{
-    struct bpf_insn *code = (struct bpf_insn *)bpf_program__insns(program);
-
-    for (size_t i = 0; i < bpf_program__insn_cnt(program); i++) {
-        if (code[i].code == (BPF_JMP | BPF_CALL) && code[i].imm == CAST_PLACEHOLDER) {
-            code[i].src_reg = BPF_PSEUDO_KFUNC_CALL;
-            code[i].imm = function_id;
-        }
-    }
-}
-
-static void choose_cast(struct iotop_bpf *skeleton, const struct kernel_features *kernel)
-{
-    int function_id = kernel->ids[FUNCTION_CAST], kiocb_id = kernel->ids[STRUCT_KIOCB];
-
-    if (!function_id || !kiocb_id)
-        return;
-    skeleton->rodata->config.kiocb_type_id = (__u32)kiocb_id;
-    link_cast(skeleton->progs.sys_exit_btf, function_id);
-    link_cast(skeleton->progs.sys_exit_classic, function_id);
-}
-
 int iotop_choose_programs(struct iotop_bpf *skeleton, const struct program_needs *needs)
 {
     struct iotop_config *config = &skeleton->rodata->config;
@@ -159,7 +121,6 @@ int iotop_choose_programs(struct iotop_bpf *skeleton, const struct program_needs
     find_features(&kernel);
     syscall_hooks_choose(skeleton->obj, true);
     choose_titles(skeleton, &kernel, needs);
-    choose_cast(skeleton, &kernel);
     choose_uring(skeleton, &kernel);
     choose_files(skeleton, &kernel, needs);
     calls_configure(config);
