@@ -36,6 +36,13 @@ def quartiles(series: Series) -> tuple[float, float]:
     return ordered[index], ordered[-1 - index]
 
 
+def median_margin(series: Series) -> float:
+    """Half the width of the median's 95% confidence interval, from ranks alone."""
+    ordered = sorted(series)
+    index = max(0, round((len(ordered) - 1.96 * math.sqrt(len(ordered))) / 2) - 1)
+    return (ordered[-1 - index] - ordered[index]) / 2
+
+
 def differences(series: Series, base: Series) -> list[float]:
     """Round by round."""
     return [value - other for value, other in zip(series, base, strict=True)]

@@ -1,44 +1,21 @@
 """Redis under each tool, its peer, and empty programs on its hooks."""
 
-import time
-from dataclasses import dataclass
+import math
 from functools import partial
 from pathlib import Path
 
 from .. import peers
+from ..busy_redis import TRACED_S, Slowdown, busy_redis
 from ..context import Bench
 from ..hooks import hooks_of
-from ..process import Argv, Process
-from ..realwork import free_port, redis_server
+from ..process import Argv
 from ..report import at_most
-from ..stats import interleave, median, ratios
+from ..stats import interleave, median, median_margin
 from ..traces import FlowCounts
 from ..units import count, times
 
-# A tracer reads symbols and touches its rings just after it attaches.
-WARM_UP_S = 0.15
 ABOVE_EMPTY = 0.02
-
-
-@dataclass(frozen=True)
-class Cost:
-    wall_s: float
-    server_cpu_s: float
-    stderr: str
-
-
-def under(bench: Bench, server: Process, load: Argv, tracer: Argv, ready: str) -> Cost:
-    def measure() -> tuple[float, float]:
-        time.sleep(WARM_UP_S)
-        before_s = server.cpu_s()
-        return bench.run(load).wall_s, server.cpu_s() - before_s
-
-    if not tracer:
-        return Cost(*measure(), "")
-    with bench.start(tracer) as process:
-        process.wait_for_stderr(ready)
-        costs = measure()
-        return Cost(*costs, process.stop().stderr)
+FIELDS = {"wall": "", "server_cpu": ", the server's CPU time"}
 
 
 def tracers(bench: Bench, pid: int, output: Path) -> dict[str, tuple[Argv, str]]:
@@ -61,7 +38,7 @@ def tracers(bench: Bench, pid: int, output: Path) -> dict[str, tuple[Argv, str]]
         "flow --min 10ms": ours("flow", "--min", "10ms", "-o", output),
         "flow -c": ours("flow", "-c", "-o", output),
         "flow's hooks": empty("flow"),
-        "nothing": ([], ""),
+        "nothing": (["sh", "-c", "echo resting >&2; exec sleep 60"], "resting"),
         "stacksample": ours("stacksample", "-o", output),
         "stacksample's hooks": empty("stacksample"),
         "perf, DWARF": perf(peers.stack_events()),
@@ -70,47 +47,48 @@ def tracers(bench: Bench, pid: int, output: Path) -> dict[str, tuple[Argv, str]]
     }
 
 
-def report(bench: Bench, runs: dict[str, list[Cost]]) -> None:
-    def slowdown(name: str, field: str = "wall_s") -> list[float]:
-        ours, bare = ([getattr(cost, field) for cost in runs[key]] for key in (name, "nothing"))
-        return ratios(ours, bare)
+def report(bench: Bench, runs: dict[str, list[Slowdown]]) -> None:
+    def slowdown(name: str, field: str = "wall") -> list[float]:
+        return [getattr(result, field) for result in runs[name]]
 
-    def against_goal(name: str, goal: float, field: str = "wall_s") -> None:
-        hooks = slowdown(f"{name.split()[0]}'s hooks", field)
-        bound = median(hooks) + ABOVE_EMPTY if median(hooks) > goal else goal
-        what = "" if field == "wall_s" else ", the server's CPU time"
-        bench.report.figure(f"`{name}`{what}", times, slowdown(name, field), at_most(bound))
+    def against_goal(name: str, goal: float, field: str = "wall") -> None:
+        hooks = median(slowdown(f"{name.split()[0]}'s hooks", field))
+        bound = at_most(hooks + ABOVE_EMPTY if hooks > goal else goal)
+        bench.report.figure(f"`{name}`{FIELDS[field]}", times, slowdown(name, field), bound)
 
-    peer = "`perf record -e 'raw_syscalls:*'`"
-    bench.report.compare(
-        "`flow`", times, slowdown("flow"), peer, slowdown("perf, syscalls"), at_most(1)
-    )
-    lost = sum(FlowCounts.parse(cost.stderr).lost for cost in runs["flow"])
-    bench.report.figure("events that it lost", count, [lost], at_most(0))
-    for field, what in ("wall_s", ""), ("server_cpu_s", ", the server's CPU time"):
+    for field, what in FIELDS.items():
+        perf = slowdown("perf, syscalls", field)
+        against_goal("flow", median(perf), field)
+        bench.report.figure(f"`perf record -e 'raw_syscalls:*'`{what}", times, perf)
         against_goal("flow --min 10ms", 1.05, field)
         against_goal("flow -c", 1.05, field)
         bench.report.figure(f"empty programs there{what}", times, slowdown("flow's hooks", field))
+    lost = sum(FlowCounts.parse(result.stderr).lost for result in runs["flow"])
+    bench.report.figure("events that `flow` lost", count, [lost], at_most(0))
     for name, goal in ("iotop-bpf", 1.05), ("stacksample", 1.02):
         against_goal(name, goal)
         bench.report.figure("empty programs there", times, slowdown(f"{name}'s hooks"))
     bench.report.figure("`perf record --call-graph dwarf`", times, slowdown("perf, DWARF"))
+    bench.report.figure("no tracer, as a check of the method", times, slowdown("nothing"))
+
+    margin = median([median_margin(slowdown(name)) for name in runs])
+    rounds = math.ceil(len(runs["flow"]) * (margin / ABOVE_EMPTY) ** 2)
+    bench.report.note(
+        f"A typical median here is good to {margin:.3f} either way, with 95% confidence. "
+        f"To settle {ABOVE_EMPTY} takes about {rounds} rounds."
+    )
 
 
 def run(bench: Bench) -> None:
-    bench.need("perf", "taskset")
-    rounds, requests, port = bench.pick(15, quick=1), bench.pick(15_000, quick=1000), free_port()
+    bench.need("perf")
+    rounds = bench.pick(25, quick=1)
     bench.report.note(
-        f"The time of {2 * requests:,} requests on loopback against the untraced time, in {rounds} "
-        "rounds. The server and its client have a CPU each, and only the server is traced. Where "
-        f"empty programs on a tool's hooks miss the goal, it is their figure plus {ABOVE_EMPTY}."
+        f"The time per request over {TRACED_S} s under a tracer, against that just before and "
+        f"after it, in {rounds} rounds. The server and its client have a CPU each, and only the "
+        "server is traced. Where empty programs on a tool's hooks miss the goal, it is their "
+        f"figure plus {ABOVE_EMPTY}."
     )
-    log = bench.folder / "redis.log"
-    settings: Argv = ["--bind", "127.0.0.1", "--port", port, "--save", ""]
-    load: Argv = ["taskset", "-c", 1, "redis-benchmark", "-h", "127.0.0.1", "-p", port, "-q"]
-    load = [*load, "-t", "set,get", "-n", requests]
-    with bench.start(["taskset", "-c", 0, redis_server(bench), *settings], stdout=log) as server:
-        server.wait_until(lambda: "Ready to accept" in log.read_text(), "start Redis")
-        choices = tracers(bench, server.pid, bench.folder / "output")
-        variants = {name: partial(under, bench, server, load, *choices[name]) for name in choices}
+    with busy_redis(bench) as redis:
+        choices = tracers(bench, redis.server.pid, bench.folder / "output")
+        variants = {name: partial(redis.under, *choice) for name, choice in choices.items()}
         report(bench, interleave(rounds, variants))

@@ -3,35 +3,28 @@
 from functools import partial
 
 from .. import peers
+from ..busy_redis import busy_redis
 from ..context import Bench
 from ..flowrun import run_flow
 from ..process import Argv, Failure
-from ..realwork import free_port, redis_server
 from ..report import at_most
 from ..stats import added_costs, interleave
-from ..units import seconds, size
+from ..units import seconds, size, times
 from ..workloads import Workload, traced_shell
-from .redis import under
 
 
 def on_redis(bench: Bench) -> None:
-    requests, port, log = bench.pick(15_000, quick=1000), free_port(), bench.folder / "redis.log"
-    settings: Argv = ["--bind", "127.0.0.1", "--port", port, "--save", ""]
-    load: Argv = ["taskset", "-c", 1, "redis-benchmark", "-h", "127.0.0.1", "-p", port, "-q"]
-    load = [*load, "-t", "set,get", "-n", requests]
-    with bench.start(["taskset", "-c", 0, redis_server(bench), *settings], stdout=log) as server:
-        server.wait_until(lambda: "Ready to accept" in log.read_text(), "start Redis")
-        plain: Argv = [bench.tool("flow"), "--verbose", "--min", "10ms", "-p", server.pid]
+    with busy_redis(bench) as redis:
+        plain: Argv = [bench.tool("flow"), "--verbose", "--min", "10ms", "-p", redis.server.pid]
         runs = interleave(
-            bench.pick(11, quick=1),
+            bench.pick(15, quick=1),
             {
-                name: partial(under, bench, server, load, tracer, ": tracing\n")
-                for name, tracer in (("why", [*plain, "--why"]), ("plain", plain))
+                "why": lambda: redis.under([*plain, "--why"]).wall,
+                "plain": lambda: redis.under(plain).wall,
             },
         )
-    why_s, plain_s = ([cost.wall_s for cost in runs[name]] for name in ("why", "plain"))
-    name = f"{2 * requests:,} Redis requests under `--min 10ms --why`"
-    bench.report.compare(name, seconds, why_s, "`--min 10ms`", plain_s, at_most(1.1))
+    name = "Redis's slowdown under `--min 10ms --why`"
+    bench.report.compare(name, times, runs["why"], "`--min 10ms`", runs["plain"], at_most(1.1))
 
 
 def stack_cost(bench: Bench) -> None:
@@ -91,7 +84,7 @@ def memory(bench: Bench) -> None:
 
 
 def run(bench: Bench) -> None:
-    bench.need("strace", "taskset")
+    bench.need("strace")
     on_redis(bench)
     stack_cost(bench)
     unprinted_cost(bench)
