@@ -6,9 +6,9 @@ from .. import peers
 from ..context import Bench
 from ..flowrun import run_flow
 from ..report import at_least, at_most
-from ..stats import added_costs, interleave
+from ..stats import added_costs, interleave, ratios
 from ..traces import count_lines
-from ..units import count, per_second, seconds
+from ..units import count, per_second, seconds, times
 from ..workloads import Workload
 
 
@@ -40,7 +40,9 @@ def syscall_cost(bench: Bench) -> None:
     bench.report.figure("a syscall, untraced", seconds, runs["alone"])
     name = "added per syscall, text to a file, best of two"
     compare = partial(bench.report.compare, name, seconds)
-    compare(added["flow"], "`perf record -e 'raw_syscalls:*'`", added["perf"], at_most(0.3))
+    compare(added["flow"], "`perf record -e 'raw_syscalls:*'`", added["perf"])
+    worst = max(ratios(added["flow"], added["perf"]))
+    bench.report.figure(f"the worst of those {len(added['flow'])}", times, [worst], at_most(0.3))
     compare(added["flow"], "`strace -f -ttt -T`", added["strace"])
     bench.report.figure("events lost in those runs", count, [sum(lost)], at_most(0))
 

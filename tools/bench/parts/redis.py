@@ -81,7 +81,7 @@ def report(bench: Bench, runs: dict[str, list[Slowdown]]) -> None:
 
 def run(bench: Bench) -> None:
     bench.need("perf")
-    rounds = bench.pick(25, quick=1)
+    rounds = bench.pick(35, quick=1)
     bench.report.note(
         f"The time per request over {TRACED_S} s under a tracer, against that just before and "
         f"after it, in {rounds} rounds. The server and its client have a CPU each, and only the "
