@@ -6,7 +6,7 @@ from functools import partial
 from ..context import Bench
 from ..flowrun import run_flow
 from ..report import at_most, summarise
-from ..stats import interleave, median
+from ..stats import interleave
 from ..units import count, per_second, plain, seconds
 from ..workloads import Workload
 
@@ -59,7 +59,7 @@ def simulate(bench: Bench, calls: int, rounds: int) -> None:
             for helpers in 0, 1, 2, 4:
                 runs = [replay(bench, cpus, calls, helpers, output) for _ in range(rounds)]
                 busiest_s = [max(r["merging_s"], r["formatting_s"] / max(1, helpers)) for r in runs]
-                cells.append(per_second(2 * calls / median(busiest_s)))
+                cells.append(per_second(2 * calls / min(busiest_s)))
             bench.report.row(SIMULATED_COLUMNS, [str(cpus), output, *cells])
 
 
@@ -74,6 +74,7 @@ def run(bench: Bench) -> None:
     bench.report.note(
         "**Simulation.** Generated calls from CPUs chosen at random go through the real merge, "
         "pairing and formats to a file. The rate is events per second of the busiest thread's CPU "
-        "time, as if each had a core. It leaves out the cost of reading what other CPUs wrote."
+        f"time, as if each had a core, in the best of {rounds} runs. It leaves out the cost of "
+        "reading what other CPUs wrote."
     )
-    simulate(bench, calls // 2, rounds)
+    simulate(bench, 2 * calls, rounds)

@@ -76,5 +76,5 @@ def run(bench: Bench) -> None:
         f"Each launch follows {SETTLE_S} s of rest."
     )
     for name in PEER_SCRIPTS:
-        first_event(bench, name, bench.pick(7, quick=1))
+        first_event(bench, name, bench.pick(15, quick=1))
     first_line(bench, bench.pick(3, quick=1))
