@@ -1,8 +1,10 @@
 """stacksample on processes that are hard to read, and the options that change its frames."""
 
+import os
 import re
 import signal
 import subprocess
+from unittest import mock
 
 import harness
 from stacks_support import CASES, STACKSAMPLE, StackTest, let_run, objcopy
@@ -11,6 +13,8 @@ PROCESSES = harness.workload("process_cases")
 
 
 class HardProcesses(StackTest):
+    # The search for leaks would wait for the stuck thread.
+    @mock.patch.dict(os.environ, ASAN_OPTIONS="detect_leaks=0")
     def test_a_stuck_page_stops_no_other_sampling(self):
         stuck = self.start([PROCESSES, "stuck"], stdout=subprocess.PIPE)
         if stuck.stdout.readline() != b"ready\n":
@@ -39,6 +43,8 @@ class HardProcesses(StackTest):
         self.assert_copy_is_named(self.sample([PROCESSES, "copied", 300], stdin=subprocess.DEVNULL))
 
     def test_short_of_memory(self):
+        if os.environ.get("TRACEKIT_SANITIZE"):
+            self.skipTest("ASan cannot run in a capped address space")
         for limit_mib in 24, 32, 40, 48, 64, 96:
             tool = ["prlimit", f"--as={limit_mib << 20}", STACKSAMPLE, "-F", 999, "--mode", "wall"]
             if harness.run([*tool, "--version"], status=None).returncode:

@@ -180,6 +180,9 @@ class Debuginfod(SymbolsTest):
     def test_a_slow_server_holds_up_no_sample_and_is_given_up(self):
         release = threading.Event()
         env = self.fake_server(lambda: release.wait() and b"", DEBUGINFOD_MAXTIME="2")
+        # libdebuginfod leaks a buffer when it times out. Any other leak still counts.
+        (self.folder / "leaks").write_text("leak:dprintf\n")
+        env["LSAN_OPTIONS"] = f"fast_unwind_on_malloc=0:suppressions={self.folder}/leaks"
         self.addCleanup(release.set)
         profile = self.lines_of(self.program, env=env)
         self.assert_nameless(profile)

@@ -81,8 +81,12 @@ static void load_library(void)
     };
 
     is_unusable = library_load("libdebuginfod.so.1", "libdebuginfod1, or unset DEBUGINFOD_URLS",
-                               symbols, ARRAY_LEN(symbols)) ||
-                  atexit(stop_at_exit);
+                               symbols, ARRAY_LEN(symbols));
+    if (is_unusable)
+        return;
+    /* The first client starts OpenSSL, whose exit handler must be older than ours to run later. */
+    library.debuginfod_end(library.debuginfod_begin());
+    is_unusable = atexit(stop_at_exit);
 }
 
 static struct image *open_if_right(const char *path, const struct build_id *id)
