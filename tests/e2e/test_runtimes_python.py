@@ -1,17 +1,21 @@
 """CPython's frames."""
 
 import functools
+import platform
 
 import harness
 import scripts_support
 import stacks_support
+
+# On arm64 it jumps to a function whose name is stripped.
+FFI_CALL = "ffi_call" if platform.machine() == "x86_64" else r"\[libffi[^;]*"
 
 
 class Python(scripts_support.ScriptTests, stacks_support.StackTest):
     runtime, default_program, file = "python", "/usr/bin/python3", "cases.py"
     options = ["-B", "-S"]
     main = "<module> (cases.py)"
-    callback_frames = ["ffi_call", "qsort(_r)?"]
+    callback_frames = [FFI_CALL, "qsort(_r)?"]
     filler = r"\1i += 1\n"
     lines_of_heavy = (1, 2)
 
