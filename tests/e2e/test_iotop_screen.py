@@ -71,9 +71,10 @@ class Screen(iotop_support.TestCase):
         brief = self.start_stopped("title", "brief", "stop", "null", 3 << 10)
         self.watch(anchor, brief, options=["-a"])
         brief.send_signal(signal.SIGCONT)
-        text = self.see(rf"{brief.pid} +· +3.0K other .*†brief")
-        self.assertRegex(text, r"Logical +read +0B +write +3.0K +other 100%")
-        self.assertRegex(text, rf"{brief.pid} root \(exited\) +brief ─+ 1 of 2\n.*other w 3.0K")
+        # A frame can be caught half drawn, so each part is awaited.
+        self.see(rf"{brief.pid} +· +3.0K other .*†brief")
+        self.see(r"Logical +read +0B +write +3.0K +other 100%")
+        self.see(rf"{brief.pid} root \(exited\) +brief ─+ 1 of 2\n.*other w 3.0K")
         self.see("That one has exited", "Enter")
 
     def test_filter_help_and_views(self):
@@ -117,8 +118,8 @@ class Screen(iotop_support.TestCase):
         self.see(r"05:15:00 to 05:15:05(.|\n)* 1.2G .*fio", "+", "+")
         self.see(r"05:15:00 to 05:15:02(.|\n)* 6.0G .*fio", "w", "a")
         self.see("Threads and files are not recorded", "Enter")
-        text = self.see(r"by cgroup(.|\n)* postgresql.service\n.* 4f1c9e0b7a2d\n", "v", "v", "v")
-        self.assertIn("/user.slice/session-1.scope", text)
+        self.see(r"by cgroup(.|\n)* postgresql.service\n.* 4f1c9e0b7a2d\n", "v", "v", "v")
+        self.see("/user.slice/session-1.scope")
         self.see(r"by device(.|\n)*vda", "v")
         self.see("a later or an earlier interval", "?")
         self.see("status 0", "x", "q")

@@ -4,7 +4,8 @@ import sys
 
 SIZE = int(sys.argv[1])
 HEADER = sys.getsizeof(b"")
-CHURNED = SIZE if SIZE > 4000 else 20 * SIZE
+# Never the same size, or the two would be sampled as one class, and blur each other under load.
+CHURNED = 4 * SIZE if SIZE > 4000 else 20 * SIZE
 
 
 def leak(kept, index):
