@@ -9,6 +9,8 @@
 
 #include "bpf/core/records.h"
 
+#define PROGRAM_LICENSE "Dual MIT/GPL"
+
 /* No record is larger, so a ring is mapped once and this much more, and not twice. */
 #define RECORD_MAX_BYTES 65536
 

@@ -23,7 +23,7 @@ __noinline int is_sessions_socket(const struct request_thread *thread)
     if (thread->tls_fd_session == thread->facts.connection)
         return true;
 
-    u64 number = socket_number(thread->fd);
+    u64 number = socket_number(file_at(thread->fd));
     const struct socket_state *socket = bpf_map_lookup_elem(&request_sockets, &number);
     return socket && socket->counted_as == VERDICT_TLS && (socket->is_fresh || !thread->is_write);
 }

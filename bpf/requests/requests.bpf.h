@@ -78,9 +78,9 @@ static __always_inline void locate_bytes(struct request_thread *thread,
     }
 }
 
-static __always_inline u8 first_verdict(u32 fd)
+static __always_inline u8 first_verdict(struct file *file)
 {
-    return is_stream(sock_of(fd)) ? VERDICT_NONE : VERDICT_IRRELEVANT;
+    return is_stream(sock_of(file)) ? VERDICT_NONE : VERDICT_IRRELEVANT;
 }
 
 /* `thread` is NULL if this is its first. */
@@ -92,8 +92,9 @@ __noinline int take_socket_call(struct request_thread *thread, const struct retu
     if (!call || !connection)
         return 0;
 
-    struct socket_state *state = bpf_map_lookup_elem(&request_sockets, &connection)
-                                     ?: begin_connection(connection, first_verdict(fd), false);
+    struct socket_state *state =
+        bpf_map_lookup_elem(&request_sockets, &connection)
+            ?: begin_connection(connection, first_verdict(file_at(fd)), false);
     if (!state || state->verdict == VERDICT_UNKNOWN || state->verdict == VERDICT_IRRELEVANT)
         return 0;
     if (!thread) {
@@ -116,12 +117,13 @@ __noinline int take_socket_call(struct request_thread *thread, const struct retu
 
 __noinline int take_new_socket(u32 fd)
 {
-    u64 connection = socket_number(fd);
+    struct file *file = file_at(fd);
+    u64 connection = socket_number(file);
 
     if (!connection)
         return 0;
 
-    struct socket_state *state = begin_connection(connection, first_verdict(fd), true);
+    struct socket_state *state = begin_connection(connection, first_verdict(file), true);
     struct request_thread *thread = request_thread_find(bpf_get_current_task_btf());
     if (state && thread) {
         state->opened_for = thread->serving;
@@ -180,8 +182,9 @@ static __always_inline void on_socket_call_entry(struct task_struct *task, struc
         arch_syscall_args(regs, false, args);
 
         /* A child that closes what it inherited ends nothing. */
-        u64 connection = socket_number(args[0]);
-        if (connection && is_last_reference(file_at(args[0])))
+        struct file *file = file_at(args[0]);
+        u64 connection = socket_number(file);
+        if (connection && is_last_reference(file))
             end_connection(connection);
     } else if (kind >= REQUEST_CALL_WRITE) {
         struct request_thread *thread = request_thread_of(task);

@@ -29,9 +29,8 @@ static __always_inline struct file *file_at(u32 fd)
     return file_of(bpf_get_current_task_btf(), fd);
 }
 
-static __always_inline u64 find_socket_number(u32 fd, const bool is_typed)
+static __always_inline u64 read_socket_number(struct file *file, const bool is_typed)
 {
-    struct file *file = find_file(bpf_get_current_task_btf(), fd, is_typed);
     struct inode *inode = file ? FIELD(is_typed, file, f_inode) : NULL;
 
     if (!inode || (FIELD(is_typed, inode, i_mode) & S_IFMT) != S_IFSOCK)
@@ -40,14 +39,19 @@ static __always_inline u64 find_socket_number(u32 fd, const bool is_typed)
 }
 
 /* 0 unless it is a socket. */
-static __always_inline u64 socket_number(u32 fd)
+static __always_inline u64 socket_number(struct file *file)
 {
-    return find_socket_number(fd, false);
+    return read_socket_number(file, false);
 }
 
-static __always_inline struct sock *sock_of(u32 fd)
+/* The same for every read and write, where the file itself is seldom needed. */
+static __always_inline u64 find_socket_number(u32 fd, const bool is_typed)
 {
-    struct file *file = file_at(fd);
+    return read_socket_number(find_file(bpf_get_current_task_btf(), fd, is_typed), is_typed);
+}
+
+static __always_inline struct sock *sock_of(struct file *file)
+{
     struct socket *socket = BPF_CORE_READ(file, private_data);
 
     return BPF_CORE_READ(socket, sk);
@@ -84,10 +88,12 @@ static __always_inline struct unix_address *unix_name(struct sock *sock, bool of
 /* An accepted socket inherits its listener's backlog, or its name. */
 __noinline int side_of_socket(u32 fd)
 {
-    if (!socket_number(fd))
+    struct file *file = file_at(fd);
+
+    if (!socket_number(file))
         return SIDE_UNKNOWN;
 
-    struct sock *sock = sock_of(fd);
+    struct sock *sock = sock_of(file);
     if (BPF_CORE_READ(sock, __sk_common.skc_family) != SOCKET_FAMILY_UNIX)
         return BPF_CORE_READ((struct sock___stream *)sock, sk_max_ack_backlog) ? SIDE_ACCEPTED
                                                                                : SIDE_CONNECTED;

@@ -48,10 +48,11 @@ static __always_inline void add_socket_facts(struct connection_record *record,
                                              const struct request_thread *thread,
                                              struct socket_state *state)
 {
-    u64 number = socket_number(thread->fd);
+    struct file *file = file_at(thread->fd);
+    u64 number = socket_number(file);
 
     if (number)
-        describe_peer(record, sock_of(thread->fd));
+        describe_peer(record, sock_of(file));
     if (thread->is_tls)
         adopt_socket(record, state, number);
 }

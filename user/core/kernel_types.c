@@ -179,6 +179,7 @@ static int find_named(struct btf_subset *subset)
             continue;
 
         const char *name = btf__name_by_offset(kernel.all, type->name_off);
+        /* Every function that is wanted starts with "bpf_", and few others do. */
         if (btf_is_func(type) && (name[0] != 'b' || name[1] != 'p'))
             continue;
 

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "bpf/core/core.h"
 #include "core/array.h"
 #include "core/cpus.h"
 #include "core/thread.h"
@@ -16,8 +17,6 @@
 #define LEAST_INSTRUCTIONS 250
 /* No object has more large programs than would keep these busy. */
 #define MOST_THREADS 4
-/* As in bpf/core/core.bpf.h. */
-#define LICENSE "Dual MIT/GPL"
 
 struct deferred_program {
     struct bpf_program *program;
@@ -61,7 +60,7 @@ int verification_defer(struct bpf_program *program, struct bpf_prog_load_opts *o
 static int load(struct deferred_program *deferred)
 {
     const struct bpf_program *program = deferred->program;
-    int fd = bpf_prog_load(bpf_program__type(program), bpf_program__name(program), LICENSE,
+    int fd = bpf_prog_load(bpf_program__type(program), bpf_program__name(program), PROGRAM_LICENSE,
                            deferred->code, deferred->instruction_count, &deferred->options);
 
     if (fd < 0)
